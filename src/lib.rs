@@ -1,0 +1,12 @@
+//! The inside of the `stackctl` binary. This library is internal: it is not a public API, and any
+//! release may change it. docs/architecture.md says what each module is for.
+
+pub mod config;
+pub mod diagnostic;
+pub mod embedded;
+pub mod interrupt;
+pub mod object;
+pub mod progress;
+pub mod secrets;
+pub mod stack;
+pub mod yaml;

@@ -1,0 +1,220 @@
+use std::fmt;
+
+use anyhow::{Result, bail};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+/// The built-in kinds that no namespace holds. The server's discovery decides for all others.
+const CLUSTER_WIDE: &[(&str, &[&str])] = &[
+    ("", &["Namespace", "Node", "PersistentVolume"]),
+    (
+        "admissionregistration.k8s.io",
+        &[
+            "MutatingAdmissionPolicy",
+            "MutatingAdmissionPolicyBinding",
+            "MutatingWebhookConfiguration",
+            "ValidatingAdmissionPolicy",
+            "ValidatingAdmissionPolicyBinding",
+            "ValidatingWebhookConfiguration",
+        ],
+    ),
+    ("apiextensions.k8s.io", &["CustomResourceDefinition"]),
+    ("apiregistration.k8s.io", &["APIService"]),
+    (
+        "certificates.k8s.io",
+        &["CertificateSigningRequest", "ClusterTrustBundle"],
+    ),
+    (
+        "flowcontrol.apiserver.k8s.io",
+        &["FlowSchema", "PriorityLevelConfiguration"],
+    ),
+    (
+        "networking.k8s.io",
+        &["IPAddress", "IngressClass", "ServiceCIDR"],
+    ),
+    ("node.k8s.io", &["RuntimeClass"]),
+    (
+        "rbac.authorization.k8s.io",
+        &["ClusterRole", "ClusterRoleBinding"],
+    ),
+    ("resource.k8s.io", &["DeviceClass", "ResourceSlice"]),
+    ("scheduling.k8s.io", &["PriorityClass"]),
+    (
+        "storage.k8s.io",
+        &[
+            "CSIDriver",
+            "CSINode",
+            "StorageClass",
+            "VolumeAttachment",
+            "VolumeAttributesClass",
+        ],
+    ),
+];
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct GroupKind {
+    pub api_group: String,
+    pub kind: String,
+}
+
+impl GroupKind {
+    pub fn is_built_in_cluster_wide(&self) -> bool {
+        CLUSTER_WIDE
+            .iter()
+            .any(|(group, kinds)| *group == self.api_group && kinds.contains(&self.kind.as_str()))
+    }
+}
+
+impl fmt::Display for GroupKind {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.api_group.as_str() {
+            "" => formatter.write_str(&self.kind),
+            group => write!(formatter, "{}.{group}", self.kind),
+        }
+    }
+}
+
+/// What makes two objects the same one. The API version is no part of it.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ObjectId {
+    pub api_group: String,
+    pub kind: String,
+    /// Empty for a cluster-wide object.
+    pub namespace: String,
+    pub name: String,
+}
+
+impl ObjectId {
+    pub fn new(api_group: &str, kind: &str, namespace: &str, name: &str) -> Self {
+        Self {
+            api_group: api_group.to_owned(),
+            kind: kind.to_owned(),
+            namespace: namespace.to_owned(),
+            name: name.to_owned(),
+        }
+    }
+
+    pub fn group_kind(&self) -> GroupKind {
+        GroupKind {
+            api_group: self.api_group.clone(),
+            kind: self.kind.clone(),
+        }
+    }
+
+    pub fn is(&self, api_group: &str, kind: &str) -> bool {
+        self.kind == kind && self.api_group == api_group
+    }
+
+    pub fn is_definition(&self) -> bool {
+        self.is("apiextensions.k8s.io", "CustomResourceDefinition")
+    }
+
+    pub fn is_namespace(&self) -> bool {
+        self.is("", "Namespace")
+    }
+}
+
+impl fmt::Display for ObjectId {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.namespace.as_str() {
+            "" => write!(formatter, "{} {}", self.kind, self.name),
+            namespace => write!(formatter, "{} {namespace}/{}", self.kind, self.name),
+        }
+    }
+}
+
+/// A manifest, with the identity that it states.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Object {
+    pub id: ObjectId,
+    pub body: Value,
+}
+
+impl Object {
+    pub fn new(body: Value) -> Result<Self> {
+        if !body.is_object() {
+            bail!(
+                "this is not a Kubernetes object, which is a mapping with `apiVersion`, `kind` and `metadata`"
+            );
+        }
+        let required = |value: &Value, field: &str| match value {
+            Value::String(text) if !text.is_empty() => Ok(text.clone()),
+            Value::Null | Value::String(_) => bail!("the object has no `{field}`"),
+            _ => bail!("the object's `{field}` is not a string; put it in quotes"),
+        };
+        let api_version = required(&body["apiVersion"], "apiVersion")?;
+        let metadata = &body["metadata"];
+        let id = ObjectId {
+            api_group: api_version
+                .rsplit_once('/')
+                .map_or("", |(group, _)| group)
+                .to_owned(),
+            kind: required(&body["kind"], "kind")?,
+            name: required(&metadata["name"], "metadata.name")?,
+            namespace: match &metadata["namespace"] {
+                unset if unset.is_null() || unset == "" => String::new(),
+                namespace => required(namespace, "metadata.namespace")?,
+            },
+        };
+        Ok(Self { id, body })
+    }
+
+    /// The objects of one YAML document: itself, or the items of a `List` or a `RoleList`.
+    pub fn from_document(mut document: Value) -> Result<Vec<Self>> {
+        let item_kind = document["kind"]
+            .as_str()
+            .and_then(|kind| kind.strip_suffix("List"));
+        let Some(item_kind) = item_kind
+            .filter(|kind| kind.is_empty() || document.get("items").is_some())
+            .map(str::to_owned)
+        else {
+            return Ok(vec![Self::new(document)?]);
+        };
+        let items = match document["items"].take() {
+            Value::Array(items) => items,
+            Value::Null => Vec::new(),
+            _ => bail!("the `items` of a {item_kind}List must be a list of objects"),
+        };
+        let mut objects = Vec::new();
+        for mut item in items {
+            if let Some(fields) = item.as_object_mut().filter(|_| !item_kind.is_empty()) {
+                fields.entry("kind").or_insert(item_kind.as_str().into());
+                fields
+                    .entry("apiVersion")
+                    .or_insert(document["apiVersion"].clone());
+            }
+            objects.extend(Self::from_document(item)?);
+        }
+        Ok(objects)
+    }
+
+    pub fn api_version(&self) -> &str {
+        self.body["apiVersion"].as_str().unwrap_or_default()
+    }
+
+    /// Gives the object `default` if its kind is namespaced and it names none, and takes the
+    /// namespace away if its kind is not, as the API server would.
+    pub fn settle_namespace(&mut self, namespaced: bool, default: &str) {
+        let Some(metadata) = self.body["metadata"].as_object_mut() else {
+            return;
+        };
+        if !namespaced {
+            metadata.remove("namespace");
+            self.id.namespace.clear();
+        } else if self.id.namespace.is_empty() {
+            metadata.insert("namespace".into(), default.into());
+            default.clone_into(&mut self.id.namespace);
+        }
+    }
+
+    /// For a CustomResourceDefinition: the kind that it defines, and whether that is namespaced.
+    pub fn defined_kind(&self) -> Option<(GroupKind, bool)> {
+        let spec = Some(&self.body["spec"]).filter(|_| self.id.is_definition())?;
+        let kind = GroupKind {
+            api_group: spec["group"].as_str()?.to_owned(),
+            kind: spec["names"]["kind"].as_str()?.to_owned(),
+        };
+        Some((kind, spec["scope"] != "Cluster"))
+    }
+}

@@ -1,0 +1,174 @@
+//! What loading a stack gives: everything that planning and applying need to know.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde_json::{Map, Value};
+
+use crate::diagnostic::Span;
+use crate::object::{Object, ObjectId};
+
+#[derive(Clone, Debug)]
+pub struct Cluster {
+    pub name: String,
+    pub stack_name: String,
+    pub span: Span,
+    /// Absolute.
+    pub asset_dir: PathBuf,
+    pub shared: bool,
+    pub protect: bool,
+    pub platform: Platform,
+    /// `None` when the stack has no `backend` block.
+    pub backend: Option<Backend>,
+    /// Each comes after all that it depends on.
+    pub components: Vec<Component>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Platform {
+    pub name: String,
+    pub provides: Provides,
+    /// Checked, with defaults filled in and paths made absolute. Labelled blocks are maps by label.
+    pub settings: Map<String, Value>,
+    pub terraform: Option<TerraformModule>,
+}
+
+/// How a platform leads to an API server.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Provides {
+    /// Terraform makes certificates, and stackctl runs a control plane with them.
+    LocalControlPlane,
+    /// The user's own kubeconfig, with no Terraform.
+    ExistingCluster,
+    /// Terraform outputs a kubeconfig.
+    Kubeconfig,
+    /// Terraform outputs hosts, or the settings list them, and kubeadm makes them a cluster.
+    Hosts,
+}
+
+#[derive(Clone, Debug)]
+pub struct TerraformModule {
+    /// By path within the module.
+    pub files: BTreeMap<String, String>,
+    /// What goes into the tfvars file.
+    pub variables: Map<String, Value>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Backend {
+    /// `s3` or `local`.
+    pub kind: String,
+    /// As the user wrote them: the same for every cluster of the stack.
+    pub settings: Map<String, Value>,
+    pub span: Span,
+}
+
+#[derive(Clone, Debug)]
+pub struct Component {
+    pub name: String,
+    pub span: Span,
+    /// A catalog name, `helm`, `manifests`, `app`, `group`, `external` or a folder's path as written.
+    pub source: String,
+    pub namespace: String,
+    /// As written, or else the version that its folder pins.
+    pub version: Option<String>,
+    /// Whether the config states `version`, which a downgrade needs.
+    pub version_is_explicit: bool,
+    /// All that must be ready first, for whatever reason. Sorted.
+    pub depends_on: Vec<String>,
+    pub requires: Vec<Requirement>,
+    pub wait: bool,
+    pub timeout: Duration,
+    pub wait_for: Vec<WaitFor>,
+    pub ignore_fields: Vec<IgnoredField>,
+    pub protect: bool,
+    /// What stackctl applies itself. Namespaces are as written, not yet defaulted.
+    pub objects: Vec<Object>,
+    pub release: Option<Release>,
+    pub external: Option<External>,
+    /// It uses an output that is not known yet, so `objects` and `release` are left empty.
+    pub awaits_outputs: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Requirement {
+    pub component: String,
+    /// A range that `version::satisfies` accepts.
+    pub version: Option<String>,
+    pub span: Span,
+}
+
+/// Picks some of a component's objects. A part that is `None` matches all.
+#[derive(Clone, Debug, Default)]
+pub struct Selector {
+    pub kind: Option<String>,
+    pub name: Option<String>,
+}
+
+impl Selector {
+    pub fn matches(&self, id: &ObjectId) -> bool {
+        self.kind.as_ref().is_none_or(|kind| *kind == id.kind)
+            && self.name.as_ref().is_none_or(|name| *name == id.name)
+    }
+}
+
+/// A condition that must be `True` before the objects count as ready.
+#[derive(Clone, Debug)]
+pub struct WaitFor {
+    pub objects: Selector,
+    pub condition: String,
+}
+
+/// A field that is set when an object is created, and left to others after that.
+#[derive(Clone, Debug)]
+pub struct IgnoredField {
+    pub objects: Selector,
+    /// Keys from the object's root. In a list, a part is an index, an item's `name`, or `*`.
+    pub path: Vec<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Release {
+    pub name: String,
+    pub chart: Chart,
+    /// Fully merged.
+    pub values: Map<String, Value>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Chart {
+    /// The absolute path of a folder or an archive.
+    Local(PathBuf),
+    /// `reference` is a chart's name in `repository`, or a whole `oci://` or archive URL.
+    Remote {
+        repository: Option<String>,
+        reference: String,
+        version: Option<String>,
+    },
+}
+
+/// Something that others install, and that stackctl only checks.
+#[derive(Clone, Debug)]
+pub enum External {
+    /// A Helm release of this name in the component's namespace.
+    Release(String),
+    /// An API group, or a group and version such as `cert-manager.io/v1`.
+    Api(String),
+    /// Its namespace, if its kind has one, is the component's.
+    Object {
+        api_version: String,
+        kind: String,
+        name: String,
+    },
+}
+
+/// A cluster's Terraform outputs, by name.
+pub type Outputs = BTreeMap<String, Output>;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Output {
+    /// `None` until Terraform has applied its plan.
+    pub value: Option<Value>,
+    pub sensitive: bool,
+}
