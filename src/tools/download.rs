@@ -1,0 +1,107 @@
+//! Fetching a program whose checksum is known.
+
+use std::io::Write;
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use sha2::{Digest, Sha256};
+use tempfile::NamedTempFile;
+
+const LARGEST: usize = 64 << 20;
+
+/// A client builder with TLS set up, which reqwest leaves to its user.
+pub fn http_client() -> reqwest::ClientBuilder {
+    // kube uses ring too. This fails only if the provider is installed already.
+    #[expect(deprecated, reason = "a second provider would only add build time")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    reqwest::Client::builder()
+}
+
+/// `destination` appears only once it is whole and verified.
+pub async fn program(url: &str, sha256: &str, destination: &Path) -> Result<()> {
+    let bytes = fetch(url).await;
+    let bytes = bytes.with_context(|| format!("cannot download {url}"))?;
+    let found = hex::encode(Sha256::digest(&bytes));
+    if found != sha256 {
+        bail!("{url} has the SHA-256 {found}, not {sha256}, so it was not used");
+    }
+    let save = || -> Result<()> {
+        let mut file = NamedTempFile::new_in(destination.parent().context("no folder")?)?;
+        file.write_all(&bytes)?;
+        let executable = std::fs::Permissions::from_mode(0o755);
+        file.as_file().set_permissions(executable)?;
+        Ok(file.into_temp_path().persist(destination)?)
+    };
+    save().with_context(|| format!("cannot write {}", destination.display()))
+}
+
+async fn fetch(url: &str) -> Result<Vec<u8>> {
+    let client = http_client()
+        .connect_timeout(Duration::from_secs(20))
+        .read_timeout(Duration::from_secs(60))
+        .build()?;
+    let mut response = client.get(url).send().await?.error_for_status()?;
+    let mut bytes = Vec::new();
+    while let Some(chunk) = response.chunk().await? {
+        bytes.extend_from_slice(&chunk);
+        if bytes.len() > LARGEST {
+            bail!("it is larger than {} MiB", LARGEST >> 20);
+        }
+    }
+    Ok(bytes)
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::io::{AsyncReadExt, AsyncWriteExt};
+
+    use super::*;
+
+    const BODY: &str = "#!/bin/sh\n";
+
+    async fn serve(response: String) -> String {
+        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let url = format!("http://{}/file", listener.local_addr().unwrap());
+        tokio::spawn(async move {
+            let (mut connection, _) = listener.accept().await.unwrap();
+            assert!(connection.read(&mut [0; 4096]).await.unwrap() > 0);
+            connection.write_all(response.as_bytes()).await.unwrap();
+        });
+        url
+    }
+
+    fn success(length: usize, body: &str) -> String {
+        format!("HTTP/1.1 200 OK\r\ncontent-length: {length}\r\n\r\n{body}")
+    }
+
+    #[tokio::test]
+    async fn follows_a_redirect_and_saves_an_executable() {
+        let folder = tempfile::tempdir().unwrap();
+        let destination = folder.path().join("program");
+        let target = serve(success(BODY.len(), BODY)).await;
+        let url = serve(format!("HTTP/1.1 302 Found\r\nlocation: {target}\r\n\r\n")).await;
+        let sha256 = hex::encode(Sha256::digest(BODY));
+        program(&url, &sha256, &destination).await.unwrap();
+        assert_eq!(std::fs::read_to_string(&destination).unwrap(), BODY);
+        let mode = destination.metadata().unwrap().permissions().mode();
+        assert_eq!(mode & 0o777, 0o755);
+    }
+
+    #[tokio::test]
+    async fn keeps_nothing_of_a_bad_download() {
+        let folder = tempfile::tempdir().unwrap();
+        let sha256 = hex::encode(Sha256::digest(BODY));
+        for (response, cause) in [
+            (success(5, "other"), "so it was not used"),
+            (success(500, BODY), "cannot download"),
+            ("HTTP/1.1 404 Not Found\r\n\r\n".to_owned(), "404"),
+        ] {
+            let url = serve(response).await;
+            let error = program(&url, &sha256, &folder.path().join("program")).await;
+            assert!(format!("{:#}", error.unwrap_err()).contains(cause));
+            assert_eq!(folder.path().read_dir().unwrap().count(), 0);
+        }
+    }
+}

@@ -1,0 +1,114 @@
+//! Installing conda-forge packages into the cache, each into a folder of its own.
+
+use std::env::consts::{ARCH, OS};
+use std::fs::{self, File, TryLockError};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+use std::{env, fmt};
+
+use anyhow::{Context, Result, bail};
+use serde::Deserialize;
+use tokio::process::Command;
+
+use super::download;
+use super::pins::Pins;
+use crate::progress::Step;
+use crate::{interrupt, process};
+
+const INSTALLERS: [&str; 3] = ["micromamba", "mamba", "conda"];
+/// Written last, so a folder without it is the remains of a run that was cut short.
+const COMPLETE: &str = ".stackctl-complete";
+
+#[derive(Clone, Debug, Deserialize, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Package {
+    #[serde(rename = "package")]
+    pub name: String,
+    pub version: String,
+}
+
+impl fmt::Display for Package {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{} {}", self.name, self.version)
+    }
+}
+
+impl Package {
+    pub fn folder(&self, cache: &Path) -> PathBuf {
+        let name = format!("{}-{}", self.name, self.version);
+        cache.join("packages").join(name)
+    }
+
+    pub fn is_installed(&self, cache: &Path) -> bool {
+        self.folder(cache).join(COMPLETE).exists()
+    }
+
+    pub async fn install(&self, cache: &Path, step: &Step) -> Result<()> {
+        let _lock = lock(cache, step).await?;
+        if self.is_installed(cache) {
+            return Ok(());
+        }
+        let folder = self.folder(cache);
+        if folder.exists() {
+            fs::remove_dir_all(&folder)
+                .with_context(|| format!("cannot clear {}", folder.display()))?;
+        }
+        let mut command = installer(cache, step).await?;
+        command
+            .args(["create", "--yes", "--quiet", "--override-channels"])
+            .args(["--channel", "conda-forge", "--prefix"])
+            .arg(&folder)
+            .arg(format!("{}=={}", self.name, self.version));
+        let output = process::run(command, None).await?;
+        if !output.status.success() {
+            bail!(
+                "cannot install {self} from conda-forge; check the network, or put the program on PATH\n{}{}",
+                String::from_utf8_lossy(&output.stdout),
+                String::from_utf8_lossy(&output.stderr).trim_end()
+            );
+        }
+        fs::write(folder.join(COMPLETE), "")
+            .with_context(|| format!("{self} was not installed into {}", folder.display()))
+    }
+}
+
+/// One lock for all packages, since they share the installer's own downloads.
+async fn lock(cache: &Path, step: &Step) -> Result<File> {
+    let unusable = || {
+        let cache = cache.display();
+        format!("cannot write to the cache {cache}; set STACKCTL_CACHE_DIR to another folder")
+    };
+    fs::create_dir_all(cache.join("packages")).with_context(unusable)?;
+    let file = File::create(cache.join("install.lock")).with_context(unusable)?;
+    loop {
+        match file.try_lock() {
+            Ok(()) => return Ok(file),
+            Err(TryLockError::WouldBlock) => step.progress("waiting for another install"),
+            Err(TryLockError::Error(cause)) => return Err(cause).with_context(unusable),
+        }
+        interrupt::or_interrupted(tokio::time::sleep(Duration::from_millis(500))).await?;
+    }
+}
+
+async fn installer(cache: &Path, step: &Step) -> Result<Command> {
+    if let Some(program) = INSTALLERS.iter().find_map(|name| which::which(name).ok()) {
+        return Ok(Command::new(program));
+    }
+    let program = cache.join("micromamba");
+    if !program.exists() {
+        let pin = Pins::load()?.micromamba;
+        let build = pin.build.get(&format!("{OS}-{ARCH}")).with_context(|| {
+            format!(
+                "no micromamba is pinned for {OS} on {ARCH}; install micromamba, mamba or conda"
+            )
+        })?;
+        let release = env::var("STACKCTL_MICROMAMBA_URL").unwrap_or(pin.release);
+        let url = format!("{}/{}", release.trim_end_matches('/'), build.file);
+        step.progress("downloading micromamba");
+        interrupt::or_interrupted(download::program(&url, &build.sha256, &program))
+            .await?
+            .context("cannot fetch micromamba; install micromamba, mamba or conda yourself")?;
+    }
+    let mut command = Command::new(program);
+    command.env("MAMBA_ROOT_PREFIX", cache.join("mamba"));
+    Ok(command)
+}
