@@ -1,14 +1,19 @@
 //! The inside of the `stackctl` binary. This library is internal: it is not a public API, and any
 //! release may change it. docs/architecture.md says what each module is for.
 
+pub mod cli;
 pub mod config;
 pub mod diagnostic;
 pub mod embedded;
 pub mod interrupt;
+pub mod json;
+pub mod kubernetes;
 pub mod object;
+pub mod ops;
 pub mod process;
 pub mod progress;
 pub mod secrets;
 pub mod stack;
 pub mod tools;
+pub mod ui;
 pub mod yaml;

@@ -102,6 +102,30 @@ impl Diagnostics {
     /// Past this many of one severity, more help nobody, and finding repeats would be slow.
     const MOST: usize = 200;
 
+    /// The diagnostics that an error carries, or one that says what it says.
+    pub fn from_error(error: &anyhow::Error) -> Self {
+        let mut context = Vec::new();
+        for cause in error.chain() {
+            let carried = match (
+                cause.downcast_ref::<Self>(),
+                cause.downcast_ref::<Diagnostic>(),
+            ) {
+                (Some(many), _) => many.clone(),
+                (_, Some(one)) => one.clone().into(),
+                _ => {
+                    context.push(cause.to_string());
+                    continue;
+                }
+            };
+            let in_context = |mut diagnostic: Diagnostic| {
+                diagnostic.message = [&context[..], &[diagnostic.message]].concat().join(": ");
+                diagnostic
+            };
+            return Self(carried.into_iter().map(in_context).collect());
+        }
+        Diagnostic::error(context.join(": ")).into()
+    }
+
     /// A block that is evaluated many times reports its mistake once.
     pub fn push(&mut self, diagnostic: Diagnostic) {
         let alike = self.iter().filter(|d| d.severity == diagnostic.severity);

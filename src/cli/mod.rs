@@ -1,0 +1,94 @@
+//! The command line: clap definitions, and one thin file for each command.
+
+mod options;
+
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use anyhow::Result;
+use clap::{CommandFactory, Parser, Subcommand};
+use serde_json::json;
+
+use crate::interrupt;
+use crate::progress::Reporter;
+use crate::secrets::Secrets;
+use crate::ui::Ui;
+use options::Options;
+
+/// Kubernetes clusters and their components, from one folder of HCL
+#[derive(Parser)]
+#[command(name = "stackctl", version, max_term_width = 100)]
+struct Cli {
+    #[command(flatten)]
+    options: Options,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Print a completion script for a shell
+    Completion { shell: clap_complete::Shell },
+    /// Print stackctl's version
+    Version,
+}
+
+/// What every command is given.
+struct Invocation {
+    options: Options,
+    ui: Arc<Ui>,
+    reporter: Reporter,
+    secrets: Secrets,
+}
+
+pub fn main() -> ExitCode {
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        // clap would exit with 2, which here means that changes are pending.
+        Err(error) => return crate::ui::usage(&error),
+    };
+    let secrets = Secrets::default();
+    let ui = Arc::new(Ui::new(cli.options.ui(), &secrets));
+    let invocation = Invocation {
+        options: cli.options,
+        reporter: Reporter::new(ui.clone()),
+        ui,
+        secrets,
+    };
+    start(cli.command, &invocation).unwrap_or_else(|error| {
+        invocation.ui.error(&error);
+        ExitCode::FAILURE
+    })
+}
+
+fn start(command: Command, invocation: &Invocation) -> Result<ExitCode> {
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(2)
+        .enable_all()
+        .build()?;
+    let outcome = runtime.block_on(async {
+        interrupt::listen()?;
+        run(command, invocation).await
+    });
+    // An interrupted prompt is still reading the terminal, and would never return.
+    runtime.shutdown_background();
+    outcome
+}
+
+async fn run(command: Command, invocation: &Invocation) -> Result<ExitCode> {
+    let ui = &invocation.ui;
+    match command {
+        Command::Completion { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "stackctl", &mut script);
+            ui.text(&String::from_utf8(script)?)?;
+        }
+        Command::Version => {
+            let version = env!("CARGO_PKG_VERSION");
+            ui.data(&json!({"version": version}), || {
+                format!("stackctl {version}")
+            })?;
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}

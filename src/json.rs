@@ -1,0 +1,28 @@
+//! JSON that a YAML parser reads back unchanged, as Helm and the API server need.
+
+use std::fmt::Write;
+
+use serde_json::Value;
+
+/// One line of JSON, with the characters escaped that YAML refuses or takes for line breaks.
+pub fn as_yaml(value: &Value) -> String {
+    let json = value.to_string();
+    let troublesome = |character| {
+        matches!(
+            character,
+            '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}'
+        )
+    };
+    if !json.contains(troublesome) {
+        return json;
+    }
+    let mut escaped = String::with_capacity(json.len());
+    for character in json.chars() {
+        if troublesome(character) {
+            let _ = write!(escaped, "\\u{:04x}", u32::from(character));
+        } else {
+            escaped.push(character);
+        }
+    }
+    escaped
+}

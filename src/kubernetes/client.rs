@@ -1,0 +1,265 @@
+//! Sending one request: a bound on how many are in flight, and patience with a busy or restarting server.
+
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, anyhow, bail};
+use http::{HeaderMap, Method, Request, header};
+use jiff::{SignedDuration, Timestamp};
+use serde_json::Value;
+use tokio::sync::{Semaphore, watch};
+
+use super::{Refusal, connection};
+use crate::interrupt;
+
+const MOST_IN_FLIGHT: usize = 24;
+/// The server's own limit is a minute.
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(70);
+/// How long a server that has answered before may stay away or ask us to slow down.
+const PATIENCE: Duration = Duration::from_secs(90);
+/// A 503 usually comes from one aggregated API, which must not hold up the rest.
+const PATIENCE_WHEN_UNAVAILABLE: Duration = Duration::from_secs(1);
+
+/// Whether a client may write now.
+#[derive(Clone, Debug)]
+pub enum Permission {
+    /// Past this moment, writes wait until it is extended.
+    Until(Instant),
+    /// For good, and why.
+    Withdrawn(String),
+}
+
+#[derive(Clone)]
+pub struct Client {
+    shared: Arc<Shared>,
+    permission: Option<watch::Receiver<Permission>>,
+    urgent: bool,
+}
+
+struct Shared {
+    config: kube::Config,
+    context: String,
+    connection: Mutex<(kube::Client, Instant)>,
+    in_flight: Semaphore,
+    has_answered: AtomicBool,
+    seconds_ahead: AtomicI64,
+}
+
+pub(super) struct Call<'a> {
+    pub method: Method,
+    pub path: &'a str,
+    pub accept: &'a str,
+    /// The content type and the content.
+    pub body: Option<(&'a str, &'a Value)>,
+    pub writes: bool,
+}
+
+impl Client {
+    /// Reads the kubeconfig files, merged in order. It sends nothing yet.
+    pub async fn connect(kubeconfig: &[PathBuf], context: Option<&str>) -> Result<Self> {
+        let (config, context) = connection::read(kubeconfig, context).await?;
+        let shared = Shared {
+            connection: Mutex::new((connection::open(&config)?, Instant::now())),
+            config,
+            context,
+            in_flight: Semaphore::new(MOST_IN_FLIGHT),
+            has_answered: AtomicBool::new(false),
+            seconds_ahead: AtomicI64::new(0),
+        };
+        Ok(Self {
+            shared: Arc::new(shared),
+            permission: None,
+            urgent: false,
+        })
+    }
+
+    pub fn context(&self) -> &str {
+        &self.shared.context
+    }
+
+    pub fn server(&self) -> String {
+        self.shared
+            .config
+            .cluster_url
+            .to_string()
+            .trim_end_matches('/')
+            .to_owned()
+    }
+
+    /// The time by the server's clock, which all runs share.
+    pub fn now(&self) -> Timestamp {
+        Timestamp::now()
+            + SignedDuration::from_secs(self.shared.seconds_ahead.load(Ordering::Relaxed))
+    }
+
+    /// A client that writes only while it has permission.
+    pub fn guarded_by(&self, permission: watch::Receiver<Permission>) -> Self {
+        Self {
+            permission: Some(permission),
+            ..self.clone()
+        }
+    }
+
+    /// A client that skips the queue, tries once, and works after an interrupt: for the lock.
+    pub fn urgent(&self) -> Self {
+        Self {
+            shared: self.shared.clone(),
+            permission: None,
+            urgent: true,
+        }
+    }
+
+    pub async fn may_write(&self) -> Result<()> {
+        let Some(mut permission) = self.permission.clone() else {
+            return Ok(());
+        };
+        let decided = permission
+            .wait_for(|now| !matches!(now, Permission::Until(end) if *end <= Instant::now()));
+        match tokio::time::timeout(PATIENCE, decided).await {
+            Ok(Ok(decided)) => match &*decided {
+                Permission::Until(_) => Ok(()),
+                Permission::Withdrawn(reason) => bail!("{reason}"),
+            },
+            _ => bail!("cannot renew the cluster's lock at {}", self.server()),
+        }
+    }
+
+    /// Ends only when permission to write is withdrawn.
+    pub async fn withdrawn(&self) -> anyhow::Error {
+        if let Some(mut permission) = self.permission.clone()
+            && let Ok(last) = permission
+                .wait_for(|now| matches!(now, Permission::Withdrawn(_)))
+                .await
+            && let Permission::Withdrawn(reason) = &*last
+        {
+            return anyhow!("{reason}");
+        }
+        std::future::pending().await
+    }
+
+    pub(super) fn connection(&self) -> kube::Client {
+        self.shared
+            .connection
+            .lock()
+            .unwrap_or_else(|lock| lock.into_inner())
+            .0
+            .clone()
+    }
+
+    /// The body of a successful answer. Any other answer is a [`Refusal`].
+    pub(super) async fn call(&self, call: Call<'_>) -> Result<Vec<u8>> {
+        if self.urgent {
+            return self.persist(&call, Duration::ZERO).await;
+        }
+        interrupt::or_interrupted(async {
+            // Held while backing off too, so that a 429 slows the whole run down.
+            let _slot = self.shared.in_flight.acquire().await?;
+            self.persist(&call, PATIENCE).await
+        })
+        .await?
+    }
+
+    async fn persist(&self, call: &Call<'_>, patience: Duration) -> Result<Vec<u8>> {
+        let started = Instant::now();
+        let mut pause = Duration::from_millis(50);
+        let mut logins_left = 2;
+        loop {
+            if call.writes {
+                self.may_write().await?;
+            }
+            let sent = Instant::now();
+            let (error, asked_pause, patience) = match self.send(call).await {
+                Ok((200..300, _, body)) => return Ok(body),
+                Ok((401, ..)) if logins_left > 0 => {
+                    logins_left -= 1;
+                    self.log_in_again(sent)?;
+                    continue;
+                }
+                Ok((code, headers, body)) => {
+                    let refusal = Refusal::new(code, &body);
+                    let asked = header_text(&headers, header::RETRY_AFTER)
+                        .and_then(|text| text.parse().ok());
+                    let patience = match code {
+                        429 | 502 | 504 => patience,
+                        500 | 503 if asked.is_some() || refusal.message.contains("etcdserver") => {
+                            patience
+                        }
+                        503 => patience.min(PATIENCE_WHEN_UNAVAILABLE),
+                        _ => Duration::ZERO,
+                    };
+                    (refusal.into(), asked.map(Duration::from_secs), patience)
+                }
+                Err(error) if self.shared.has_answered.load(Ordering::Relaxed) => {
+                    (error, None, patience)
+                }
+                Err(error) => return Err(error),
+            };
+            let wait = asked_pause.unwrap_or_default().max(pause);
+            if started.elapsed().saturating_add(wait) > patience {
+                return Err(error);
+            }
+            tokio::time::sleep(wait).await;
+            pause = (pause * 2).min(Duration::from_secs(2));
+        }
+    }
+
+    async fn send(&self, call: &Call<'_>) -> Result<(u16, HeaderMap, Vec<u8>)> {
+        let mut request = Request::builder()
+            .method(&call.method)
+            .uri(call.path)
+            .header(header::ACCEPT, call.accept)
+            .header(
+                header::USER_AGENT,
+                concat!("stackctl/", env!("CARGO_PKG_VERSION")),
+            );
+        let mut content = Vec::new();
+        if let Some((content_type, body)) = call.body {
+            request = request.header(header::CONTENT_TYPE, content_type);
+            content = crate::json::as_yaml(body).into_bytes();
+        }
+        let request = request.body(content.into())?;
+        let exchange = async {
+            let (head, body) = self.connection().send(request).await?.into_parts();
+            anyhow::Ok((head, body.collect_bytes().await?))
+        };
+        let (head, body) = tokio::time::timeout(REQUEST_TIMEOUT, exchange)
+            .await
+            .unwrap_or_else(|_| Err(anyhow!("it did not answer in time")))
+            .map_err(|error| anyhow!("{}", error.root_cause()))
+            .with_context(|| format!("cannot reach the API server at {}", self.server()))?;
+        self.shared.has_answered.store(true, Ordering::Relaxed);
+        self.note_clock(&head.headers);
+        Ok((head.status.as_u16(), head.headers, body.into()))
+    }
+
+    /// Runs the kubeconfig's credential plugin again, unless another request just did.
+    fn log_in_again(&self, refused_at: Instant) -> Result<()> {
+        let mut current = self
+            .shared
+            .connection
+            .lock()
+            .unwrap_or_else(|lock| lock.into_inner());
+        if current.1 <= refused_at {
+            *current = (connection::open(&self.shared.config)?, Instant::now());
+        }
+        Ok(())
+    }
+
+    fn note_clock(&self, headers: &HeaderMap) {
+        let parser = jiff::fmt::rfc2822::DateTimeParser::new();
+        if let Some(Ok(date)) =
+            header_text(headers, header::DATE).map(|text| parser.parse_timestamp(text))
+        {
+            let ahead = date.duration_since(Timestamp::now()).as_secs();
+            // The header is in whole seconds, and was a while on its way.
+            let ahead = if ahead.abs() > 2 { ahead } else { 0 };
+            self.shared.seconds_ahead.store(ahead, Ordering::Relaxed);
+        }
+    }
+}
+
+fn header_text(headers: &HeaderMap, name: header::HeaderName) -> Option<&str> {
+    headers.get(name)?.to_str().ok()
+}

@@ -1,0 +1,16 @@
+//! The Kubernetes API, over kube's connection: requests that are bounded and retried, discovery,
+//! and watches.
+
+mod client;
+mod connection;
+mod discovery;
+mod error;
+mod verbs;
+mod watch;
+
+pub use client::{Client, Permission};
+pub use connection::is_loopback;
+pub use discovery::{Discovery, Resource, Served};
+pub use error::Refusal;
+pub use verbs::{Listed, Mode};
+pub use watch::Watch;

@@ -1,0 +1,209 @@
+//! The API's verbs, on paths such as `/api/v1/nodes/one` and plain JSON.
+
+use anyhow::{Context, Result};
+use http::Method;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
+
+use super::client::Call;
+use super::{Client, Refusal};
+
+const JSON: &str = "application/json";
+const METADATA_ONLY: &str =
+    "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
+const PAGE_SIZE: usize = 2000;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Mode {
+    Write,
+    /// The server checks the request and answers as if it had stored it.
+    DryRun,
+}
+
+impl Mode {
+    fn query(self) -> &'static str {
+        match self {
+            Self::Write => "",
+            Self::DryRun => "&dryRun=All",
+        }
+    }
+}
+
+/// An item of a list, kept as text: parsed, thousands of them would take ten times the memory.
+pub struct Listed {
+    pub namespace: String,
+    pub name: String,
+    pub json: Box<RawValue>,
+}
+
+impl Listed {
+    pub fn parse(&self) -> Result<Value> {
+        Ok(serde_json::from_str(self.json.get())?)
+    }
+
+    fn new(json: Box<RawValue>) -> Result<Self> {
+        #[derive(Deserialize)]
+        struct Item {
+            metadata: Names,
+        }
+        #[derive(Deserialize)]
+        struct Names {
+            #[serde(default)]
+            namespace: String,
+            name: String,
+        }
+        let Names { namespace, name } = serde_json::from_str::<Item>(json.get())?.metadata;
+        Ok(Self {
+            namespace,
+            name,
+            json,
+        })
+    }
+}
+
+impl Client {
+    /// `None` only if the server says that there is no such thing.
+    pub async fn get(&self, path: &str) -> Result<Option<Value>> {
+        self.get_listed(path)
+            .await?
+            .map(|found| found.parse())
+            .transpose()
+    }
+
+    pub async fn get_listed(&self, path: &str) -> Result<Option<Listed>> {
+        match self.read(path, JSON).await {
+            Err(error) if Refusal::has_code(&error, 404) => Ok(None),
+            answer => Ok(Some(Listed::new(serde_json::from_slice(&answer?)?)?)),
+        }
+    }
+
+    /// For paths that are not objects, such as `/readyz`.
+    pub async fn get_text(&self, path: &str) -> Result<String> {
+        Ok(String::from_utf8(self.read(path, "*/*").await?)?)
+    }
+
+    /// An empty selector lists everything.
+    pub async fn list(&self, path: &str, label_selector: &str) -> Result<Vec<Listed>> {
+        self.list_as(path, label_selector, JSON).await
+    }
+
+    pub async fn list_metadata(&self, path: &str, label_selector: &str) -> Result<Vec<Listed>> {
+        self.list_as(path, label_selector, METADATA_ONLY).await
+    }
+
+    /// Server-side apply, which takes the fields that others have changed back.
+    pub async fn apply(
+        &self,
+        path: &str,
+        object: &Value,
+        manager: &str,
+        mode: Mode,
+    ) -> Result<Value> {
+        let path = format!(
+            "{path}?fieldManager={manager}&force=true&fieldValidation=Strict{}",
+            mode.query()
+        );
+        self.write(
+            Method::PATCH,
+            &path,
+            "application/apply-patch+yaml",
+            object,
+            mode,
+        )
+        .await
+    }
+
+    pub async fn create(&self, collection: &str, object: &Value, mode: Mode) -> Result<Value> {
+        let path = format!("{collection}?fieldValidation=Strict{}", mode.query());
+        self.write(Method::POST, &path, JSON, object, mode).await
+    }
+
+    /// Fails with 409 if the object's `resourceVersion` is no longer the current one.
+    pub async fn replace(&self, path: &str, object: &Value) -> Result<Value> {
+        self.write(Method::PUT, path, JSON, object, Mode::Write)
+            .await
+    }
+
+    pub async fn merge(&self, path: &str, patch: &Value) -> Result<Value> {
+        self.write(
+            Method::PATCH,
+            path,
+            "application/merge-patch+json",
+            patch,
+            Mode::Write,
+        )
+        .await
+    }
+
+    /// Deletes the object if it still meets the preconditions (`uid`, `resourceVersion`), and says
+    /// whether it is gone already: finalizers may hold it.
+    pub async fn delete(&self, path: &str, preconditions: Value) -> Result<bool> {
+        let options = json!({"preconditions": preconditions, "propagationPolicy": "Background"});
+        match self
+            .write(Method::DELETE, path, JSON, &options, Mode::Write)
+            .await
+        {
+            Err(error) if Refusal::has_code(&error, 404) || Refusal::has_code(&error, 409) => {
+                Ok(true)
+            }
+            answer => Ok(answer?["metadata"]["deletionTimestamp"].is_null()),
+        }
+    }
+
+    pub(super) async fn read(&self, path: &str, accept: &str) -> Result<Vec<u8>> {
+        let call = Call {
+            method: Method::GET,
+            path,
+            accept,
+            body: None,
+            writes: false,
+        };
+        self.call(call).await
+    }
+
+    async fn write(
+        &self,
+        method: Method,
+        path: &str,
+        content_type: &str,
+        body: &Value,
+        mode: Mode,
+    ) -> Result<Value> {
+        let call = Call {
+            method,
+            path,
+            accept: JSON,
+            body: Some((content_type, body)),
+            writes: mode == Mode::Write,
+        };
+        serde_json::from_slice(&self.call(call).await?)
+            .context("the API server's answer is not JSON")
+    }
+
+    async fn list_as(&self, path: &str, label_selector: &str, accept: &str) -> Result<Vec<Listed>> {
+        #[derive(Deserialize)]
+        struct Page {
+            metadata: Value,
+            items: Option<Vec<Box<RawValue>>>,
+        }
+        let mut items = Vec::new();
+        let mut next = String::new();
+        loop {
+            let query = form_urlencoded::Serializer::new(String::new())
+                .append_pair("labelSelector", label_selector)
+                .append_pair("limit", &PAGE_SIZE.to_string())
+                .append_pair("continue", &next)
+                .finish();
+            let page: Page =
+                serde_json::from_slice(&self.read(&format!("{path}?{query}"), accept).await?)?;
+            for item in page.items.unwrap_or_default() {
+                items.push(Listed::new(item)?);
+            }
+            match page.metadata["continue"].as_str() {
+                Some(token) if !token.is_empty() => token.clone_into(&mut next),
+                _ => return Ok(items),
+            }
+        }
+    }
+}

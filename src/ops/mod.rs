@@ -1,0 +1,1 @@
+//! What the commands do, as straight functions that report events and print nothing.

@@ -1,0 +1,5 @@
+//! Drives the real binary against real programs. One test binary, so that it is linked once.
+
+mod support;
+
+mod usage;

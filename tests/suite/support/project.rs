@@ -1,0 +1,136 @@
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output, Stdio};
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+/// A stack in a temporary folder.
+pub struct Project {
+    folder: TempDir,
+}
+
+impl Project {
+    pub fn empty() -> Self {
+        Self {
+            folder: tempfile::Builder::new()
+                .prefix("stackctl test ")
+                .tempdir()
+                .unwrap(),
+        }
+    }
+
+    pub fn new(config: &str) -> Self {
+        let project = Self::empty();
+        project.write("stack.hcl", config);
+        project
+    }
+
+    pub fn root(&self) -> &Path {
+        self.folder.path()
+    }
+
+    pub fn path(&self, relative: &str) -> PathBuf {
+        self.root().join(relative)
+    }
+
+    pub fn write(&self, relative: &str, content: impl AsRef<[u8]>) -> &Self {
+        let path = self.path(relative);
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(path, content).unwrap();
+        self
+    }
+
+    pub fn read(&self, relative: &str) -> String {
+        std::fs::read_to_string(self.path(relative)).unwrap()
+    }
+
+    /// The binary, in this folder. `arguments` are split as a shell would split them.
+    pub fn command(&self, arguments: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_stackctl"));
+        command
+            .args(shlex::split(arguments).unwrap())
+            .current_dir(self.root())
+            // No test may find the developer's own cluster.
+            .env("KUBECONFIG", self.path("no-such-kubeconfig"))
+            .env("NO_COLOR", "1")
+            .stdin(Stdio::null())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
+        command
+    }
+
+    pub fn run(&self, arguments: &str) -> Outcome {
+        Outcome::of(&mut self.command(arguments))
+    }
+
+    /// Runs a command that must exit with 0.
+    #[track_caller]
+    pub fn succeeds(&self, arguments: &str) -> Outcome {
+        self.run(arguments).exits(0)
+    }
+
+    /// Runs a command that must exit with 1.
+    #[track_caller]
+    pub fn fails(&self, arguments: &str) -> Outcome {
+        self.run(arguments).exits(1)
+    }
+}
+
+pub struct Outcome {
+    pub code: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl From<Output> for Outcome {
+    fn from(output: Output) -> Self {
+        Self {
+            code: output.status.code(),
+            stdout: String::from_utf8(output.stdout).unwrap(),
+            stderr: String::from_utf8(output.stderr).unwrap(),
+        }
+    }
+}
+
+impl Outcome {
+    pub fn of(command: &mut Command) -> Self {
+        command.output().unwrap().into()
+    }
+
+    /// Both streams.
+    pub fn text(&self) -> String {
+        format!("{}{}", self.stdout, self.stderr)
+    }
+
+    #[track_caller]
+    pub fn exits(self, code: i32) -> Self {
+        assert_eq!(self.code, Some(code), "\n{}", self.text());
+        self
+    }
+
+    #[track_caller]
+    pub fn says(self, expected: &str) -> Self {
+        assert!(
+            self.text().contains(expected),
+            "no {expected:?} in:\n{}",
+            self.text()
+        );
+        self
+    }
+
+    #[track_caller]
+    pub fn never_says(self, unwanted: &str) -> Self {
+        assert!(
+            !self.text().contains(unwanted),
+            "{unwanted:?} in:\n{}",
+            self.text()
+        );
+        self
+    }
+
+    #[track_caller]
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.stdout)
+            .unwrap_or_else(|error| panic!("{error} in:\n{}", self.text()))
+    }
+}

@@ -1,0 +1,19 @@
+use crate::support::Project;
+
+#[test]
+fn wrong_usage_exits_with_one() {
+    let project = Project::empty();
+    project.fails("frobnicate").says("unrecognized subcommand");
+    project
+        .fails("version --parallelism 0")
+        .says("--parallelism");
+    project.succeeds("--help").says("Usage: stackctl");
+}
+
+#[test]
+fn prints_its_version_and_completions() {
+    let project = Project::empty();
+    let version = project.succeeds("version --output json").json();
+    assert_eq!(version["version"], env!("CARGO_PKG_VERSION"));
+    project.succeeds("completion bash").says("--all-clusters");
+}
