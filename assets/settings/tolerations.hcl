@@ -1,0 +1,12 @@
+setting "tolerations" {
+  type        = list(object({ key = optional(string), operator = optional(string), value = optional(string), effect = optional(string), toleration_seconds = optional(number) }))
+  description = "The taints that the pods tolerate."
+  default     = []
+}
+
+derived "pod_tolerations" {
+  value = [
+    for toleration in settings.tolerations :
+    { for key, value in toleration : replace(key, "toleration_seconds", "tolerationSeconds") => value if value != null }
+  ]
+}

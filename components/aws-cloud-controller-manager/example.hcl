@@ -1,0 +1,3 @@
+component "aws-cloud-controller-manager" {
+  kubernetes_version = "1.34"
+}

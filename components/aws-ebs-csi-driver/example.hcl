@@ -1,0 +1,3 @@
+component "aws-ebs-csi-driver" {
+  reclaim_policy = "Delete"
+}

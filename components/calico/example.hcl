@@ -1,0 +1,3 @@
+component "calico" {
+  pod_cidr = "10.2.0.0/16"
+}

@@ -1,0 +1,5 @@
+component "rook" {}
+
+component "ceph-csi-drivers" {
+  tolerations = [{ operator = "Exists" }]
+}

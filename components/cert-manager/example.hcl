@@ -1,0 +1,3 @@
+component "cert-manager" {
+  email = "ops@example.com"
+}

@@ -1,0 +1,3 @@
+component "contour" {
+  service_type = "NodePort"
+}

@@ -1,0 +1,3 @@
+component "headlamp" {
+  ingress_host = "headlamp.example.com"
+}

@@ -1,0 +1,1 @@
+component "inspektor-gadget" {}

@@ -1,0 +1,3 @@
+component "openebs" {
+  base_path = "/mnt/volumes"
+}

@@ -1,0 +1,3 @@
+component "rook" {
+  node_selector = { "example.com/storage" = "true" }
+}

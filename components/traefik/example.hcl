@@ -1,0 +1,3 @@
+component "traefik" {
+  replicas = 3
+}
