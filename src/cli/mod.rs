@@ -1,6 +1,7 @@
 //! The command line: clap definitions, and one thin file for each command.
 
 mod options;
+mod tools;
 
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -29,6 +30,9 @@ struct Cli {
 enum Command {
     /// Print a completion script for a shell
     Completion { shell: clap_complete::Shell },
+    /// Manage the programs that stackctl runs
+    #[command(subcommand)]
+    Tools(tools::Command),
     /// Print stackctl's version
     Version,
 }
@@ -83,6 +87,7 @@ async fn run(command: Command, invocation: &Invocation) -> Result<ExitCode> {
             clap_complete::generate(shell, &mut Cli::command(), "stackctl", &mut script);
             ui.text(&String::from_utf8(script)?)?;
         }
+        Command::Tools(command) => tools::run(command, invocation).await?,
         Command::Version => {
             let version = env!("CARGO_PKG_VERSION");
             ui.data(&json!({"version": version}), || {

@@ -2,4 +2,5 @@
 
 mod support;
 
+mod tools;
 mod usage;

@@ -1,3 +1,4 @@
+pub mod programs;
 mod project;
 
 pub use project::{Outcome, Project};

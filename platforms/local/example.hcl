@@ -1,0 +1,3 @@
+cluster "local" {
+  cluster_name = "sandbox"
+}

@@ -1,0 +1,197 @@
+//! What is refused before Terraform may change anything. No I/O.
+
+use anyhow::{Result, bail};
+
+use crate::diagnostic::Diagnostic;
+use crate::stack::{Cluster, Provides};
+use crate::terraform::{Action, Change, Location, Owner, State, declared_addresses};
+
+/// A resource with one of these names cannot be lost without losing the cluster.
+const VITAL_NAMES: [&str; 2] = ["cluster", "controller"];
+
+fn refusal(cluster: &Cluster, message: String, help: impl Into<String>) -> Diagnostic {
+    Diagnostic::error(message).at(&cluster.span).help(help)
+}
+
+pub fn foreign_state(cluster: &Cluster, location: &Location) -> Diagnostic {
+    refusal(
+        cluster,
+        format!("{location} holds Terraform state that stackctl did not write"),
+        "stackctl cannot take over a cluster from lokoctl or plain Terraform; leave that state to its owner, and give this stack another backend key, path or asset_dir",
+    )
+}
+
+pub fn check_ownership(cluster: &Cluster, state: &State, location: &Location) -> Result<()> {
+    if let Some(destination) = state.moved_to() {
+        bail!(refusal(
+            cluster,
+            format!("the state at {location} has moved to {destination}"),
+            "point the `backend` block there; or, if that cluster is gone, delete the old file",
+        ));
+    }
+    if !state.has_resources() {
+        return Ok(());
+    }
+    let Some(owner) = state.owner() else {
+        // A destroy removes outputs first, so one that stopped halfway leaves our state unnamed.
+        let module = cluster.platform.terraform.as_ref();
+        let declared = module.map_or_else(Vec::new, |module| declared_addresses(&module.files));
+        if state.root_addresses().all(|made| declared.contains(&made)) {
+            return Ok(());
+        }
+        bail!(foreign_state(cluster, location));
+    };
+    let same_names = owner.stack == cluster.stack_name && owner.cluster == cluster.name;
+    if !(same_names || (owner.shared && cluster.shared)) {
+        bail!(refusal(
+            cluster,
+            format!(
+                "{location} belongs to cluster `{}` of stack `{}`, not to cluster `{}` of stack `{}`",
+                owner.cluster, owner.stack, cluster.name, cluster.stack_name
+            ),
+            "restore those names; or give a new cluster its own asset_dir and backend",
+        ));
+    }
+    Ok(())
+}
+
+/// Another platform's Terraform would take the whole cluster for leftovers.
+pub fn check_platform(cluster: &Cluster, state: &State) -> Result<()> {
+    let is_built_in = |name: &str| crate::embedded::PLATFORMS.get_dir(name).is_some();
+    match state.owner().filter(|_| state.has_resources()) {
+        // A user's own folder may have been moved or renamed.
+        Some(Owner { platform, .. })
+            if platform != cluster.platform.name && is_built_in(&platform) =>
+        {
+            bail!(refusal(
+                cluster,
+                format!(
+                    "cluster `{}` exists on the platform `{platform}`",
+                    cluster.name
+                ),
+                format!("destroy it as `{platform}` first, or give the new cluster another name"),
+            ))
+        }
+        _ => Ok(()),
+    }
+}
+
+pub fn check_backend_is_declared(cluster: &Cluster, interactive: bool) -> Result<()> {
+    if interactive || cluster.backend.is_some() || !is_remote(cluster) {
+        return Ok(());
+    }
+    bail!(refusal(
+        cluster,
+        format!(
+            "with no terminal, cluster `{}` needs a `backend` block: its state would be lost with this machine's files",
+            cluster.name
+        ),
+        "add `backend \"s3\" { ... }`, or `backend \"local\" {}` if these files are kept",
+    ))
+}
+
+/// Whether losing the state leaves something running that costs money.
+pub fn is_remote(cluster: &Cluster) -> bool {
+    cluster.platform.provides != Provides::LocalControlPlane
+}
+
+pub fn is_undeclared_cluster(cluster: &Cluster, state: &State, declared: &[String]) -> bool {
+    state.has_resources()
+        && state.owner().is_some_and(|owner| {
+            owner.stack == cluster.stack_name
+                && owner.platform != "local"
+                && !declared.contains(&owner.cluster)
+        })
+}
+
+pub fn renamed_cluster(cluster: &Cluster, old_name: &str, location: &Location) -> Diagnostic {
+    refusal(
+        cluster,
+        format!(
+            "creating cluster `{}` is refused: the stack still has state for `{old_name}`, which it no longer declares, at {location}",
+            cluster.name
+        ),
+        format!(
+            "a cluster cannot be renamed; restore the name `{old_name}`, or declare both and destroy `{old_name}`"
+        ),
+    )
+}
+
+pub fn check_unprotected(cluster: &Cluster, state: &State, doing: &str) -> Result<()> {
+    if cluster.protect || state.owner().is_some_and(|owner| owner.protect) {
+        bail!(refusal(
+            cluster,
+            format!(
+                "cluster `{}` is protected, so {doing} is refused",
+                cluster.name
+            ),
+            "set `protect = false` and apply that change alone first",
+        ));
+    }
+    Ok(())
+}
+
+/// The addresses of the changes that would destroy or replace the cluster or a controller.
+pub fn vital_losses(state: &State, changes: &[Change]) -> Vec<String> {
+    let controllers = controller_addresses(state);
+    changes
+        .iter()
+        .filter(|change| matches!(change.action, Action::Replace | Action::Delete))
+        .map(|change| change.address.clone())
+        .filter(|address| is_vital(address) || controllers.contains(address))
+        .collect()
+}
+
+pub fn check_losses(
+    cluster: &Cluster,
+    state: &State,
+    addresses: &[String],
+    allow_replace: bool,
+) -> Result<()> {
+    let doing = format!("destroying or replacing {}", addresses.join(", "));
+    check_unprotected(cluster, state, &doing)?;
+    if !allow_replace {
+        bail!(refusal(
+            cluster,
+            format!("{doing} needs --allow-replace: the cluster or a controller would be lost"),
+            "`stackctl cluster plan` shows which setting forces it",
+        ));
+    }
+    Ok(())
+}
+
+fn is_vital(address: &str) -> bool {
+    let mut parts = address.split('.');
+    let name = match parts.next() {
+        Some("module" | "output") => None,
+        _ => parts.next().and_then(|name| name.split('[').next()),
+    };
+    name.is_some_and(|name| VITAL_NAMES.contains(&name))
+}
+
+fn controller_addresses(state: &State) -> Vec<String> {
+    let hosts = state
+        .outputs()
+        .remove("hosts")
+        .and_then(|hosts| hosts.value);
+    let hosts = hosts.iter().filter_map(|hosts| hosts.as_array()).flatten();
+    hosts
+        .filter(|host| host["role"] == "controller")
+        .filter_map(|host| Some(host["resource"].as_str()?.to_owned()))
+        .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_resources_own_name_makes_it_vital() {
+        assert!(is_vital("aws_eks_cluster.cluster"));
+        assert!(is_vital(r#"aws_instance.controller["controller-0"]"#));
+        assert!(!is_vital(r#"aws_instance.worker["a.cluster"]"#));
+        assert!(!is_vital("aws_iam_role.cluster_logs"));
+        assert!(!is_vital("module.cluster.aws_route.default"));
+        assert!(!is_vital("output.cluster"));
+    }
+}

@@ -1,0 +1,111 @@
+//! Keeps two runs out of one `asset_dir`. The system frees the lock when its holder dies.
+
+use std::fs::{self, File, TryLockError};
+use std::io::Write;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use nix::unistd::{User, gethostname, getuid};
+use serde::{Deserialize, Serialize};
+
+use super::assets::{Assets, Folder};
+use crate::interrupt;
+use crate::progress::Reporter;
+
+const RETRY_INTERVAL: Duration = Duration::from_millis(100);
+
+pub struct Lock(File);
+
+#[derive(Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Holder {
+    description: String,
+    read_only: bool,
+}
+
+enum Attempt {
+    Taken(Lock),
+    /// `None` if the holder has not yet said who it is.
+    Held(Option<Holder>),
+}
+
+impl Lock {
+    /// Waits for a plan, which ends by itself, and refuses to wait for a run that changes things.
+    pub async fn for_change(assets: &Assets, reporter: &Reporter) -> Result<Self> {
+        match Self::acquire(assets, false, reporter).await? {
+            Ok(lock) => Ok(lock),
+            Err(holder) => bail!(
+                "another run holds the lock on {}: {holder}; try again when it has ended",
+                assets.path(Folder::Terraform).display()
+            ),
+        }
+    }
+
+    /// `None` while a run that changes things holds it.
+    pub async fn for_preview(assets: &Assets, reporter: &Reporter) -> Result<Option<Self>> {
+        Ok(Self::acquire(assets, true, reporter).await?.ok())
+    }
+
+    async fn acquire(
+        assets: &Assets,
+        read_only: bool,
+        reporter: &Reporter,
+    ) -> Result<Result<Self, String>> {
+        let mut announced = false;
+        loop {
+            let path = assets.folder(Folder::Terraform)?.join("stackctl.lock");
+            let attempt = attempt(&path, read_only);
+            match attempt.with_context(|| format!("cannot lock {}", path.display()))? {
+                Attempt::Taken(lock) => return Ok(Ok(lock)),
+                Attempt::Held(Some(holder)) if !holder.read_only => {
+                    return Ok(Err(holder.description));
+                }
+                Attempt::Held(Some(holder)) if !announced => {
+                    reporter.note(format!("Waiting for the plan of {}", holder.description));
+                    announced = true;
+                }
+                Attempt::Held(_) => {}
+            }
+            interrupt::or_interrupted(tokio::time::sleep(RETRY_INTERVAL)).await?;
+        }
+    }
+}
+
+impl Drop for Lock {
+    fn drop(&mut self) {
+        // The next holder must not be taken for us in the moment before it names itself.
+        let _ = self.0.set_len(0);
+    }
+}
+
+fn attempt(path: &Path, read_only: bool) -> Result<Attempt> {
+    let mut file = File::options().append(true).create(true).open(path)?;
+    match file.try_lock() {
+        Ok(()) => {}
+        Err(TryLockError::WouldBlock) => {
+            let text = fs::read(path).unwrap_or_default();
+            return Ok(Attempt::Held(serde_json::from_slice(&text).ok()));
+        }
+        Err(TryLockError::Error(cause)) => return Err(cause.into()),
+    }
+    // A destroy may have removed the file since we opened it.
+    if fs::metadata(path).ok().map(|named| named.ino()) != Some(file.metadata()?.ino()) {
+        return Ok(Attempt::Held(None));
+    }
+    let user = User::from_uid(getuid()).ok().flatten();
+    let description = format!(
+        "{}@{} (process {}, since {:.0})",
+        user.map_or_else(|| getuid().to_string(), |user| user.name),
+        gethostname()?.display(),
+        std::process::id(),
+        jiff::Timestamp::now()
+    );
+    file.set_len(0)?;
+    file.write_all(&serde_json::to_vec(&Holder {
+        description,
+        read_only,
+    })?)?;
+    Ok(Attempt::Taken(Lock(file)))
+}

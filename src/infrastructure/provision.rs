@@ -1,0 +1,191 @@
+//! The Terraform half of a cluster: its guards, its plan, and applying that plan.
+
+use std::path::Path;
+use std::rc::Rc;
+
+use anyhow::{Result, bail};
+
+use super::assets::Folder;
+use super::backend::{Backend, Stored};
+use super::local::{self, Settled};
+use super::lock::Lock;
+use super::{Infrastructure, Plan, credentials, guards};
+use crate::diagnostic::Diagnostic;
+use crate::terraform::{self, Action, Change, Owner, Purpose, Workspace};
+use crate::tools::Tool;
+
+const STATE_ADDRESS: &str = "state";
+
+impl Infrastructure<'_> {
+    pub(super) async fn plan_terraform(&self) -> Result<Plan> {
+        let read_only = self.context.read_only;
+        if !read_only {
+            guards::check_backend_is_declared(self.cluster, self.context.interactive)?;
+        }
+        credentials::check(self.cluster)?;
+        // Read before the lock too, so that a refusal leaves no folder behind.
+        if !self.stored().await?.state.has_resources() {
+            let backend = self.backend().await?;
+            backend.check_creation(self.context.cluster_names).await?;
+        }
+        let mut plan = if read_only {
+            self.preview().await?
+        } else {
+            self.lock().await?;
+            self.plan_in(&self.assets.path(Folder::Terraform), Purpose::Apply)
+                .await?
+        };
+        let stored = self.stored().await?;
+        let lost = guards::vital_losses(&stored.state, &plan.changes);
+        plan.loses_cluster = !lost.is_empty();
+        if plan.loses_cluster && !read_only {
+            guards::check_losses(
+                self.cluster,
+                &stored.state,
+                &lost,
+                self.context.allow_replace,
+            )?;
+        }
+        if let Some(destination) = &stored.destination {
+            // The places may be paths, which must not make the plan differ between clones.
+            let from = &stored.location;
+            let note = format!("The backend has changed: state moves from {from} to {destination}");
+            self.context.reporter.note(note);
+            let change = Change::new(STATE_ADDRESS, Action::Update);
+            plan.changes
+                .push(change.detail("migrate it to the new backend"));
+        }
+        Ok(plan)
+    }
+
+    pub(super) async fn plan_terraform_destroy(&self) -> Result<Plan> {
+        credentials::check(self.cluster)?;
+        if self.assets.path(Folder::Terraform).exists()
+            || self.stored().await?.state.has_resources()
+        {
+            self.lock().await?;
+        }
+        let stored = self.stored().await?;
+        if !stored.state.has_resources() {
+            return Ok(Plan::default());
+        }
+        guards::check_unprotected(self.cluster, &stored.state, "destroying it")?;
+        self.plan_in(&self.assets.path(Folder::Terraform), Purpose::Destroy)
+            .await
+    }
+
+    /// While an apply has the module's folder, a plan works in a copy.
+    async fn preview(&self) -> Result<Plan> {
+        match Lock::for_preview(&self.assets, &self.context.reporter).await? {
+            Some(_lock) => {
+                let directory = self.assets.path(Folder::Terraform);
+                self.plan_in(&directory, Purpose::Preview).await
+            }
+            None => {
+                let copy = tempfile::tempdir()?;
+                self.context
+                    .reporter
+                    .note("Another run is changing this cluster, so this plan may not last");
+                self.plan_in(copy.path(), Purpose::Preview).await
+            }
+        }
+    }
+
+    async fn plan_in(&self, directory: &Path, purpose: Purpose) -> Result<Plan> {
+        let stored = self.stored().await?;
+        let unchanged = Plan {
+            outputs: stored.state.outputs(),
+            ..Plan::default()
+        };
+        let is_settled = self.is_local() && Settled::new(self.cluster, &stored.state)?.holds()?;
+        let Some(module) = &self.cluster.platform.terraform else {
+            return Ok(unchanged);
+        };
+        if is_settled && purpose != Purpose::Destroy {
+            return Ok(unchanged);
+        }
+
+        let backend = self.backend().await?;
+        self.check_program(&backend, &stored)?;
+        if purpose != Purpose::Preview {
+            backend.prepare(&stored.location)?;
+        }
+        let mirrors = match self.is_local() {
+            true => local::mirrors(self.context.tools).await?,
+            false => Vec::new(),
+        };
+        let files = terraform::assemble(module, &Owner::of(self.cluster), &stored.location)?;
+        let workspace = Workspace::write(backend.terraform, directory, files, &mirrors)?;
+        Ok(match workspace.plan(purpose).await? {
+            Some(planned) => Plan {
+                changes: planned.changes,
+                outputs: planned.outputs,
+                saved: Some(workspace),
+                ..Plan::default()
+            },
+            None => unchanged,
+        })
+    }
+
+    fn check_program(&self, backend: &Backend, stored: &Stored) -> Result<()> {
+        if stored.state.needs_opentofu() && backend.terraform.program.name != Tool::Terraform.name()
+        {
+            let message = format!(
+                "OpenTofu wrote the state at {}, and Terraform cannot load its providers",
+                stored.location
+            );
+            bail!(
+                Diagnostic::error(message)
+                    .help("put `tofu` on PATH; it is used before `terraform`")
+            );
+        }
+        Ok(())
+    }
+
+    pub(super) async fn apply_terraform(&self, plan: &Plan) -> Result<()> {
+        if self.cluster.platform.terraform.is_none() || self.lock.borrow().is_none() {
+            return Ok(());
+        }
+        let (backend, stored) = (self.backend().await?, self.stored().await?);
+        backend.remember(&stored.location)?;
+        if let Some(workspace) = &plan.saved {
+            self.stored.take();
+            let title = match plan.destroys {
+                true => "Destroy infrastructure",
+                false => "Apply infrastructure",
+            };
+            workspace.apply(title).await?;
+        }
+        if plan.destroys {
+            return Ok(());
+        }
+        if let Some(destination) = &stored.destination {
+            self.stored.take();
+            backend.migrate(&stored.location, destination).await?;
+        }
+        if self.is_local() {
+            Settled::new(self.cluster, &self.stored().await?.state)?.record()?;
+        }
+        Ok(())
+    }
+
+    /// The cluster's state, read once until something changes it.
+    pub(super) async fn stored(&self) -> Result<Rc<Stored>> {
+        if let Some(stored) = self.stored.borrow().clone() {
+            return Ok(stored);
+        }
+        credentials::check_backend(self.cluster)?;
+        let stored = Rc::new(self.backend().await?.find().await?);
+        terraform::hide_sensitive_outputs(&stored.state.outputs(), &self.context.secrets);
+        self.stored.replace(Some(stored.clone()));
+        Ok(stored)
+    }
+
+    async fn backend(&self) -> Result<Backend<'_>> {
+        Ok(Backend {
+            cluster: self.cluster,
+            assets: &self.assets,
+            terraform: self.context.terraform().await?,
+        })
+    }
+}

@@ -1,0 +1,87 @@
+//! Terraform's `-json` stream, as progress and errors.
+
+use serde::Deserialize;
+
+#[derive(Deserialize)]
+struct Message {
+    #[serde(rename = "@message")]
+    text: String,
+    r#type: String,
+    diagnostic: Option<Problem>,
+}
+
+#[derive(Deserialize)]
+struct Problem {
+    severity: String,
+    summary: String,
+    #[serde(default)]
+    detail: String,
+    address: Option<String>,
+    range: Option<Range>,
+}
+
+#[derive(Deserialize)]
+struct Range {
+    filename: String,
+    start: Position,
+}
+
+#[derive(Deserialize)]
+struct Position {
+    line: u64,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Event {
+    Progress(String),
+    Error(String),
+    Warning(String),
+    Other(String),
+}
+
+pub fn parse(line: &str) -> Event {
+    let Ok(message) = serde_json::from_str::<Message>(line) else {
+        return Event::Other(line.to_owned());
+    };
+    match (message.diagnostic, message.r#type.as_str()) {
+        (Some(problem), _) if problem.severity == "error" => Event::Error(problem.describe()),
+        (Some(problem), _) => Event::Warning(problem.describe()),
+        (None, "refresh_start" | "apply_start" | "apply_progress") => Event::Progress(message.text),
+        (None, _) => Event::Other(message.text),
+    }
+}
+
+impl Problem {
+    /// Leaves out the source and values that Terraform quotes, since they may be secret.
+    fn describe(&self) -> String {
+        let mut text = self.summary.clone();
+        if let Some(address) = &self.address {
+            text += &format!("\n  in {address}");
+        }
+        if let Some(range) = &self.range {
+            text += &format!("\n  at {}:{}", range.filename, range.start.line);
+        }
+        for line in self.detail.lines() {
+            text += format!("\n  {line}").trim_end_matches(' ');
+        }
+        text
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn an_error_keeps_its_place_and_drops_quoted_values() {
+        let line = json!({"@message": "Error: Bad", "type": "diagnostic", "diagnostic": {
+            "severity": "error", "summary": "Bad", "detail": "Why.", "address": "a.b",
+            "range": {"filename": "main.tf", "start": {"line": 7}},
+            "snippet": {"values": [{"traversal": "var.password", "statement": "is \"hunter2\""}]},
+        }});
+        let expected = "Bad\n  in a.b\n  at main.tf:7\n  Why.";
+        assert_eq!(parse(&line.to_string()), Event::Error(expected.to_owned()));
+    }
+}

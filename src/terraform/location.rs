@@ -1,0 +1,160 @@
+//! Where one cluster's state is kept.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+
+use crate::stack::{Backend, Cluster};
+
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Location {
+    File(PathBuf),
+    S3 {
+        key: String,
+        /// The other settings of Terraform's backend.
+        settings: Map<String, Value>,
+    },
+}
+
+impl Location {
+    pub fn of(cluster: &Cluster) -> Result<Self> {
+        Ok(match Self::as_written(cluster)? {
+            Some(written) => written.for_cluster(&cluster.name),
+            None => Self::in_asset_directory(&cluster.asset_dir),
+        })
+    }
+
+    /// Not in the root module's folder, where Terraform would take it for state to migrate.
+    pub fn in_asset_directory(directory: &Path) -> Self {
+        Self::File(directory.join("state/terraform.tfstate"))
+    }
+
+    /// The place that the `backend` block names, which is where lokoctl kept its state.
+    pub fn as_written(cluster: &Cluster) -> Result<Option<Self>> {
+        let Some(Backend { kind, settings, .. }) = &cluster.backend else {
+            return Ok(None);
+        };
+        let text = |name: &str| settings.get(name).and_then(Value::as_str);
+        match (kind.as_str(), text("key")) {
+            ("local", _) => Ok(text("path").map(|path| Self::File(path.into()))),
+            ("s3", Some(key)) => Ok(Some(Self::S3 {
+                key: key.to_owned(),
+                settings: s3_settings(settings),
+            })),
+            _ => bail!("the backend must be `local`, or `s3` with a `key`"),
+        }
+    }
+
+    /// The same file name, in a folder named after the cluster.
+    pub fn for_cluster(&self, name: &str) -> Self {
+        match self {
+            Self::File(path) => Self::File(
+                path.with_file_name(name)
+                    .join(path.file_name().unwrap_or_default()),
+            ),
+            Self::S3 { key, settings } => Self::S3 {
+                key: match key.rsplit_once('/') {
+                    Some((folder, file)) => format!("{folder}/{name}/{file}"),
+                    None => format!("{name}/{key}"),
+                },
+                settings: settings.clone(),
+            },
+        }
+    }
+
+    /// Whether both name one file, however each of them signs in or locks.
+    pub fn is_same_place(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::File(one), Self::File(other)) => {
+                one == other
+                    || matches!((one.canonicalize(), other.canonicalize()), (Ok(one), Ok(other)) if one == other)
+            }
+            _ => self.to_string() == other.to_string(),
+        }
+    }
+
+    pub(super) fn kind(&self) -> &'static str {
+        match self {
+            Self::File(_) => "local",
+            Self::S3 { .. } => "s3",
+        }
+    }
+
+    pub(super) fn settings(&self) -> Value {
+        match self {
+            Self::File(path) => json!({"path": path.to_string_lossy()}),
+            Self::S3 { key, settings } => {
+                let mut settings = settings.clone();
+                settings.insert("key".to_owned(), key.as_str().into());
+                settings.into()
+            }
+        }
+    }
+}
+
+impl fmt::Display for Location {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::File(path) => path.display().fmt(formatter),
+            Self::S3 { key, settings } => {
+                let bucket = settings.get("bucket").and_then(Value::as_str);
+                write!(formatter, "s3://{}/{key}", bucket.unwrap_or_default())
+            }
+        }
+    }
+}
+
+fn s3_settings(written: &Map<String, Value>) -> Map<String, Value> {
+    let mut settings = written.clone();
+    settings.retain(|name, value| name != "key" && !value.is_null());
+    if let Some(path) = settings.remove("aws_creds_path") {
+        settings.insert("shared_credentials_files".to_owned(), json!([path]));
+    }
+    if let Some(url) = settings.remove("endpoint") {
+        settings.insert("endpoints".to_owned(), json!({"s3": url}));
+        // Another maker's store has neither AWS's regions nor its identity services.
+        for check in [
+            "credentials_validation",
+            "region_validation",
+            "requesting_account_id",
+        ] {
+            settings.insert(format!("skip_{check}"), true.into());
+        }
+    }
+    let has_table = settings.contains_key("dynamodb_table");
+    settings
+        .entry("use_lockfile")
+        .or_insert((!has_table).into());
+    settings
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_cluster_gets_a_folder_before_the_file_name() {
+        let s3 = |key: &str| Location::S3 {
+            key: key.to_owned(),
+            settings: Map::from_iter([("bucket".to_owned(), "acme".into())]),
+        };
+        for (written, expected) in [
+            (s3("a/b/stack.tfstate"), "s3://acme/a/b/blue/stack.tfstate"),
+            (s3("stack.tfstate"), "s3://acme/blue/stack.tfstate"),
+            (Location::File("/a/x.tfstate".into()), "/a/blue/x.tfstate"),
+        ] {
+            assert_eq!(written.for_cluster("blue").to_string(), expected);
+        }
+    }
+
+    #[test]
+    fn s3_state_is_always_locked_one_way_or_the_other() {
+        assert_eq!(s3_settings(&Map::new())["use_lockfile"], true);
+        let table = Map::from_iter([("dynamodb_table".to_owned(), "locks".into())]);
+        assert_eq!(s3_settings(&table)["use_lockfile"], false);
+    }
+}

@@ -1,0 +1,97 @@
+//! Reading and writing state wherever it is kept, with no root module and no providers.
+
+use std::fs;
+use std::io::ErrorKind;
+
+use anyhow::{Context, Result};
+use tempfile::TempDir;
+
+use super::module::backend_files;
+use super::{Location, State, Terraform};
+use crate::files::{create_private_directory, read_if_present, write_private};
+
+impl Terraform {
+    pub async fn read_state(&self, location: &Location) -> Result<State> {
+        let text = match location {
+            Location::File(path) => read_if_present(path)?.unwrap_or_default(),
+            Location::S3 { .. } => {
+                let text = self.ask_backend(location, &["state", "pull"], None).await;
+                text.with_context(|| format!("cannot read the state at {location}"))?
+            }
+        };
+        State::parse(text, location)
+    }
+
+    pub async fn write_state(&self, location: &Location, text: &str) -> Result<()> {
+        match location {
+            Location::File(path) => {
+                path.parent().map(create_private_directory).transpose()?;
+                write_private(path, text)
+            }
+            Location::S3 { .. } => {
+                let arguments = ["state", "push", "-force", "-"];
+                let pushed = self.ask_backend(location, &arguments, Some(text)).await;
+                pushed
+                    .map(drop)
+                    .with_context(|| format!("cannot write the state at {location}"))
+            }
+        }
+    }
+
+    /// The names for which `written.for_cluster(name)` may hold state.
+    pub async fn list_clusters(&self, written: &Location) -> Result<Vec<String>> {
+        let (key, settings) = match written {
+            Location::File(path) => return folder_names(&path.with_file_name("")),
+            Location::S3 { key, settings } => (key, settings),
+        };
+        // Our keys are laid out as Terraform lays out workspaces, so it can list them for us.
+        let (folder, file) = key.rsplit_once('/').unwrap_or(("", key));
+        let mut settings = settings.clone();
+        settings.insert("workspace_key_prefix".to_owned(), folder.into());
+        let key = file.to_owned();
+        let listing = self
+            .ask_backend(
+                &Location::S3 { key, settings },
+                &["workspace", "list"],
+                None,
+            )
+            .await
+            .with_context(|| format!("cannot list the states beside {written}"))?;
+        let names = listing.lines().map(|line| line.trim_matches(['*', ' ']));
+        Ok(names
+            .filter(|name| !name.is_empty())
+            .map(str::to_owned)
+            .collect())
+    }
+
+    async fn ask_backend(
+        &self,
+        location: &Location,
+        arguments: &[&str],
+        stdin: Option<&str>,
+    ) -> Result<String> {
+        let folder = TempDir::new()?;
+        for (name, text) in backend_files(location) {
+            write_private(&folder.path().join(name), &text)?;
+        }
+        // `init` sets up the backend first, and then fails for want of the state's providers,
+        // which are not needed here. So its error counts only if the backend is not set up.
+        let initialized = self.run_init(folder.path(), &["-plugin-dir=."]).await;
+        if !folder.path().join(".terraform/terraform.tfstate").exists() {
+            initialized?;
+        }
+        self.output(folder.path(), arguments, stdin).await
+    }
+}
+
+pub fn folder_names(parent: &std::path::Path) -> Result<Vec<String>> {
+    let entries = match fs::read_dir(parent) {
+        Err(cause) if cause.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
+        entries => entries.with_context(|| format!("cannot list {}", parent.display()))?,
+    };
+    Ok(entries
+        .flatten()
+        .filter(|entry| entry.path().is_dir())
+        .filter_map(|entry| entry.file_name().into_string().ok())
+        .collect())
+}

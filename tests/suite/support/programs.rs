@@ -1,0 +1,70 @@
+//! Pinned programs for tests, installed once into the user's cache by stackctl's own installer.
+
+use std::env;
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::sync::{Arc, LazyLock};
+
+use stackctl::progress::{Event, Listener, Reporter};
+use stackctl::tools::{self, Package, Tools};
+
+struct Silent;
+
+impl Listener for Silent {
+    fn hear(&self, _: Event) {}
+
+    fn confirm(&self, _: &str) -> anyhow::Result<bool> {
+        Ok(true)
+    }
+}
+
+/// A reporter that shows nothing and agrees to everything.
+pub fn silent_reporter() -> Reporter {
+    Reporter::new(Arc::new(Silent))
+}
+
+/// The folder of any conda-forge package. Its programs are in `bin`, a provider in `plugins`.
+pub fn package(name: &str, version: &str) -> PathBuf {
+    install(&Package {
+        name: name.to_owned(),
+        version: version.to_owned(),
+    })
+}
+
+/// A program that assets/tools.hcl pins, such as `tofu`, `helm` or `kubectl`.
+pub fn program(name: &str) -> PathBuf {
+    folder_of(name).join("bin").join(name)
+}
+
+/// The package folder of anything that assets/tools.hcl pins.
+pub fn folder_of(name: &str) -> PathBuf {
+    install(&tools::pinned_package(name).unwrap())
+}
+
+/// A PATH on which the pinned programs come before whatever the machine has.
+pub fn search_path() -> OsString {
+    static PATH: LazyLock<OsString> = LazyLock::new(|| {
+        folder_of("terraform-provider-tls");
+        folder_of("terraform-provider-local");
+        let pinned = ["tofu", "helm", "kubectl", "etcd", "kube-apiserver"];
+        let pinned = pinned.map(|name| folder_of(name).join("bin"));
+        let inherited = env::var_os("PATH").unwrap_or_default();
+        env::join_paths(pinned.into_iter().chain(env::split_paths(&inherited))).unwrap()
+    });
+    PATH.clone()
+}
+
+fn install(package: &Package) -> PathBuf {
+    // On a thread of its own, so that an async test can call this too.
+    let run = || {
+        let mut runtime = tokio::runtime::Builder::new_current_thread();
+        let tools = Tools::new(silent_reporter());
+        runtime
+            .enable_all()
+            .build()?
+            .block_on(tools.install(package))
+    };
+    std::thread::scope(|scope| scope.spawn(run).join())
+        .unwrap()
+        .unwrap_or_else(|error| panic!("{error:#}"))
+}
