@@ -1,5 +1,27 @@
 //! The language: HCL files, values, expressions, variables and locals.
 
+mod convert;
+mod definitions;
+mod evaluate;
+mod failure;
+mod file;
+mod functions;
+mod json;
+mod limits;
+mod number;
+mod order;
+mod references;
+mod scope;
+mod syntax;
+mod types;
 mod value;
+mod variable;
+mod variable_sources;
 
+pub use file::{File, read_text, stack_files};
+pub use functions::signatures as function_signatures;
+pub use scope::Scope;
+pub use syntax::{parse_expression, span_of};
+pub use types::Type;
 pub use value::{Data, Value};
+pub use variable_sources::VariableSources;

@@ -1,0 +1,133 @@
+use std::path::Path;
+use std::sync::Arc;
+
+use hcl::edit::expr::Expression;
+
+use super::definitions::Definitions;
+use super::evaluate::Evaluator;
+use super::limits::Budget;
+use super::{Data, File, Value, VariableSources};
+use crate::diagnostic::{Diagnostics, Source};
+use crate::secrets::Secrets;
+
+/// The names that an expression can use. Cloning is cheap.
+#[derive(Clone)]
+pub struct Scope {
+    pub(super) definitions: Arc<Definitions>,
+    secrets: Secrets,
+    innermost: Option<Arc<Binding>>,
+}
+
+struct Binding {
+    name: String,
+    value: Value,
+    outer: Option<Arc<Binding>>,
+}
+
+impl Scope {
+    /// Functions only.
+    pub fn new(secrets: &Secrets) -> Self {
+        Self {
+            definitions: Arc::default(),
+            secrets: secrets.clone(),
+            innermost: None,
+        }
+    }
+
+    /// With the variables and locals of these files. Each is evaluated when first used.
+    pub fn for_stack(
+        directory: &Path,
+        files: &[File],
+        sources: &VariableSources,
+        secrets: &Secrets,
+    ) -> Result<Self, Diagnostics> {
+        let empty = Self::new(secrets);
+        let definitions = Arc::new(Definitions::read(directory, files, sources, &empty)?);
+        Ok(Self {
+            definitions,
+            ..empty
+        })
+    }
+
+    pub fn with(&self, name: impl Into<String>, value: Value) -> Self {
+        let outer = self.innermost.clone();
+        Self {
+            definitions: self.definitions.clone(),
+            secrets: self.secrets.clone(),
+            innermost: Some(Arc::new(Binding {
+                name: name.into(),
+                value,
+                outer,
+            })),
+        }
+    }
+
+    /// The sensitive strings in the result join the secrets that are never printed.
+    pub fn evaluate(
+        &self,
+        source: &Arc<Source>,
+        expression: &Expression,
+    ) -> Result<Value, Diagnostics> {
+        self.definitions
+            .check_references(self, source, expression)?;
+        let value =
+            Evaluator::new(self.clone(), source, &Budget::default()).evaluate(expression)?;
+        self.keep_secret(&value);
+        Ok(value)
+    }
+
+    /// What is wrong with any variable or local, used or not.
+    pub fn check_all(&self) -> Diagnostics {
+        self.definitions.check_all(self)
+    }
+
+    /// What `with` bound to this name.
+    pub fn bound(&self, name: &str) -> Option<&Value> {
+        self.bindings()
+            .find(|binding| binding.name == name)
+            .map(|binding| &binding.value)
+    }
+
+    pub(super) fn bound_names(&self) -> impl Iterator<Item = &str> {
+        self.bindings().map(|binding| binding.name.as_str())
+    }
+
+    pub(super) fn without_bindings(&self) -> Self {
+        Self {
+            innermost: None,
+            ..self.clone()
+        }
+    }
+
+    pub(super) fn without_names(&self) -> Self {
+        Self::new(&self.secrets)
+    }
+
+    pub(super) fn keep_secret(&self, value: &Value) {
+        self.keep_parts_secret(value, false);
+    }
+
+    fn keep_parts_secret(&self, value: &Value, inside_sensitive: bool) {
+        /// Hiding a shorter number would hide counts and line numbers everywhere.
+        const SHORTEST_NUMBER: usize = 4;
+        let sensitive = inside_sensitive || value.sensitive;
+        match (&value.data, value.to_text().filter(|_| sensitive)) {
+            (Data::String(_), Some(text)) => self.secrets.add(&text),
+            (Data::Number(_), Some(text)) if text.len() >= SHORTEST_NUMBER => {
+                self.secrets.add(&text)
+            }
+            _ if sensitive || value.contains_sensitive() => {
+                value
+                    .parts()
+                    .for_each(|part| self.keep_parts_secret(part, sensitive));
+            }
+            _ => {}
+        }
+    }
+
+    fn bindings(&self) -> impl Iterator<Item = &Binding> {
+        std::iter::successors(self.innermost.as_deref(), |binding| {
+            binding.outer.as_deref()
+        })
+    }
+}
