@@ -6,6 +6,7 @@ pub mod config;
 pub mod diagnostic;
 pub mod embedded;
 pub mod files;
+pub mod helm;
 pub mod infrastructure;
 pub mod interrupt;
 pub mod json;

@@ -21,6 +21,7 @@ const REQUEST_TIMEOUT: Duration = Duration::from_secs(70);
 const PATIENCE: Duration = Duration::from_secs(90);
 /// A 503 usually comes from one aggregated API, which must not hold up the rest.
 const PATIENCE_WHEN_UNAVAILABLE: Duration = Duration::from_secs(1);
+const PATIENCE_WHEN_UNINTERRUPTIBLE: Duration = Duration::from_secs(10);
 
 /// Whether a client may write now.
 #[derive(Clone, Debug)]
@@ -35,7 +36,7 @@ pub enum Permission {
 pub struct Client {
     shared: Arc<Shared>,
     permission: Option<watch::Receiver<Permission>>,
-    urgent: bool,
+    uninterruptible: bool,
 }
 
 struct Shared {
@@ -71,7 +72,7 @@ impl Client {
         Ok(Self {
             shared: Arc::new(shared),
             permission: None,
-            urgent: false,
+            uninterruptible: false,
         })
     }
 
@@ -102,12 +103,12 @@ impl Client {
         }
     }
 
-    /// A client that skips the queue, tries once, and works after an interrupt: for the lock.
-    pub fn urgent(&self) -> Self {
+    /// A client that skips the queue and still works after an interrupt, to keep the lock and
+    /// to tidy up. It gives up sooner.
+    pub fn uninterruptible(&self) -> Self {
         Self {
-            shared: self.shared.clone(),
-            permission: None,
-            urgent: true,
+            uninterruptible: true,
+            ..self.clone()
         }
     }
 
@@ -150,8 +151,8 @@ impl Client {
 
     /// The body of a successful answer. Any other answer is a [`Refusal`].
     pub(super) async fn call(&self, call: Call<'_>) -> Result<Vec<u8>> {
-        if self.urgent {
-            return self.persist(&call, Duration::ZERO).await;
+        if self.uninterruptible {
+            return self.persist(&call, PATIENCE_WHEN_UNINTERRUPTIBLE).await;
         }
         interrupt::or_interrupted(async {
             // Held while backing off too, so that a 429 slows the whole run down.

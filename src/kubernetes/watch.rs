@@ -84,12 +84,9 @@ async fn follow(
         else {
             break;
         };
-        sender.send_modify(|objects| {
-            match event["type"].as_str() {
-                Some("DELETED") => objects.remove(&name),
-                _ => objects.insert(name, keep(event["object"].take())),
-            };
-        });
+        // A deleted object stays, in its last state: a Job may remove itself as it completes.
+        let object = keep(event["object"].take());
+        sender.send_modify(|objects| drop(objects.insert(name, object)));
     }
     Ok(())
 }

@@ -4,65 +4,10 @@ use anyhow::{Result, bail};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-/// The built-in kinds that no namespace holds. The server's discovery decides for all others.
-const CLUSTER_WIDE: &[(&str, &[&str])] = &[
-    ("", &["Namespace", "Node", "PersistentVolume"]),
-    (
-        "admissionregistration.k8s.io",
-        &[
-            "MutatingAdmissionPolicy",
-            "MutatingAdmissionPolicyBinding",
-            "MutatingWebhookConfiguration",
-            "ValidatingAdmissionPolicy",
-            "ValidatingAdmissionPolicyBinding",
-            "ValidatingWebhookConfiguration",
-        ],
-    ),
-    ("apiextensions.k8s.io", &["CustomResourceDefinition"]),
-    ("apiregistration.k8s.io", &["APIService"]),
-    (
-        "certificates.k8s.io",
-        &["CertificateSigningRequest", "ClusterTrustBundle"],
-    ),
-    (
-        "flowcontrol.apiserver.k8s.io",
-        &["FlowSchema", "PriorityLevelConfiguration"],
-    ),
-    (
-        "networking.k8s.io",
-        &["IPAddress", "IngressClass", "ServiceCIDR"],
-    ),
-    ("node.k8s.io", &["RuntimeClass"]),
-    (
-        "rbac.authorization.k8s.io",
-        &["ClusterRole", "ClusterRoleBinding"],
-    ),
-    ("resource.k8s.io", &["DeviceClass", "ResourceSlice"]),
-    ("scheduling.k8s.io", &["PriorityClass"]),
-    (
-        "storage.k8s.io",
-        &[
-            "CSIDriver",
-            "CSINode",
-            "StorageClass",
-            "VolumeAttachment",
-            "VolumeAttributesClass",
-        ],
-    ),
-];
-
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct GroupKind {
     pub api_group: String,
     pub kind: String,
-}
-
-impl GroupKind {
-    pub fn is_built_in_cluster_wide(&self) -> bool {
-        CLUSTER_WIDE
-            .iter()
-            .any(|(group, kinds)| *group == self.api_group && kinds.contains(&self.kind.as_str()))
-    }
 }
 
 impl fmt::Display for GroupKind {
@@ -104,6 +49,18 @@ impl ObjectId {
 
     pub fn is(&self, api_group: &str, kind: &str) -> bool {
         self.kind == kind && self.api_group == api_group
+    }
+
+    /// Whether this identity, as a manifest states it, becomes `settled` in the server.
+    pub fn is_written_form_of(&self, settled: &Self, default_namespace: &str) -> bool {
+        let namespace = if self.namespace.is_empty() {
+            default_namespace
+        } else {
+            &self.namespace
+        };
+        settled.is(&self.api_group, &self.kind)
+            && settled.name == self.name
+            && (settled.namespace.is_empty() || settled.namespace == namespace)
     }
 
     pub fn is_definition(&self) -> bool {
@@ -208,6 +165,22 @@ impl Object {
         }
     }
 
+    /// For a CustomResourceDefinition: the API versions that it serves.
+    pub fn defined_api_versions(&self) -> Vec<String> {
+        let spec = &self.body["spec"];
+        let versions = spec["versions"].as_array().into_iter().flatten();
+        versions
+            .filter(|version| version["served"] != false)
+            .filter_map(|version| {
+                Some(format!(
+                    "{}/{}",
+                    spec["group"].as_str()?,
+                    version["name"].as_str()?
+                ))
+            })
+            .collect()
+    }
+
     /// For a CustomResourceDefinition: the kind that it defines, and whether that is namespaced.
     pub fn defined_kind(&self) -> Option<(GroupKind, bool)> {
         let spec = Some(&self.body["spec"]).filter(|_| self.id.is_definition())?;
@@ -217,4 +190,15 @@ impl Object {
         };
         Some((kind, spec["scope"] != "Cluster"))
     }
+}
+
+/// The objects in a YAML stream.
+pub fn parse(yaml: &str) -> Result<Vec<Object>> {
+    let mut objects = Vec::new();
+    for document in crate::yaml::documents(yaml)? {
+        if !document.is_null() {
+            objects.extend(Object::from_document(document)?);
+        }
+    }
+    Ok(objects)
 }

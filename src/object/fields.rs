@@ -1,0 +1,142 @@
+//! Who owns which field, as server-side apply notes it in `metadata.managedFields`.
+
+use serde_json::{Map, Value, json};
+
+fn entries(live: &Value) -> impl Iterator<Item = &Value> {
+    live["metadata"]["managedFields"]
+        .as_array()
+        .into_iter()
+        .flatten()
+}
+
+fn is_from(entry: &Value, managers: &[&str]) -> bool {
+    entry["subresource"].is_null() && managers.iter().any(|manager| entry["manager"] == *manager)
+}
+
+pub fn is_managed_by(live: &Value, managers: &[&str]) -> bool {
+    entries(live).any(|entry| is_from(entry, managers))
+}
+
+/// The union of the field sets that these managers own.
+pub fn owned_set(live: &Value, managers: &[&str]) -> Value {
+    let mut set = json!({});
+    for entry in entries(live).filter(|entry| is_from(entry, managers)) {
+        unite(&mut set, &entry["fieldsV1"]);
+    }
+    set
+}
+
+/// The part of `value` that a field set covers.
+pub fn project(value: &Value, set: &Value) -> Value {
+    let Some(members) = set.as_object().filter(|members| !members.is_empty()) else {
+        return value.clone();
+    };
+    match value {
+        Value::Object(fields) => fields
+            .iter()
+            .filter_map(|(key, field)| {
+                Some((key, project(field, members.get(&format!("f:{key}"))?)))
+            })
+            .collect(),
+        Value::Array(items) => {
+            let selectors: Vec<(Value, &Value)> = members
+                .iter()
+                .filter_map(|(member, inner)| {
+                    Some((serde_json::from_str(member.get(2..)?).ok()?, inner))
+                })
+                .collect();
+            let covered = |item| {
+                let (_, inner) = selectors
+                    .iter()
+                    .find(|(selector, _)| selects(selector, item))?;
+                Some(project(item, inner))
+            };
+            items.iter().filter_map(covered).collect()
+        }
+        scalar => scalar.clone(),
+    }
+}
+
+/// The `managedFields` in which `heir` has applied all that `predecessors` set, so that its next
+/// apply removes the fields that it leaves out.
+pub fn handed_over(live: &Value, predecessors: &[&str], heir: &str) -> Value {
+    let merged = [predecessors, &[heir]].concat();
+    let inherited = json!({
+        "manager": heir,
+        "operation": "Apply",
+        "apiVersion": live["apiVersion"],
+        "fieldsType": "FieldsV1",
+        "fieldsV1": owned_set(live, &merged),
+    });
+    let others = entries(live).filter(|entry| !is_from(entry, &merged));
+    others.cloned().chain([inherited]).collect()
+}
+
+/// A list's item is named by its key fields, or in a set by its whole value.
+fn selects(selector: &Value, item: &Value) -> bool {
+    match selector {
+        Value::Object(keys) => keys
+            .iter()
+            .all(|(key, value)| item[key] == *value || item[key].is_null()),
+        whole => whole == item,
+    }
+}
+
+fn unite(set: &mut Value, other: &Value) {
+    let (Some(members), Some(others)) = (set.as_object_mut(), other.as_object()) else {
+        return;
+    };
+    for (name, inner) in others {
+        let Some(existing) = members.get_mut(name) else {
+            members.insert(name.clone(), inner.clone());
+            continue;
+        };
+        // An empty set stands for the field itself, which is spelt "." once it has members.
+        let is_leaf = |set: &Value| set.as_object().is_some_and(Map::is_empty);
+        if is_leaf(existing) != is_leaf(inner) {
+            unite(existing, &json!({".": {}}));
+        }
+        unite(existing, inner);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn deployment() -> Value {
+        let container = |field: &str| json!({"f:spec": {"f:containers": {"k:{\"name\":\"web\"}": {".": {}, "f:name": {}, field: {}}}}});
+        json!({
+            "apiVersion": "v1",
+            "metadata": {"managedFields": [
+                {"manager": "old", "operation": "Update", "fieldsV1": container("f:args")},
+                {"manager": "ours", "operation": "Apply", "fieldsV1": container("f:image")},
+                {"manager": "old", "subresource": "scale", "fieldsV1": {"f:spec": {"f:replicas": {}}}},
+            ]},
+            "spec": {"replicas": 3, "containers": [{"name": "sidecar", "image": "s"}, {"name": "web", "image": "w", "args": ["a"]}]},
+        })
+    }
+
+    #[test]
+    fn projects_only_what_a_manager_owns() {
+        let live = deployment();
+        let owned = project(&live, &owned_set(&live, &["ours"]));
+        assert_eq!(
+            owned,
+            json!({"spec": {"containers": [{"name": "web", "image": "w"}]}})
+        );
+    }
+
+    #[test]
+    fn a_handover_leaves_the_scale_subresource_alone() {
+        let mut live = deployment();
+        live["metadata"]["managedFields"] = handed_over(&live, &["old"], "ours");
+        let owned = project(&live, &owned_set(&live, &["ours"]));
+        assert_eq!(
+            owned,
+            json!({"spec": {"containers": [{"name": "web", "image": "w", "args": ["a"]}]}})
+        );
+        assert_eq!(live["metadata"]["managedFields"][0]["subresource"], "scale");
+        assert!(!is_managed_by(&live, &["old"]));
+    }
+}
