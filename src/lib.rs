@@ -1,6 +1,7 @@
 //! The inside of the `stackctl` binary. This library is internal: it is not a public API, and any
 //! release may change it. docs/architecture.md says what each module is for.
 
+pub mod bootstrap;
 pub mod cli;
 pub mod config;
 pub mod diagnostic;

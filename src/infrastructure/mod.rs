@@ -5,6 +5,7 @@ mod backend;
 mod credentials;
 mod existing;
 mod guards;
+mod hosts;
 mod local;
 mod lock;
 mod provision;
@@ -18,6 +19,7 @@ use std::sync::Arc;
 use anyhow::{Result, bail};
 use serde_json::Value;
 
+use crate::bootstrap::{Connection, Goal};
 use crate::diagnostic::Diagnostic;
 use crate::progress::Reporter;
 use crate::secrets::Secrets;
@@ -66,6 +68,7 @@ pub struct Plan {
     /// Where Terraform's plan file is, if Terraform has something to do.
     saved: Option<Workspace>,
     destroys: bool,
+    hosts: hosts::HostPlan,
 }
 
 pub enum Reach {
@@ -80,6 +83,8 @@ pub struct Access {
     pub kubeconfig: Vec<PathBuf>,
     pub context: Option<String>,
     pub has_nodes: bool,
+    /// The one to give to users, where `kubeconfig` works only while this command runs.
+    pub lasting_kubeconfig: Option<PathBuf>,
     /// What must stay open for the kubeconfig to work, such as an SSH tunnel.
     pub held_open: Option<Arc<dyn Any + Send + Sync>>,
 }
@@ -90,6 +95,7 @@ impl Access {
             kubeconfig,
             context: None,
             has_nodes: true,
+            lasting_kubeconfig: None,
             held_open: None,
         }
     }
@@ -110,6 +116,8 @@ pub struct Infrastructure<'a> {
     assets: Assets,
     lock: RefCell<Option<Lock>>,
     stored: RefCell<Option<Rc<Stored>>>,
+    /// `None` until the controllers have been looked at.
+    connection: RefCell<Option<Option<Connection>>>,
 }
 
 impl<'a> Infrastructure<'a> {
@@ -120,6 +128,7 @@ impl<'a> Infrastructure<'a> {
             assets: Assets::new(&cluster.asset_dir),
             lock: RefCell::default(),
             stored: RefCell::default(),
+            connection: RefCell::default(),
         }
     }
 
@@ -158,7 +167,8 @@ impl<'a> Infrastructure<'a> {
                 let condition = local::control_plane(self.cluster).condition()?;
                 plan.changes.extend(local::change(condition, &plan.changes));
             }
-            Provides::Hosts | Provides::Kubeconfig | Provides::ExistingCluster => {}
+            Provides::Hosts => self.plan_hosts(&mut plan).await?,
+            Provides::Kubeconfig | Provides::ExistingCluster => {}
         }
         Ok(plan)
     }
@@ -178,7 +188,8 @@ impl<'a> Infrastructure<'a> {
                         .push(change.detail("stop it, and delete its data"));
                 }
             }
-            Provides::Hosts | Provides::Kubeconfig | Provides::ExistingCluster => {}
+            Provides::Hosts => self.plan_hosts_destroy(&mut plan).await?,
+            Provides::Kubeconfig | Provides::ExistingCluster => {}
         }
         Ok(plan)
     }
@@ -188,6 +199,7 @@ impl<'a> Infrastructure<'a> {
         if plan.destroys {
             return self.destroy(&plan).await;
         }
+        self.vacate_hosts(&plan).await?;
         self.apply_terraform(&plan).await?;
         match self.cluster.platform.provides {
             Provides::LocalControlPlane => {
@@ -199,7 +211,8 @@ impl<'a> Infrastructure<'a> {
                         .await?;
                 }
             }
-            Provides::Hosts | Provides::Kubeconfig | Provides::ExistingCluster => {}
+            Provides::Hosts => self.converge_hosts(&plan).await?,
+            Provides::Kubeconfig | Provides::ExistingCluster => {}
         }
         self.outputs().await
     }
@@ -227,7 +240,7 @@ impl<'a> Infrastructure<'a> {
             Provides::LocalControlPlane => local::control_plane(self.cluster).reach(),
             Provides::ExistingCluster => Ok(Reach::Running(existing::access(self.cluster)?)),
             Provides::Kubeconfig => self.reach_by_output().await,
-            Provides::Hosts => bail!("this build cannot reach a cluster of hosts"),
+            Provides::Hosts => self.reach_hosts().await,
         }
     }
 
@@ -247,6 +260,7 @@ impl<'a> Infrastructure<'a> {
         if self.is_local() {
             local::control_plane(self.cluster).stop().await?;
         }
+        self.apply_existing(plan, Goal::Destroy).await?;
         self.apply_terraform(plan).await?;
         self.assets.remove()?;
         self.stored.take();

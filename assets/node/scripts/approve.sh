@@ -1,0 +1,2 @@
+# shellcheck shell=bash
+/opt/stackctl/approve-kubelets /etc/stackctl/known-nodes

@@ -1,0 +1,28 @@
+# shellcheck shell=bash
+# A file gets its name only once its checksum is right, so one that has its name can be trusted.
+
+# accept FILE SHA256: checks FILE.partial, and makes it FILE.
+accept() {
+  local actual
+  actual=$(sha256sum <"$1.partial")
+  if [[ ${actual%% *} != "$2" ]]; then
+    rm "$1.partial"
+    die "${1##*/} has the SHA-256 checksum ${actual%% *}, but should have ${2:0:64}"
+  fi
+  chmod 755 "$1.partial"
+  mv "$1.partial" "$1"
+}
+
+# The URL goes on standard input, as a mirror's may hold a password.
+fetch() {
+  curl --fail --silent --show-error --location --globoff --retry 4 --connect-timeout 30 --speed-limit 1000 \
+    --speed-time 120 --config - "${@:2}" <<<"url = \"$1\"" || die "cannot download ${1##*/}"
+}
+
+# download URL FILE
+download() {
+  local published
+  published=$(fetch "$1.sha256")
+  fetch "$1" --output "$2.partial"
+  accept "$2" "${published%%[[:space:]]*}"
+}

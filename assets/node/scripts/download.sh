@@ -1,0 +1,3 @@
+# shellcheck shell=bash
+mkdir -p "${FILE%/*}"
+[[ -x $FILE ]] || download "$URL" "$FILE"

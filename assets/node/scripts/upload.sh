@@ -1,0 +1,4 @@
+# shellcheck shell=bash
+mkdir -p "${FILE%/*}"
+cat >"$FILE.partial"
+accept "$FILE" "$SHA256"

@@ -1,0 +1,122 @@
+//! The files that stackctl keeps on hosts, apart from kubeadm's. No I/O.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+
+use super::facts::Record;
+use super::layout::{Layout, Machine};
+use super::node::Node;
+use super::script::{Files, asset};
+
+const UNITS: &str = "/etc/systemd/system";
+
+pub fn digest(value: &Value) -> String {
+    hex::encode(Sha256::digest(value.to_string()))
+}
+
+fn installed(files: &[(&str, &str)]) -> Result<Files> {
+    let read = |&(name, place): &(&str, &str)| {
+        let path = match place {
+            UNITS => format!("{UNITS}/{name}"),
+            _ => place.to_owned(),
+        };
+        Ok((path, asset(&format!("installed/{name}"))?.to_owned()))
+    };
+    files.iter().map(read).collect()
+}
+
+pub fn preparation(layout: &Layout, machine: &Machine) -> Result<Files> {
+    let mut files = installed(&[
+        ("kubelet.service", UNITS),
+        ("modules.conf", "/etc/modules-load.d/stackctl.conf"),
+        ("sysctl.conf", "/etc/sysctl.d/90-stackctl.conf"),
+        ("profile.sh", "/etc/profile.d/stackctl.sh"),
+    ])?;
+    if machine.host.is_controller() {
+        files.extend(installed(&[
+            ("approve-kubelets", "/opt/stackctl/approve-kubelets"),
+            ("stackctl-approve.service", UNITS),
+            ("stackctl-approve.timer", UNITS),
+        ])?);
+    }
+    let identity = serde_json::to_string(&layout.identity(machine))?;
+    files.insert("/etc/stackctl/identity.json".into(), identity);
+    Ok(files)
+}
+
+/// The pause image that kubeadm lists, and so the one that a private registry has been given.
+pub fn sandbox_image(layout: &Layout) -> String {
+    let tag = match layout.version.minor {
+        ..34 => "3.10",
+        _ => "3.10.1",
+    };
+    let repository = layout.spec.settings.image_repository.as_ref();
+    repository.map_or_else(String::new, |repository| {
+        format!("{repository}/pause:{tag}")
+    })
+}
+
+pub fn preparation_digest(layout: &Layout, machine: &Machine) -> Result<String> {
+    let repository = &layout.spec.settings.image_repository;
+    Ok(digest(&json!([preparation(layout, machine)?, repository])))
+}
+
+pub fn record(record: &Record) -> Result<Files> {
+    let mut known = String::new();
+    for host in &record.hosts {
+        let mut names = vec![host.name.clone()];
+        names.extend(host.private_address.map(|address| address.to_string()));
+        names.extend(host.other_names.iter().cloned());
+        known.push_str(&names.join(" "));
+        known.push('\n');
+    }
+    Ok(Files::from([
+        (
+            "/etc/stackctl/cluster.json".into(),
+            serde_json::to_string(record)?,
+        ),
+        ("/etc/stackctl/known-nodes".into(), known),
+    ]))
+}
+
+/// `None` until the cluster has given the machine's node its range of addresses.
+pub fn bridge(
+    layout: &Layout,
+    machine: &Machine,
+    nodes: &BTreeMap<String, Node>,
+) -> Result<Option<Files>> {
+    let name = &machine.host.name;
+    let Some(own_pods) = nodes.get(name).and_then(Node::pod_range) else {
+        return Ok(None);
+    };
+    let route = |(other, node): (&String, &Node)| {
+        let known = layout.machine(other).map(|machine| machine.private_address);
+        Some(format!(
+            "{}={}",
+            node.pod_range()?,
+            known.or(node.internal_address())?
+        ))
+    };
+    let others = nodes.iter().filter(|(other, _)| *other != name);
+    let routes: Vec<_> = others.filter_map(route).collect();
+    let settings = &layout.spec.settings;
+    let environment = format!(
+        "ADDRESS={}\nOWN_PODS={own_pods}\nALL_PODS={}\nMTU={}\nROUTES=\"{}\"\n",
+        machine.private_address,
+        settings.pod_cidr,
+        settings
+            .network_mtu
+            .map_or_else(String::new, |mtu| mtu.to_string()),
+        routes.join(" "),
+    );
+    let mut files = installed(&[
+        ("bridge", "/opt/stackctl/bridge"),
+        ("stackctl-bridge.service", UNITS),
+        ("stackctl-bridge.timer", UNITS),
+    ])?;
+    files.insert("/etc/stackctl/bridge.env".into(), environment);
+    Ok(Some(files))
+}

@@ -1,0 +1,178 @@
+//! What must happen to each host: a pure function of the config and a survey.
+
+mod departures;
+mod quorum;
+mod resolve;
+mod sequence;
+mod step;
+mod suitability;
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use semver::Version;
+
+pub use resolve::check_ownership;
+pub use step::{Action, Removal, Step};
+
+use super::facts::Facts;
+use super::layout::Layout;
+use super::spec::{Host, Spec};
+use super::survey::Survey;
+use crate::diagnostic::Diagnostic;
+
+#[derive(Clone, Default)]
+pub struct Plan {
+    /// In order.
+    pub steps: Vec<Step>,
+    pub warnings: Vec<Diagnostic>,
+    /// `None` unless the plan builds or changes a cluster.
+    pub layout: Option<Layout>,
+    /// The hosts that are removed, reset or have their certificates renewed, by name.
+    pub subjects: BTreeMap<String, Host>,
+}
+
+impl Plan {
+    /// Makes the hosts match the config.
+    pub fn converge(spec: &Spec, survey: &Survey) -> Result<Self> {
+        let Some(layout) = resolve::layout(spec, survey)? else {
+            return Ok(Self::default());
+        };
+        let etcd = survey
+            .leader(spec)
+            .map_or(&[][..], |(_, facts)| &facts.etcd_members);
+        let departures = departures::find(&layout, survey, etcd)?;
+        let steps = sequence::steps(&layout, survey, etcd, &departures)?;
+        let leaving = departures.into_iter().map(|departure| departure.host);
+        let plan = Self {
+            steps,
+            warnings: Vec::new(),
+            layout: Some(layout),
+            subjects: leaving.map(|host| (host.name.clone(), host)).collect(),
+        };
+        if let Some(name) = plan.removed_controllers().next() {
+            check_unprotected(spec, survey, &format!("removing the controller {name}"))?;
+        }
+        Ok(plan)
+    }
+
+    /// Resets every host of the cluster. It needs no API.
+    pub fn destroy(spec: &Spec, survey: &Survey) -> Result<Self> {
+        check_unprotected(spec, survey, "destroying it")?;
+        let mut plan = Self::default();
+        // A listed host that is somebody else's is left alone, but one that is silent may be ours.
+        let silent = survey
+            .listed
+            .iter()
+            .filter(|sighting| match &sighting.facts {
+                Ok(facts) => facts.identity_in(spec).is_some(),
+                Err(_) => true,
+            });
+        let ours = Survey {
+            listed: silent.cloned().collect(),
+            ..Survey::default()
+        };
+        resolve::check_ownership(spec, &ours).or_value(())?;
+        let foreign = survey
+            .answers()
+            .filter_map(|(host, facts)| suitability::foreign(spec, host, facts));
+        plan.warnings.extend(
+            foreign
+                .map(|found| Diagnostic::warning(format!("{}; it is left alone", found.message))),
+        );
+
+        let mut hosts: Vec<_> = ours
+            .answers()
+            .map(|(host, facts)| as_joined(host, facts))
+            .collect();
+        for recorded in survey.hosts_to_look_for(spec) {
+            match departures::whereabouts(spec, survey, recorded) {
+                (host, Ok(_)) => hosts.push(host),
+                (host, Err(reason)) => plan.warnings.push(Diagnostic::warning(format!(
+                    "the host {host} is no longer listed, and is not reset: {reason}"
+                ))),
+            }
+        }
+        // The listed controllers go last, as a run that continues finds the others through them.
+        hosts.sort_by_key(|host| {
+            (
+                host.is_controller(),
+                spec.hosts.iter().any(|it| it.has_login_of(host)),
+            )
+        });
+        hosts
+            .into_iter()
+            .for_each(|host| plan.add(host, Action::Reset));
+        Ok(plan)
+    }
+
+    /// Renews each controller's certificates. It needs no API.
+    pub fn rotate(spec: &Spec, survey: &Survey) -> Result<Self> {
+        let mut controllers = survey.clone();
+        controllers
+            .listed
+            .retain(|sighting| sighting.host.is_controller());
+        resolve::check_ownership(spec, &controllers).or_value(())?;
+        let mut plan = Self::default();
+        for (host, _) in controllers.controllers(spec) {
+            plan.add(host.clone(), Action::RenewCertificates);
+        }
+        Ok(plan)
+    }
+
+    pub fn removals(mut self) -> Self {
+        self.steps
+            .retain(|step| matches!(step.action, Action::Remove(_)));
+        self
+    }
+
+    /// What a step does, a line each.
+    pub fn describe(&self, step: &Step) -> Vec<String> {
+        let version: Option<&Version> = self.layout.as_ref().map(|layout| &layout.version);
+        step.action
+            .describe(version.unwrap_or(&resolve::DEFAULT_VERSION))
+    }
+
+    pub fn removed_controllers(&self) -> impl Iterator<Item = &str> {
+        self.steps
+            .iter()
+            .filter_map(|step| match &step.action {
+                Action::Remove(_) => self
+                    .subjects
+                    .get(&step.host)
+                    .filter(|host| host.is_controller()),
+                _ => None,
+            })
+            .map(|host| host.name.as_str())
+    }
+
+    fn add(&mut self, host: Host, action: Action) {
+        self.steps.push(Step {
+            host: host.name.clone(),
+            action,
+        });
+        self.subjects.insert(host.name.clone(), host);
+    }
+}
+
+fn check_unprotected(spec: &Spec, survey: &Survey, doing: &str) -> Result<(), Diagnostic> {
+    if spec.protect || survey.record(spec).is_some_and(|record| record.protect) {
+        let message = format!(
+            "cluster `{}` is protected, so {doing} is refused",
+            spec.cluster
+        );
+        return Err(Diagnostic::error(message)
+            .help("set `protect = false` and apply that change alone first"));
+    }
+    Ok(())
+}
+
+/// The role that counts is the one that it has, not the one that the config gives it now.
+fn as_joined(host: &Host, facts: &Facts) -> Host {
+    let mut host = host.clone();
+    host.role = facts
+        .identity
+        .as_ref()
+        .map_or(host.role, |identity| identity.role);
+    host
+}

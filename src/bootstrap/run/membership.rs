@@ -1,0 +1,151 @@
+//! The steps by which a host comes into the cluster, and leaves it.
+
+use anyhow::{Context, Result};
+
+use super::{PATIENCE, Task};
+use crate::bootstrap::api::{self, Token};
+use crate::bootstrap::facts::Configured;
+use crate::bootstrap::kubeadm::{self, Invitation};
+use crate::bootstrap::plan::Removal;
+use crate::bootstrap::programs::{self, PROGRAMS};
+use crate::bootstrap::remote::Moment;
+use crate::bootstrap::script::{Files, Script};
+use crate::bootstrap::{certificates, files};
+use crate::diagnostic::Diagnostic;
+
+impl Task<'_> {
+    pub(super) async fn prepare(&self, installs_programs: bool) -> Result<()> {
+        let (layout, machine) = self.machine()?;
+        let script = Script::change("prepare")
+            .using("checksums")
+            .using("containerd")
+            .input("SYSTEM", &machine.facts.system)
+            .input(
+                "ARCHITECTURE",
+                machine.facts.release_architecture().unwrap_or_default(),
+            )
+            .input("NETWORK", &layout.spec.settings.network)
+            .input("SANDBOX_IMAGE", files::sandbox_image(layout))
+            .input("PREPARED", files::preparation_digest(layout, machine)?)
+            .files(&files::preparation(layout, machine)?)?;
+        self.script(script).await?;
+        for program in PROGRAMS.iter().filter(|_| installs_programs) {
+            self.progress
+                .progress(format!("installing {program} {}", layout.version));
+            self.script(programs::installer(layout, machine, program)?)
+                .await?;
+        }
+        Ok(())
+    }
+
+    pub(super) async fn initialize(&self) -> Result<()> {
+        let (layout, machine) = self.machine()?;
+        let files = kubeadm::files(layout, machine, &layout.version)?;
+        self.script(self.joining("initialize", files)?).await?;
+        let facts = self.run.remote.facts(self.host, Moment::Now).await?;
+        self.run.work_through(self.host, &facts).await
+    }
+
+    pub(super) async fn join(&self) -> Result<()> {
+        let (layout, machine) = self.machine()?;
+        let leader = self.run.leader()?;
+        let mut shared_keys = String::new();
+        if self.host.is_controller() {
+            let answer = self
+                .run
+                .remote
+                .ssh
+                .ask(&leader.host, Script::question("shared-keys"))
+                .await?;
+            let keys = answer.split('\0').nth(1);
+            shared_keys.push_str(keys.with_context(|| format!("{} sent no keys", leader.host))?);
+        }
+        let token = Token::create(&leader.client).await?;
+        let invitation = Invitation {
+            token: token.text(),
+            authority_hash: certificates::public_key_hash(&leader.authority)?,
+        };
+        self.run.secrets.add(&invitation.token);
+        let script = self.joining("join", kubeadm::join_files(layout, machine, &invitation)?)?;
+        let joined = self.script(script.input("SHARED_KEYS", shared_keys)).await;
+        // After an interrupt this does nothing: the join goes on without us, and the token expires.
+        joined.and(token.revoke(&leader.client).await)
+    }
+
+    /// A controller gets the record as it joins, and keeps it from then on.
+    fn joining(&self, name: &'static str, mut files: Files) -> Result<Script> {
+        let layout = self.run.layout()?;
+        if self.host.is_controller() {
+            files.extend(self.run.record()?);
+            self.run.record_keepers.borrow_mut().push(self.host.clone());
+        }
+        let script = Script::change(name).input("VERSION", &layout.version);
+        script.input("CONFIGURED", self.configured()?).files(&files)
+    }
+
+    /// The note that a host gets once it runs the layout's version and settings.
+    pub(super) fn configured(&self) -> Result<String> {
+        let (layout, machine) = self.machine()?;
+        let settings = kubeadm::settings_digest(layout, machine)?;
+        Ok(Configured {
+            version: layout.version.clone(),
+            settings,
+        }
+        .to_note())
+    }
+
+    /// A timer on the controllers would approve it too, but later than components need it.
+    pub(super) async fn certify(&self) -> Result<()> {
+        let leader = self.run.leader()?;
+        self.poll(async || {
+            if self
+                .run
+                .remote
+                .facts(self.host, Moment::Now)
+                .await?
+                .has_serving_certificate
+            {
+                return Ok(Ok(()));
+            }
+            self.script_on(&leader.host, Script::change("approve"))
+                .await?;
+            Ok(Err("the kubelet has no serving certificate yet".to_owned()))
+        })
+        .await
+    }
+
+    /// The node is deleted last: until the reset, its kubelet could make it again.
+    pub(super) async fn remove(&self, removal: &Removal) -> Result<()> {
+        let (leader, name) = (self.run.leader()?, &self.host.name);
+        if removal.drains {
+            self.drain().await?;
+        }
+        if let Some(member) = &removal.etcd_member {
+            self.progress.progress("leaving etcd");
+            self.script_on(
+                &leader.host,
+                Script::change("remove-member").input("MEMBER", member),
+            )
+            .await?;
+        }
+        match removal.lost_because {
+            None => self.reset().await?,
+            Some(_) => self.run.reporter.warn(
+                Diagnostic::warning(format!("the host {} was not reset", self.host))
+                    .help("if it comes back, it still has the cluster's keys; reinstall it"),
+            ),
+        }
+        api::delete_node(&leader.client, name).await?;
+        self.run.forget(name).await
+    }
+
+    pub(super) async fn drain(&self) -> Result<()> {
+        let show = |waiting: &str| self.progress.progress(format!("draining: {waiting}"));
+        let drained = api::drain(&self.client()?, &self.host.name, PATIENCE, show).await;
+        drained.context("cannot drain it")
+    }
+
+    pub(super) async fn reset(&self) -> Result<()> {
+        self.script(Script::change("reset")).await
+    }
+}

@@ -1,0 +1,251 @@
+//! Carrying out a plan's steps.
+
+mod membership;
+mod upkeep;
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use futures::{StreamExt, stream};
+
+use super::facts::Facts;
+use super::files;
+use super::layout::{Layout, Machine};
+use super::plan::{Action, Plan, Step};
+use super::remote::Remote;
+use super::script::{Files, Script};
+use super::spec::Host;
+use super::ssh::Held;
+use super::survey::Survey;
+use super::{Bootstrap, all_succeeded};
+use crate::interrupt;
+use crate::kubernetes::Client;
+use crate::progress::{self, Reporter};
+use crate::secrets::Secrets;
+
+const MOST_AT_ONCE: usize = 10;
+/// For whatever the cluster does by itself, such as a drain or a node's start.
+const PATIENCE: Duration = Duration::from_secs(10 * 60);
+
+pub struct Run<'a> {
+    remote: &'a Remote,
+    reporter: &'a Reporter,
+    secrets: &'a Secrets,
+    plan: &'a Plan,
+    /// From before the first step.
+    survey: &'a Survey,
+    /// Set once there is a cluster.
+    leader: RefCell<Option<Leader>>,
+    /// The hosts that have yet to leave. They stay on record, so that a later run can find them.
+    leaving: RefCell<BTreeMap<String, Host>>,
+    /// The controllers that are in the cluster by now, and stay.
+    record_keepers: RefCell<Vec<Host>>,
+}
+
+/// The controller that the run works through.
+#[derive(Clone)]
+struct Leader {
+    host: Host,
+    authority: String,
+    client: Client,
+}
+
+impl<'a> Run<'a> {
+    pub fn new(bootstrap: &'a Bootstrap, plan: &'a Plan, survey: &'a Survey) -> Self {
+        let controllers = plan.layout.iter().flat_map(Layout::member_controllers);
+        Self {
+            remote: &bootstrap.remote,
+            reporter: &bootstrap.reporter,
+            secrets: &bootstrap.secrets,
+            plan,
+            survey,
+            leader: RefCell::default(),
+            leaving: RefCell::new(plan.subjects.clone()),
+            record_keepers: RefCell::new(controllers.map(|machine| machine.host.clone()).collect()),
+        }
+    }
+
+    pub async fn carry_out(&self, locks: &[Held]) -> Result<()> {
+        if self.plan.layout.is_some()
+            && let Some((host, facts)) = self.survey.leader(&self.remote.spec)
+        {
+            self.work_through(host, facts).await?;
+            self.write_record().await?;
+        }
+        self.take_steps(locks).await
+    }
+
+    /// Steps that run together all finish, even if one fails. No later one starts.
+    async fn take_steps(&self, locks: &[Held]) -> Result<()> {
+        for batch in self
+            .plan
+            .steps
+            .chunk_by(|one, next| self.run_together(one, next))
+        {
+            interrupt::check()?;
+            if locks.iter().any(Held::is_lost) {
+                bail!("the connection that held the cluster's lock broke; run the command again");
+            }
+            let outcomes = stream::iter(batch)
+                .map(|step| self.take(step))
+                .buffer_unordered(MOST_AT_ONCE);
+            let outcomes: Vec<_> = outcomes.collect().await;
+            interrupt::check()?;
+            all_succeeded(outcomes)?;
+        }
+        Ok(())
+    }
+
+    fn run_together(&self, one: &Step, next: &Step) -> bool {
+        // etcd takes one new member at a time, and a destroy keeps the controllers for last.
+        let goes_alone = |step: &Step| {
+            matches!(step.action, Action::Join | Action::Reset)
+                && self.host(step).is_ok_and(Host::is_controller)
+        };
+        one.action.is_concurrent()
+            && one.action.is_like(&next.action)
+            && !goes_alone(one)
+            && !goes_alone(next)
+    }
+
+    async fn take(&self, step: &Step) -> Result<()> {
+        let host = self.host(step)?;
+        let (doing, done) = step.action.words();
+        let task = Task {
+            run: self,
+            host,
+            progress: self.reporter.step(format!("{doing} {}", host.name)),
+        };
+        let outcome = task.perform(&step.action).await;
+        outcome.with_context(|| format!("cannot {} {host}", doing.to_lowercase()))?;
+        task.progress.finish(done);
+        Ok(())
+    }
+
+    fn host(&self, step: &Step) -> Result<&Host> {
+        let host = match step.action {
+            Action::Remove(_) | Action::Reset | Action::RenewCertificates => {
+                self.plan.subjects.get(&step.host)
+            }
+            _ => self
+                .layout()?
+                .machine(&step.host)
+                .map(|machine| &machine.host),
+        };
+        host.with_context(|| format!("the plan has no host {}", step.host))
+    }
+
+    fn layout(&self) -> Result<&Layout> {
+        self.plan.layout.as_ref().context("the plan has no layout")
+    }
+
+    fn leader(&self) -> Result<Leader> {
+        self.leader
+            .borrow()
+            .clone()
+            .context("the cluster has no controller")
+    }
+
+    async fn work_through(&self, host: &Host, facts: &Facts) -> Result<()> {
+        let client = self.remote.tunnel(host, facts).await?.client().await?;
+        // The client bears with a restarting server only once that has answered it.
+        client.get_text("/version").await?;
+        let (host, authority) = (host.clone(), facts.authority.clone());
+        self.leader.replace(Some(Leader {
+            host,
+            authority,
+            client,
+        }));
+        Ok(())
+    }
+
+    /// Under a name that passes from one machine to another, it has the old one until that has left.
+    fn record(&self) -> Result<Files> {
+        let (mut record, leaving) = (self.layout()?.record(), self.leaving.borrow());
+        record
+            .hosts
+            .retain(|host| !leaving.contains_key(&host.name));
+        record.hosts.extend(leaving.values().cloned());
+        files::record(&record)
+    }
+
+    async fn write_record(&self) -> Result<()> {
+        let controllers = self.record_keepers.borrow().clone();
+        for host in &controllers {
+            let script = Script::change("write").files(&self.record()?)?;
+            let written = self.remote.ssh.run(host, script, |_| {}).await;
+            written.with_context(|| format!("cannot write the list of hosts on {host}"))?;
+        }
+        Ok(())
+    }
+
+    async fn forget(&self, name: &str) -> Result<()> {
+        self.leaving.borrow_mut().remove(name);
+        self.write_record().await
+    }
+}
+
+/// One step on one host.
+struct Task<'a> {
+    run: &'a Run<'a>,
+    host: &'a Host,
+    progress: progress::Step,
+}
+
+impl Task<'_> {
+    async fn perform(&self, action: &Action) -> Result<()> {
+        match action {
+            // Every run does this before its first step.
+            Action::Record => Ok(()),
+            Action::Prepare { installs_programs } => self.prepare(*installs_programs).await,
+            Action::Initialize => self.initialize().await,
+            Action::Join => self.join().await,
+            Action::Certify => self.certify().await,
+            Action::Remove(removal) => self.remove(removal).await,
+            Action::Reset => self.reset().await,
+            Action::Register => self.register().await,
+            Action::Snapshot => self.script(Script::change("snapshot")).await,
+            Action::Publish => self.publish().await,
+            Action::Upgrade { leads, .. } => self.update(true, *leads).await,
+            Action::Reconfigure => self.update(false, false).await,
+            Action::Label { .. } => self.label().await,
+            Action::Route => self.route().await,
+            Action::Uncordon => self.uncordon().await,
+            Action::AwaitReady => self.await_ready().await,
+            Action::RenewCertificates => self.renew_certificates().await,
+        }
+    }
+
+    fn machine(&self) -> Result<(&Layout, &Machine)> {
+        let layout = self.run.layout()?;
+        let machine = layout
+            .machine(&self.host.name)
+            .context("the host is not in the plan")?;
+        Ok((layout, machine))
+    }
+
+    fn client(&self) -> Result<Client> {
+        Ok(self.run.leader()?.client)
+    }
+
+    async fn script(&self, script: Script) -> Result<()> {
+        self.script_on(self.host, script.input("ROLE", self.host.role.name()))
+            .await
+    }
+
+    async fn script_on(&self, host: &Host, script: Script) -> Result<()> {
+        let show = |line: &str| {
+            self.run.reporter.debug(format!("{}: {line}", host.name));
+            if !line.trim().is_empty() {
+                self.progress.progress(line.trim());
+            }
+        };
+        self.run.remote.ssh.run(host, script, show).await
+    }
+
+    async fn poll<T>(&self, attempt: impl AsyncFnMut() -> super::api::Attempt<T>) -> Result<T> {
+        super::api::poll(PATIENCE, |missing| self.progress.progress(missing), attempt).await
+    }
+}

@@ -1,0 +1,232 @@
+//! What the config asks for: the hosts, and the settings of assets/settings/kubeadm.hcl.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::net::Ipv4Addr;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, bail};
+use ipnet::Ipv4Net;
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::Value;
+
+use crate::stack::{Cluster, Outputs};
+
+pub const API_PORT: u16 = 6443;
+
+#[derive(Clone, Copy, Debug, Deserialize, Eq, Ord, PartialEq, PartialOrd, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Role {
+    Controller,
+    Worker,
+}
+
+impl Role {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Controller => "controller",
+            Self::Worker => "worker",
+        }
+    }
+}
+
+/// What is serialized is kept on the controllers, to reach the host once the config drops it.
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+pub struct Host {
+    pub name: String,
+    pub role: Role,
+    pub address: String,
+    pub private_address: Option<Ipv4Addr>,
+    pub ssh_user: Option<String>,
+    pub ssh_port: Option<u16>,
+    /// The cloud's name for the machine.
+    pub provider_id: Option<String>,
+    /// Further names and addresses that its kubelet may serve under.
+    #[serde(default, deserialize_with = "null_as_empty")]
+    pub other_names: Vec<String>,
+    #[serde(skip_serializing)]
+    pub pool: Option<String>,
+    #[serde(default, deserialize_with = "null_as_empty", skip_serializing)]
+    pub labels: BTreeMap<String, String>,
+    /// `value:Effect` by key.
+    #[serde(default, deserialize_with = "null_as_empty", skip_serializing)]
+    pub taints: BTreeMap<String, String>,
+    /// Its address in Terraform.
+    #[serde(skip_serializing)]
+    pub resource: Option<String>,
+}
+
+fn null_as_empty<'de, D, T>(deserializer: D) -> Result<T, D::Error>
+where
+    D: Deserializer<'de>,
+    T: Default + Deserialize<'de>,
+{
+    Ok(Option::deserialize(deserializer)?.unwrap_or_default())
+}
+
+pub fn parsed<'de, D, T>(deserializer: D) -> Result<T, D::Error>
+where
+    D: Deserializer<'de>,
+    T: std::str::FromStr<Err: std::fmt::Display>,
+{
+    String::deserialize(deserializer)?
+        .parse()
+        .map_err(serde::de::Error::custom)
+}
+
+impl Host {
+    pub fn is_controller(&self) -> bool {
+        self.role == Role::Controller
+    }
+
+    pub fn has_login_of(&self, other: &Self) -> bool {
+        self.address == other.address && self.ssh_port == other.ssh_port
+    }
+
+    /// These go into API paths, lines of files and, through `%h`, the user's `ProxyCommand`.
+    pub fn check_names(&self) -> Result<()> {
+        let names = [&self.name, &self.address].into_iter();
+        for name in names.chain(&self.ssh_user).chain(&self.other_names) {
+            let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_.:@".contains(c);
+            if name.is_empty() || name.starts_with('-') || !name.chars().all(is_plain) {
+                bail!(
+                    "the host {:?} has {name:?} as a name, address or user",
+                    self.name
+                );
+            }
+        }
+        Ok(())
+    }
+}
+
+impl std::fmt::Display for Host {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self.ssh_port {
+            Some(port) if port != 22 => {
+                write!(formatter, "{} ({} port {port})", self.name, self.address)
+            }
+            _ => write!(formatter, "{} ({})", self.name, self.address),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Settings {
+    pub kubernetes_version: Option<String>,
+    pub network: String,
+    pub network_mtu: Option<u16>,
+    #[serde(deserialize_with = "parsed")]
+    pub pod_cidr: Ipv4Net,
+    #[serde(deserialize_with = "parsed")]
+    pub service_cidr: Ipv4Net,
+    pub cluster_domain: String,
+    pub oidc_issuer_url: Option<String>,
+    pub oidc_client_id: String,
+    pub oidc_username_claim: String,
+    pub oidc_groups_claim: String,
+    pub certificate_lifetime: String,
+    pub image_repository: Option<String>,
+    pub release_url: Option<String>,
+    pub release_folder: Option<PathBuf>,
+    pub kubeadm_patches: BTreeMap<String, Value>,
+    pub ssh_config_file: Option<PathBuf>,
+    pub ssh_private_key_file: Option<PathBuf>,
+}
+
+impl Settings {
+    pub fn has_bridge(&self) -> bool {
+        self.network == "bridge"
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Spec {
+    pub stack: String,
+    pub cluster: String,
+    pub protect: bool,
+    pub settings: Settings,
+    /// Controllers first, then by name.
+    pub hosts: Vec<Host>,
+    /// `host:port`, as the nodes reach the API.
+    pub api_endpoint: Option<String>,
+    /// `host:port`, where users reach it differently.
+    pub public_api_endpoint: Option<String>,
+    pub has_cloud_provider: bool,
+    /// An emptied pool still counts, or scaling it to nothing would flood the controllers.
+    pub has_worker_pool: bool,
+}
+
+impl Spec {
+    /// `None` while Terraform has not made the hosts.
+    pub fn of(cluster: &Cluster, outputs: &Outputs) -> Result<Option<Self>> {
+        let platform = &cluster.platform;
+        let given = |name: &str| {
+            let value = match platform.terraform {
+                Some(_) => outputs.get(name)?.value.as_ref(),
+                None => platform.settings.get(name),
+            };
+            value.filter(|value| !value.is_null())
+        };
+        let endpoint = |name| given(name).and_then(Value::as_str).map(with_port);
+        let Some(hosts) = given("hosts") else {
+            return Ok(None);
+        };
+        let api_endpoint = endpoint("api_endpoint");
+        if outputs
+            .get("api_endpoint")
+            .is_some_and(|output| output.value.is_none())
+        {
+            return Ok(None);
+        }
+        let hosts = read_hosts(hosts)
+            .with_context(|| format!("the platform `{}` gives bad `hosts`", platform.name))?;
+        let settings = serde_json::from_value(Value::Object(platform.settings.clone()))
+            .with_context(|| {
+                let name = &platform.name;
+                format!(
+                    "the platform `{name}` provides hosts, so it needs `include = [\"kubeadm\"]`"
+                )
+            })?;
+        let pools = platform
+            .settings
+            .get("worker_pool")
+            .and_then(Value::as_object);
+        Ok(Some(Self {
+            stack: cluster.stack_name.clone(),
+            cluster: cluster.name.clone(),
+            protect: cluster.protect,
+            settings,
+            api_endpoint,
+            public_api_endpoint: endpoint("public_api_endpoint"),
+            has_cloud_provider: given("cloud_provider").is_some(),
+            has_worker_pool: pools.is_some_and(|pools| !pools.is_empty())
+                || !hosts.iter().all(Host::is_controller),
+            hosts,
+        }))
+    }
+}
+
+fn read_hosts(listed: &Value) -> Result<Vec<Host>> {
+    let mut hosts = Vec::<Host>::deserialize(listed)?;
+    let mut names = BTreeSet::new();
+    for host in &mut hosts {
+        // Terraform gives an empty text for an address that a machine does not have.
+        host.other_names.retain(|name| !name.is_empty());
+        host.check_names()?;
+        if !names.insert(host.name.clone()) {
+            bail!("two hosts are named {}", host.name);
+        }
+    }
+    hosts.sort_by(|one, other| (one.role, &one.name).cmp(&(other.role, &other.name)));
+    Ok(hosts)
+}
+
+fn with_port(endpoint: &str) -> String {
+    match endpoint.contains(':') {
+        true => endpoint.to_owned(),
+        false => format!("{endpoint}:{API_PORT}"),
+    }
+}
+
+pub fn without_port(endpoint: &str) -> &str {
+    endpoint.rsplit_once(':').map_or(endpoint, |(host, _)| host)
+}
