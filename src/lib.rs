@@ -2,6 +2,7 @@
 //! release may change it. docs/architecture.md says what each module is for.
 
 pub mod bootstrap;
+pub mod catalog;
 pub mod cli;
 pub mod config;
 pub mod diagnostic;
@@ -21,4 +22,5 @@ pub mod stack;
 pub mod terraform;
 pub mod tools;
 pub mod ui;
+pub mod version;
 pub mod yaml;

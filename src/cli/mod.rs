@@ -1,7 +1,15 @@
 //! The command line: clap definitions, and one thin file for each command.
 
+mod catalog;
+mod cluster;
+mod component;
+mod graph;
+mod list;
+mod load;
 mod options;
+mod render;
 mod tools;
+mod validate;
 
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -28,6 +36,16 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Check the whole stack, offline
+    Validate(validate::Arguments),
+    /// Work on clusters: their infrastructure and their components
+    #[command(subcommand)]
+    Cluster(cluster::Command),
+    /// Work on components alone
+    #[command(subcommand)]
+    Component(component::Command),
+    /// Print the components' dependencies as a diagram
+    Graph(graph::Arguments),
     /// Print a completion script for a shell
     Completion { shell: clap_complete::Shell },
     /// Manage the programs that stackctl runs
@@ -82,6 +100,10 @@ fn start(command: Command, invocation: &Invocation) -> Result<ExitCode> {
 async fn run(command: Command, invocation: &Invocation) -> Result<ExitCode> {
     let ui = &invocation.ui;
     match command {
+        Command::Validate(arguments) => validate::run(&arguments, invocation)?,
+        Command::Cluster(command) => return cluster::run(command, invocation).await,
+        Command::Component(command) => return component::run(command, invocation).await,
+        Command::Graph(arguments) => graph::run(&arguments, invocation)?,
         Command::Completion { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "stackctl", &mut script);

@@ -1,1 +1,3 @@
 //! What the commands do, as straight functions that report events and print nothing.
+
+pub mod render;

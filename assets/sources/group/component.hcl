@@ -1,0 +1,1 @@
+description = "Installs nothing, and is ready when its dependencies are."

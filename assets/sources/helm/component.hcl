@@ -1,0 +1,1 @@
+description = "Any Helm chart, installed as a real release."

@@ -1,0 +1,6 @@
+component "quota" {
+  source    = "manifests"
+  namespace = "shop"
+  files     = ["example/*.yaml.tera"]
+  values    = { pods = 20 }
+}

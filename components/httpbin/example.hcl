@@ -1,0 +1,3 @@
+component "httpbin" {
+  ingress_host = "httpbin.example.com"
+}

@@ -1,0 +1,7 @@
+cluster "self-managed" {
+  cluster_name = "office"
+  kubeconfig   = "~/.kube/office"
+  context      = "admin@office"
+
+  component "httpbin" {}
+}

@@ -1,0 +1,95 @@
+//! Tera templates in which a value can never become structure, and a misspelt name is an error.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde_json::{Map, Value};
+use tera::{Context, ErrorKind, Tera};
+
+use super::files::{self, Files};
+use super::template_names::{self, Name};
+use super::template_text;
+use crate::diagnostic::{Diagnostic, Diagnostics, Source, Span};
+
+pub const EXTENSION: &str = ".tera";
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Dialect {
+    Yaml,
+    Terraform,
+}
+
+pub struct Templates {
+    tera: Tera,
+    sources: Files,
+    /// What each template, with those that it includes, needs from its context.
+    names: BTreeMap<String, Vec<Name>>,
+}
+
+impl Templates {
+    /// Compiles those of `files` that are templates.
+    pub fn compile(files: &Files, dialect: Dialect) -> Result<Self, Diagnostic> {
+        let mut sources = files.clone();
+        sources.retain(|path, _| path.ends_with(EXTENSION));
+        if sources.values().any(|file| file.text.contains("include")) {
+            for (path, source) in files::asset_folder("templates") {
+                sources.entry(path).or_insert(source);
+            }
+        }
+        let mut tera = Tera::new();
+        template_text::configure(&mut tera, dialect);
+        tera.add_raw_templates(sources.iter().map(|(path, file)| (path, &file.text)))
+            .map_err(|error| explain(&error, &sources, None))?;
+        let names = (sources.keys())
+            .map(|path| (path.clone(), template_names::used_by(path, &sources, &tera)))
+            .collect();
+        Ok(Self {
+            tera,
+            sources,
+            names,
+        })
+    }
+
+    pub fn render(&self, path: &str, context: &Map<String, Value>) -> Result<String, Diagnostics> {
+        let mut found = Diagnostics::default();
+        let names = self.names.get(path).into_iter().flatten();
+        found.extend(names.filter_map(|name| name.check(context).err()));
+        found.or_value(())?;
+        Context::from_serialize(context)
+            .and_then(|context| self.tera.render(path, &context))
+            .map_err(|error| explain(&error, &self.sources, self.sources.get(path)).into())
+    }
+
+    /// The documents of a YAML template.
+    pub fn render_yaml(
+        &self,
+        path: &str,
+        context: &Map<String, Value>,
+    ) -> Result<Vec<Value>, Diagnostics> {
+        let text = self.render(path, context)?;
+        let mut documents = crate::yaml::documents(&text).map_err(|error| {
+            let name = self.sources.get(path).map_or(path, |source| &source.name);
+            Diagnostic::error(format!("{name} does not render to valid YAML: {error:#}"))
+                .help("the line is counted in the rendered text")
+        })?;
+        documents.iter_mut().for_each(template_text::restore);
+        Ok(documents)
+    }
+}
+
+fn explain(error: &tera::Error, sources: &Files, rendering: Option<&Arc<Source>>) -> Diagnostic {
+    match error.kind() {
+        ErrorKind::SyntaxError(report) | ErrorKind::RenderingError(report) => {
+            let source = sources.get(report.filename()).or(rendering);
+            let span = source.map(|source| Span::new(source, report.span().range.clone()));
+            Diagnostic::error(format!("template error: {}", report.message())).at(span.as_ref())
+        }
+        ErrorKind::Io(_) => {
+            Diagnostic::error("this template prints a value into Terraform as text")
+                .at(rendering.map(|source| Span::new(source, 0..0)).as_ref())
+                .help("declare a Terraform `variable` with the setting's name, and use that")
+        }
+        _ => Diagnostic::error(format!("template error: {error}"))
+            .at(rendering.map(|source| Span::new(source, 0..0)).as_ref()),
+    }
+}

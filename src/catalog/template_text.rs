@@ -1,0 +1,115 @@
+//! How templates print text.
+//!
+//! In YAML, a string is printed as a stand-in of letters and digits, which is plain wherever it
+//! lands. The string takes its place again once the YAML is parsed.
+
+use std::io::{self, Write};
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use serde_json::Value as Json;
+use sha2::{Digest, Sha256};
+use tera::{Error, Kwargs, State, Tera, TeraResult, Value};
+
+use super::template::{Dialect, EXTENSION};
+
+const OPENING: &str = "stackctlText";
+const CLOSING: char = 'X';
+
+pub(super) fn configure(tera: &mut Tera, dialect: Dialect) {
+    tera.autoescape_on([EXTENSION]);
+    tera.set_escape_fn(match dialect {
+        Dialect::Yaml => |text, output| output.write_all(stand_in(text).as_bytes()),
+        Dialect::Terraform => write_identifier,
+    });
+    // The others are the names that users of Tera 1, Jinja and Helm reach for.
+    for name in [
+        "json",
+        "json_encode",
+        "tojson",
+        "to_json",
+        "yaml",
+        "to_yaml",
+    ] {
+        tera.register_filter(name, move |value: &Value, _: Kwargs, _: &State| {
+            json(value, dialect)
+        });
+    }
+    tera.register_filter("base64", |text: &str, _: Kwargs, _: &State| {
+        STANDARD.encode(restored(text))
+    });
+    tera.register_filter("sha256", |text: &str, _: Kwargs, _: &State| {
+        hex::encode(Sha256::digest(restored(text)))
+    });
+    if dialect == Dialect::Yaml {
+        tera.register_filter("indent", indent);
+    }
+}
+
+fn stand_in(text: &str) -> String {
+    format!("{OPENING}{}{CLOSING}", hex::encode(text))
+}
+
+fn write_identifier(text: &str, output: &mut dyn Write) -> io::Result<()> {
+    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"_-.".contains(&byte);
+    match text.bytes().all(is_plain) {
+        true => output.write_all(text.as_bytes()),
+        false => Err(io::ErrorKind::InvalidData.into()),
+    }
+}
+
+fn json(value: &Value, dialect: Dialect) -> TeraResult<Value> {
+    if value.is_undefined() {
+        return Err(Error::message("this value is not defined"));
+    }
+    let encoded = crate::json::as_yaml(&serde_json::to_value(value).map_err(Error::message)?);
+    let encoded = match dialect {
+        Dialect::Terraform => encoded.replace("${", "$${").replace("%{", "%%{"),
+        // Safe text is the template's own, and its stand-ins are real.
+        Dialect::Yaml if value.is_safe() => encoded,
+        Dialect::Yaml => encoded.replace(OPENING, &stand_in(OPENING)),
+    };
+    Ok(Value::safe_string(&encoded))
+}
+
+/// A stand-in is one line, so indenting the text behind it would change that text.
+fn indent(value: &Value, arguments: Kwargs, _: &State) -> TeraResult<Value> {
+    const WIDEST: usize = 1000;
+    let Some(text) = value.as_str().filter(|_| value.is_safe()) else {
+        return Ok(value.clone());
+    };
+    let width = arguments.get::<usize>("width")?.unwrap_or(4);
+    let line_break = format!("\n{}", " ".repeat(width.min(WIDEST)));
+    Ok(Value::safe_string(&text.replace('\n', &line_break)))
+}
+
+/// Puts the strings back in place of their stand-ins, in keys too.
+pub(super) fn restore(value: &mut Json) {
+    match value {
+        Json::String(text) if text.contains(OPENING) => *text = restored(text),
+        Json::Array(items) => items.iter_mut().for_each(restore),
+        Json::Object(fields) => {
+            if fields.keys().any(|key| key.contains(OPENING)) {
+                let taken = std::mem::take(fields).into_iter();
+                fields.extend(taken.map(|(key, field)| (restored(&key), field)));
+            }
+            fields.values_mut().for_each(restore);
+        }
+        _ => {}
+    }
+}
+
+fn restored(text: &str) -> String {
+    let mut pieces = text.split(OPENING);
+    let mut whole = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        let decoded = piece.split_once(CLOSING).and_then(|(digits, rest)| {
+            Some((String::from_utf8(hex::decode(digits).ok()?).ok()?, rest))
+        });
+        match decoded {
+            Some((original, rest)) => whole.extend([original.as_str(), rest]),
+            None => whole.extend([OPENING, piece]),
+        }
+    }
+    whole
+}

@@ -1,0 +1,84 @@
+use anyhow::Result;
+use serde_json::{Value, json};
+
+use super::Invocation;
+use crate::catalog::shown_path;
+use crate::stack::{Cluster, Component};
+use crate::ui;
+
+pub fn clusters(invocation: &Invocation) -> Result<()> {
+    let stack = invocation.load(false)?;
+    let listed: Vec<_> = (stack.clusters.iter())
+        .map(|cluster| {
+            json!({
+                "name": cluster.name,
+                "platform": cluster.platform.name,
+                "assetDir": cluster.asset_dir.to_string_lossy(),
+                "components": components_json(cluster),
+            })
+        })
+        .collect();
+    invocation
+        .ui
+        .data(&json!({"stack": stack.name, "clusters": listed}), || {
+            let rows = stack.clusters.iter().map(|cluster| {
+                [
+                    cluster.name.clone(),
+                    cluster.platform.name.clone(),
+                    cluster.components.len().to_string(),
+                    shown_path(&cluster.asset_dir),
+                ]
+            });
+            ui::table(["NAME", "PLATFORM", "COMPONENTS", "ASSET DIR"], rows)
+        })
+}
+
+pub fn components(invocation: &Invocation) -> Result<()> {
+    let stack = invocation.load(false)?;
+    let listed: Vec<_> = (stack.clusters.iter())
+        .map(|cluster| json!({"name": cluster.name, "components": components_json(cluster)}))
+        .collect();
+    invocation.ui.data(&json!({"clusters": listed}), || {
+        let rows = stack.clusters.iter().flat_map(|cluster| {
+            cluster
+                .components
+                .iter()
+                .map(|component| row(cluster, component))
+        });
+        ui::table(
+            [
+                "CLUSTER",
+                "NAME",
+                "SOURCE",
+                "VERSION",
+                "NAMESPACE",
+                "DEPENDS ON",
+            ],
+            rows,
+        )
+    })
+}
+
+fn row(cluster: &Cluster, component: &Component) -> [String; 6] {
+    [
+        cluster.name.clone(),
+        component.name.clone(),
+        component.source.clone(),
+        component.version.clone().unwrap_or_else(|| "-".into()),
+        component.namespace.clone(),
+        component.depends_on.join(", "),
+    ]
+}
+
+fn components_json(cluster: &Cluster) -> Value {
+    let listed = cluster.components.iter().map(|component| {
+        json!({
+            "name": component.name,
+            "source": component.source,
+            "version": component.version,
+            "namespace": component.namespace,
+            "dependsOn": component.depends_on,
+        })
+    });
+    listed.collect()
+}

@@ -1,0 +1,34 @@
+use anyhow::Result;
+use clap::Args;
+use serde_json::json;
+
+use super::Invocation;
+use crate::diagnostic::Diagnostic;
+
+#[derive(Args)]
+pub struct Arguments {
+    /// Check the clusters without their components
+    #[arg(long)]
+    skip_components: bool,
+}
+
+pub fn run(arguments: &Arguments, invocation: &Invocation) -> Result<()> {
+    let stack = invocation.load(arguments.skip_components)?;
+    let diagnostics: Vec<_> = stack.warnings.iter().map(Diagnostic::to_json).collect();
+    invocation
+        .ui
+        .data(&json!({"valid": true, "diagnostics": diagnostics}), || {
+            let counted = |count: usize, noun: &str| {
+                format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+            };
+            let components = stack
+                .clusters
+                .iter()
+                .map(|cluster| cluster.components.len());
+            format!(
+                "The stack is valid: {}, {}.",
+                counted(stack.clusters.len(), "cluster"),
+                counted(components.sum(), "component")
+            )
+        })
+}

@@ -1,0 +1,164 @@
+//! A cluster's Terraform and manifests as text, with no cluster and no credentials.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Component as PathPart, Path};
+
+use anyhow::{Context, Result};
+use futures::{StreamExt, TryStreamExt, stream};
+use serde_json::Value;
+
+use crate::diagnostic::Diagnostic;
+use crate::helm::Helm;
+use crate::object::Object;
+use crate::progress::Reporter;
+use crate::secrets::Secrets;
+use crate::stack::{Cluster, Component, Scopes};
+use crate::tools::{Tool, Tools};
+use crate::{files, terraform, yaml};
+
+/// Lists what the last render wrote, which is all that the next one may remove.
+const WRITTEN_LIST: &str = ".stackctl-rendered";
+const CHARTS_AT_ONCE: usize = 4;
+
+pub struct Renderer<'a> {
+    pub tools: &'a Tools,
+    pub reporter: &'a Reporter,
+    /// What to hide.
+    pub secrets: &'a Secrets,
+}
+
+impl Renderer<'_> {
+    /// The objects of each of `components`, its chart's first, with their namespaces filled in.
+    pub async fn objects(
+        &self,
+        cluster: &Cluster,
+        components: &[&Component],
+    ) -> Result<Vec<Vec<Value>>> {
+        if components
+            .iter()
+            .any(|component| component.release.is_some())
+        {
+            self.tools.ensure(&[Tool::Helm]).await?;
+        }
+        let rendered: Vec<Vec<Object>> = stream::iter(components)
+            .map(|component| self.component_objects(component))
+            .buffered(CHARTS_AT_ONCE)
+            .try_collect()
+            .await?;
+        let others = cluster
+            .components
+            .iter()
+            .flat_map(|component| &component.objects);
+        let scopes = Scopes::of(rendered.iter().flatten().chain(others));
+        let masked = rendered
+            .into_iter()
+            .zip(components)
+            .map(|(objects, component)| {
+                let settled = objects.into_iter().map(|mut object| {
+                    object.settle_namespace(scopes.is_namespaced(&object), &component.namespace);
+                    self.secrets.mask_json(&object.body)
+                });
+                settled.collect()
+            });
+        Ok(masked.collect())
+    }
+
+    async fn component_objects(&self, component: &Component) -> Result<Vec<Object>> {
+        let name = &component.name;
+        if component.awaits_outputs {
+            let message = format!(
+                "`{name}` uses `cluster.outputs`, so it can be rendered only during an apply"
+            );
+            self.reporter
+                .warn(Diagnostic::warning(message).at(&component.span));
+        }
+        let mut objects = match &component.release {
+            Some(release) => (Helm::new(self.tools)
+                .render_offline(release, &component.namespace)
+                .await)
+                .with_context(|| format!("cannot render the chart of `{name}`"))?,
+            None => Vec::new(),
+        };
+        objects.extend(component.objects.iter().cloned());
+        Ok(objects)
+    }
+
+    /// Text by path within the cluster's folder.
+    pub async fn files(&self, cluster: &Cluster) -> Result<BTreeMap<String, String>> {
+        let mut files = BTreeMap::new();
+        for (path, text) in terraform::root_module(cluster)? {
+            files.insert(
+                format!("terraform/{path}"),
+                self.masked_terraform(&path, text),
+            );
+        }
+        let components: Vec<_> = cluster.components.iter().collect();
+        for (component, objects) in components
+            .iter()
+            .zip(self.objects(cluster, &components).await?)
+        {
+            let name = &component.name;
+            files.insert(
+                format!("components/{name}.yaml"),
+                manifest(component, &objects)?,
+            );
+            if let Some(release) = &component.release {
+                let values = self.secrets.mask_json(&release.values.clone().into());
+                files.insert(format!("values/{name}.yaml"), yaml::to_string(&values)?);
+            }
+        }
+        Ok(files)
+    }
+
+    /// Users' values are only in the JSON files.
+    fn masked_terraform(&self, path: &str, text: String) -> String {
+        match serde_json::from_str(&text) {
+            Ok(json) if path.ends_with(".json") && self.secrets.appear_in(&text) => {
+                format!("{:#}\n", self.secrets.mask_json(&json))
+            }
+            _ => text,
+        }
+    }
+}
+
+pub fn manifest(component: &Component, objects: &[Value]) -> Result<String> {
+    let name = &component.name;
+    let mut text = match component.awaits_outputs {
+        true => format!("# Component: {name} (not known until Terraform has run)\n"),
+        false => format!("# Component: {name}\n"),
+    };
+    for object in objects {
+        text += "---\n";
+        text += &yaml::to_string(object)?;
+    }
+    Ok(text)
+}
+
+/// Writes the files, and removes those of the last render that are no longer among them.
+pub fn write(folder: &Path, rendered: &BTreeMap<String, String>) -> Result<()> {
+    let list = folder.join(WRITTEN_LIST);
+    let is_inside = |path: &&str| {
+        let mut parts = Path::new(path).components();
+        parts.all(|part| matches!(part, PathPart::Normal(_))) && folder.join(path).is_file()
+    };
+    let earlier = files::read_if_present(&list)?.unwrap_or_default();
+    for stale in earlier
+        .lines()
+        .filter(is_inside)
+        .filter(|path| !rendered.contains_key(*path))
+    {
+        files::remove_if_present(&folder.join(stale))?;
+    }
+    let names: String = rendered.keys().flat_map(|path| [path, "\n"]).collect();
+    let paths = rendered
+        .iter()
+        .map(|(path, text)| (folder.join(path), text));
+    for (path, text) in [(list, &names)].into_iter().chain(paths) {
+        let parent = path.parent().unwrap_or(folder);
+        fs::create_dir_all(parent)
+            .with_context(|| format!("cannot create the folder {}", parent.display()))?;
+        files::write_private(&path, text)?;
+    }
+    Ok(())
+}

@@ -1,0 +1,334 @@
+//! Which chart a component installs, and with which values.
+
+use std::io::Read;
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::Context;
+use flate2::read::GzDecoder;
+use serde_json::{Map, Value};
+
+use super::inputs::{Inputs, no_such_path};
+use super::members::Member;
+use super::model::Chart;
+use super::{manifests, names};
+use crate::catalog::{Body, Folder, PinnedChart, Placed, Simple, resolve_path, shown_path};
+use crate::diagnostic::{Diagnostic, Diagnostics, Source, Span};
+use crate::{config, version, yaml};
+
+const LONGEST_RELEASE_NAME: usize = 53;
+const LARGEST_CHART_YAML: u64 = 1 << 20;
+const SCHEMES: [&str; 3] = ["https://", "http://", "oci://"];
+const VALUES_TEMPLATE: &str = "values.yaml.tera";
+
+pub type Values = Map<String, Value>;
+
+pub struct ChartChoice {
+    pub chart: Chart,
+    pub version: Option<String>,
+    pub repository: Option<String>,
+    pub release_name: String,
+}
+
+impl ChartChoice {
+    /// The folder's pinned chart, with the user's `chart`, `repository` and `version` over it.
+    pub fn read(
+        member: &Member,
+        version: Option<&Placed<String>>,
+        body: &mut Body,
+        inputs: &Inputs,
+        found: &mut Diagnostics,
+    ) -> Option<Self> {
+        let mut mistakes = Diagnostics::default();
+        let request = Request {
+            member,
+            chart: body.read_placed("chart", &mut mistakes),
+            repository: body.read_placed("repository", &mut mistakes),
+            version,
+        };
+        let release_name = found.keep(release_name(
+            member,
+            body.read_placed("release_name", &mut mistakes),
+        ));
+        found.keep(mistakes.or_value(()))?;
+        if request.chart.is_none()
+            && member.folder.component.chart.is_none()
+            && body.holds_misspelt("chart")
+        {
+            return None;
+        }
+        let (chart, version) = found.keep(request.resolve(inputs))?;
+        Some(Self {
+            chart,
+            version,
+            repository: request.repository().map(str::to_owned),
+            release_name: release_name?,
+        })
+    }
+
+    pub fn is_local(&self) -> bool {
+        matches!(self.chart, Chart::Local(_))
+    }
+}
+
+struct Request<'a> {
+    member: &'a Member,
+    chart: Option<Placed<String>>,
+    repository: Option<Placed<String>>,
+    version: Option<&'a Placed<String>>,
+}
+
+impl Request<'_> {
+    fn repository(&self) -> Option<&str> {
+        match (&self.repository, &self.member.folder.component.chart) {
+            (Some(written), _) => Some(&written.value),
+            (None, Some(PinnedChart::Remote { repository, .. })) => Some(repository),
+            _ => None,
+        }
+    }
+
+    fn resolve(&self, inputs: &Inputs) -> Result<(Chart, Option<String>), Diagnostic> {
+        let block = &self.member.block.span;
+        if let Some(repository) = self
+            .repository
+            .as_ref()
+            .filter(|written| !is_address(&written.value))
+        {
+            return Err(Diagnostic::error(
+                "`repository` must start with https://, http:// or oci://",
+            )
+            .at(&repository.span)
+            .help("write the repository's address; names from `helm repo add` are not used"));
+        }
+        let Some(Placed { value: chart, span }) = &self.chart else {
+            return match &self.member.folder.component.chart {
+                Some(PinnedChart::Remote { name, .. }) => self.remote(self.repository(), name),
+                Some(PinnedChart::Local(path)) => self.local(path, block, inputs),
+                None => Err(Diagnostic::error("the source `helm` needs the setting `chart`")
+                    .at(block)
+                    .help("add `chart = \"./folder\"`, `chart = \"oci://...\"`, or `repository` and `chart`")),
+            };
+        };
+        if is_address(chart) {
+            self.refuse_repository("a whole address")?;
+            return self.remote(None, chart);
+        }
+        let path = resolve_path(chart, span);
+        let is_name =
+            !chart.is_empty() && !chart.starts_with(['.', '/', '~']) && !chart.ends_with(".tgz");
+        match (self.repository(), &self.repository) {
+            (Some(repository), Some(_)) if is_name => self.remote(Some(repository), chart),
+            (Some(pinned), None) if is_name && !chart.contains('/') && !path.exists() => {
+                self.remote(Some(pinned), chart)
+            }
+            _ => self.local(&path, span, inputs),
+        }
+    }
+
+    fn refuse_repository(&self, chart_is: &str) -> Result<(), Diagnostic> {
+        self.repository.as_ref().map_or(Ok(()), |repository| {
+            Err(Diagnostic::error(format!(
+                "`repository` has no use, as the chart is {chart_is}"
+            ))
+            .at(&repository.span)
+            .help("remove it, or set `chart` to a name in that repository"))
+        })
+    }
+
+    fn remote(
+        &self,
+        repository: Option<&str>,
+        name: &str,
+    ) -> Result<(Chart, Option<String>), Diagnostic> {
+        if let Some(Placed { value, span }) = self.version {
+            version::check_range(value).map_err(|_| {
+                Diagnostic::error(format!("`{value}` is not a chart version, such as 1.2.3"))
+                    .at(span)
+            })?;
+        }
+        let (repository, reference) = match repository {
+            Some(registry) if registry.starts_with("oci://") => {
+                (None, format!("{}/{name}", registry.trim_end_matches('/')))
+            }
+            other => (other.map(str::to_owned), name.to_owned()),
+        };
+        let last_part = reference.rsplit('/').next().unwrap_or_default();
+        let tag = (last_part.split('@').next())
+            .and_then(|name| name.split_once(':'))
+            .filter(|_| reference.starts_with("oci://"))
+            .map(|(_, tag)| tag.to_owned());
+        let version = (self.version.map(|version| version.value.clone()))
+            .or(tag)
+            .or_else(|| self.member.folder.component.version.clone());
+        let chart = Chart::Remote {
+            repository,
+            reference,
+            version: version.clone(),
+        };
+        Ok((chart, version))
+    }
+
+    fn local(
+        &self,
+        path: &Path,
+        span: &Span,
+        inputs: &Inputs,
+    ) -> Result<(Chart, Option<String>), Diagnostic> {
+        self.refuse_repository("a local one")?;
+        let actual = (inputs.chart_versions.get(path, || local_version(path)))
+            .map_err(|error| error.at(span))?;
+        let differs = |wanted: &&Placed<String>| {
+            wanted.value != *actual && !version::satisfies(&actual, &wanted.value).unwrap_or(false)
+        };
+        if let Some(Placed { value, span }) = self.version.filter(differs) {
+            let shown = shown_path(path);
+            return Err(Diagnostic::error(format!(
+                "`version` is {value}, but the chart {shown} is version {actual}"
+            ))
+            .at(span)
+            .help("change one of them, or leave `version` out: a local chart states its own"));
+        }
+        Ok((Chart::Local(path.to_owned()), Some(actual.to_string())))
+    }
+}
+
+fn is_address(text: &str) -> bool {
+    SCHEMES.iter().any(|scheme| text.starts_with(scheme))
+}
+
+fn release_name(member: &Member, written: Option<Placed<String>>) -> Result<String, Diagnostic> {
+    let (name, span) = match &written {
+        Some(written) => (&written.value, &written.span),
+        None => (&member.name, &member.block.span),
+    };
+    if name.len() > LONGEST_RELEASE_NAME || (written.is_some() && !names::is_subdomain(name)) {
+        return Err(Diagnostic::error(format!("`{name}` cannot name a Helm release"))
+            .at(span)
+            .help(format!(
+                "set `release_name` to at most {LONGEST_RELEASE_NAME} lower-case letters, digits, `-` and `.`"
+            )));
+    }
+    Ok(name.clone())
+}
+
+fn local_version(path: &Path) -> Result<String, Diagnostic> {
+    if !path.exists() {
+        return Err(no_such_path("chart", path).help(
+            "for a chart in a repository, set `repository` to its address and `chart` to its name",
+        ));
+    }
+    let read = || {
+        let text = match path.is_dir() {
+            true => {
+                let definition = path.join("Chart.yaml");
+                anyhow::ensure!(definition.exists(), "it has no Chart.yaml");
+                config::read_text(&definition).map_err(|error| anyhow::anyhow!(error.message))?
+            }
+            false => archived_definition(path)?,
+        };
+        let documents = yaml::documents(&text).context("its Chart.yaml is not valid")?;
+        let version = documents
+            .first()
+            .map(|chart| config::Value::from_json(&chart["version"]));
+        (version.as_ref().and_then(String::from_value)).context("its Chart.yaml has no `version`")
+    };
+    read().map_err(|error| {
+        Diagnostic::error(format!("{} is not a chart: {error:#}", shown_path(path)))
+    })
+}
+
+fn archived_definition(path: &Path) -> anyhow::Result<String> {
+    const NO_ARCHIVE: &str = "it is neither a folder nor an archive from `helm package`";
+    let mut archive = tar::Archive::new(GzDecoder::new(std::fs::File::open(path)?));
+    for entry in archive.entries().context(NO_ARCHIVE)? {
+        let entry = entry.context(NO_ARCHIVE)?;
+        let inner = entry.path()?;
+        if inner.ends_with("Chart.yaml") && inner.iter().filter(|part| *part != ".").count() == 2 {
+            return Ok(std::io::read_to_string(entry.take(LARGEST_CHART_YAML))?);
+        }
+    }
+    anyhow::bail!("it has no Chart.yaml")
+}
+
+/// `values_files` and then `values`, weakest first. `None` while one is unknown.
+pub fn user_values(
+    body: &mut Body,
+    inputs: &Inputs,
+    found: &mut Diagnostics,
+) -> Option<Vec<Values>> {
+    let mut layers = Vec::new();
+    if let Some(patterns) = body.read_placed("values_files", found) {
+        for file in inputs.expand(&patterns, &[".yaml", ".yml", ".json"], found) {
+            let source = inputs
+                .source(&file.path)
+                .map_err(|error| error.at(&patterns.span).into());
+            layers.extend(found.keep(source.and_then(|source| file_values(&source, inputs))));
+        }
+    }
+    let mut is_known = true;
+    for entry in body.take_all("values") {
+        let Some(value) = found.keep(entry.evaluate()) else {
+            is_known = false;
+            continue;
+        };
+        match value.to_json() {
+            Some(Value::Object(values)) => layers.push(values),
+            Some(Value::Null) => {}
+            Some(_) => found.push(
+                (entry.expected("an object, such as `{ replicas = 3 }`", &value))
+                    .help("for YAML, use `values_files = [\"values.yaml\"]` or `yamldecode(...)`"),
+            ),
+            None => is_known = false,
+        }
+    }
+    is_known.then_some(layers)
+}
+
+pub fn folder_values(
+    folder: &Folder,
+    context: &Values,
+    inputs: &Inputs,
+) -> Result<Values, Diagnostics> {
+    if let Some(source) = folder.files.get(VALUES_TEMPLATE) {
+        return mappings(
+            folder.templates.render_yaml(VALUES_TEMPLATE, context)?,
+            source,
+        );
+    }
+    let plain = folder.files.get("values.yaml");
+    plain.map_or(Ok(Values::new()), |source| file_values(source, inputs))
+}
+
+fn file_values(source: &Arc<Source>, inputs: &Inputs) -> Result<Values, Diagnostics> {
+    let values = (inputs.values).get(&source.name, || {
+        mappings(manifests::documents(source)?, source)
+    })?;
+    Ok(Values::clone(&values))
+}
+
+/// As in Helm, the documents of one file are merged in order.
+fn mappings(documents: Vec<Value>, source: &Arc<Source>) -> Result<Values, Diagnostics> {
+    let mappings = documents.into_iter().map(|document| match document {
+        Value::Object(values) => Ok(values),
+        _ => Err(
+            Diagnostic::error(format!("{} must hold a mapping of values", source.name))
+                .at(&Span::new(source, 0..0)),
+        ),
+    });
+    Ok(merged(mappings.collect::<Result<Vec<_>, _>>()?))
+}
+
+/// Maps merge, and anything else replaces. A null stays, so that Helm drops the chart's default.
+pub fn merged(layers: impl IntoIterator<Item = Values>) -> Values {
+    let merged = layers.into_iter().reduce(|mut weaker, stronger| {
+        for (key, value) in stronger {
+            let value = match (weaker.remove(&key), value) {
+                (Some(Value::Object(old)), Value::Object(new)) => merged([old, new]).into(),
+                (_, value) => value,
+            };
+            weaker.insert(key, value);
+        }
+        weaker
+    });
+    merged.unwrap_or_default()
+}

@@ -1,0 +1,401 @@
+//! Reads and renders one component.
+
+use std::rc::Rc;
+use std::time::Duration;
+
+use serde_json::Map;
+
+use super::chart::{self, ChartChoice};
+use super::inputs::Inputs;
+use super::manifests::{self, Rendered};
+use super::members::Member;
+use super::model::{Component, Release, Requirement};
+use super::{app, external, selectors};
+use crate::catalog::{Body, Code, Content, Entry, Folder, Placed, Settings};
+use crate::config::{Scope, Value};
+use crate::diagnostic::{Diagnostic, Diagnostics};
+use crate::version;
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(5 * 60);
+const LONGEST_TIMEOUT: Duration = Duration::from_secs(7 * 24 * 60 * 60);
+
+/// What all components of one cluster share.
+pub struct Surroundings<'a> {
+    /// `cluster`, as a folder's expressions see it.
+    pub cluster: Value,
+    /// As its templates see it. `None` if the platform's settings are wrong.
+    pub cluster_json: Option<serde_json::Value>,
+    pub inputs: &'a Inputs,
+}
+
+/// A component whose dependencies are not resolved yet.
+pub struct Draft {
+    pub component: Component,
+    pub folder: Rc<Folder>,
+    /// Where each of its objects came from.
+    pub origins: Vec<Rc<str>>,
+    /// Known even while the release awaits outputs.
+    pub release_name: Option<String>,
+    pub depends_on: Option<Entry>,
+    /// The catalog names that its folder cannot do without.
+    pub needs: Vec<String>,
+    /// Those that it follows if they are there.
+    pub after: Vec<String>,
+    /// The labels of the components that it brings, and whether each follows it.
+    pub brings: Vec<(String, bool)>,
+    pub has_errors: bool,
+}
+
+/// The sources that need behaviour of their own.
+#[derive(Clone, Copy, PartialEq)]
+enum Behaviour {
+    Helm,
+    Manifests,
+    App,
+    External,
+    Folder,
+}
+
+impl Behaviour {
+    fn of(folder: &Folder) -> Self {
+        match (folder.name.as_str(), &folder.path) {
+            ("helm", None) => Self::Helm,
+            ("manifests", None) => Self::Manifests,
+            ("app", None) => Self::App,
+            ("external", None) => Self::External,
+            _ => Self::Folder,
+        }
+    }
+}
+
+impl Draft {
+    /// Also gives what the `component` blocks of its folder see.
+    pub fn build(
+        member: &Member,
+        surroundings: &Surroundings,
+        all_found: &mut Diagnostics,
+    ) -> (Self, [(&'static str, Value); 3]) {
+        let (folder, inputs) = (&*member.folder, surroundings.inputs);
+        let behaviour = Behaviour::of(folder);
+        let mut mistakes = Diagnostics::default();
+        let found = &mut mistakes;
+        let mut body = member.block.open(found);
+        folder
+            .schema
+            .translate(&mut body, &inputs.catalog.scope, found);
+
+        let version = body.read_placed::<String>("version", found);
+        let has_chart = behaviour == Behaviour::Helm || folder.component.chart.is_some();
+        let chart = has_chart
+            .then(|| ChartChoice::read(member, version.as_ref(), &mut body, inputs, found))
+            .flatten();
+        let values = match has_chart || behaviour == Behaviour::Manifests {
+            true => chart::user_values(&mut body, inputs, found),
+            false => Some(Vec::new()),
+        };
+        let timeout = body.take("timeout");
+        let wait_for = selectors::take("wait_for", &mut body, found);
+        let ignore_fields = selectors::take("ignore_fields", &mut body, found);
+        let mut draft = Self::common(member, version.as_ref(), chart.as_ref(), &mut body, found);
+
+        let facts = draft.facts(chart.as_ref());
+        let scope = (inputs.catalog.scope)
+            .with("cluster", surroundings.cluster.clone())
+            .with("component", facts.clone());
+        let subject = match member.source == member.name {
+            true => format!("the component `{}`", member.name),
+            false => format!("the source `{}`", member.source),
+        };
+        let settings = inputs
+            .reader(&scope, &subject)
+            .read(&folder.schema, body, found);
+        let settings_value = settings.value();
+        let scope = scope.with("settings", settings_value.clone());
+        draft.read_folder_facts(timeout, &scope, found);
+
+        let settings_json = settings_value.to_json();
+        let is_known = settings_json.is_some() && values.is_some();
+        draft.component.awaits_outputs = !is_known;
+        let rendered = match behaviour {
+            Behaviour::Manifests => {
+                manifests::from_files(&settings, values, member, surroundings, found)
+            }
+            Behaviour::App if is_known && !found.has_errors() => {
+                app::render(member, &settings, inputs, found)
+            }
+            Behaviour::External => {
+                draft.component.external = found
+                    .keep(external::read(member, &settings, version.as_ref()))
+                    .flatten();
+                Rendered::default()
+            }
+            Behaviour::Helm | Behaviour::Folder if is_known && !found.has_errors() => {
+                let context = template_context(settings_json, &facts, surroundings);
+                context.map_or_else(Rendered::default, |context| {
+                    draft.render_folder(&context, chart, values.unwrap_or_default(), inputs, found)
+                })
+            }
+            _ => Rendered::default(),
+        };
+        if is_known {
+            (draft.component.objects, draft.origins) = rendered.checked(&member.block.span, found);
+        }
+        draft.read_selectors(wait_for, ignore_fields, &scope, found);
+        draft.has_errors = mistakes.has_errors();
+        all_found.extend(
+            mistakes
+                .into_iter()
+                .map(|mistake| at_component(mistake, &settings)),
+        );
+        let cluster = surroundings.cluster.clone();
+        (
+            draft,
+            [
+                ("cluster", cluster),
+                ("component", facts),
+                ("settings", settings_value),
+            ],
+        )
+    }
+
+    /// Reads the keys that every component takes.
+    fn common(
+        member: &Member,
+        version: Option<&Placed<String>>,
+        chart: Option<&ChartChoice>,
+        body: &mut Body,
+        found: &mut Diagnostics,
+    ) -> Self {
+        for read_already in ["source", "namespace", "enabled", "for_each"] {
+            body.take(read_already);
+        }
+        // Only a folder's own `component` blocks may say this, so it is not offered as a setting.
+        body.entries.retain(|entry| {
+            entry.name != "after_parent" || !entry.span.source.name.ends_with("component.hcl")
+        });
+        let component = Component {
+            name: member.name.clone(),
+            span: member.block.span.clone(),
+            source: member.source.clone(),
+            namespace: member.namespace.clone(),
+            version: match chart {
+                Some(chart) => chart.version.clone(),
+                None => (version.map(|version| version.value.clone()))
+                    .or_else(|| member.folder.component.version.clone()),
+            },
+            version_is_explicit: version.is_some() || chart.is_some_and(ChartChoice::is_local),
+            depends_on: Vec::new(),
+            requires: requirements(body, found),
+            wait: body.read("wait", found).unwrap_or(true),
+            timeout: DEFAULT_TIMEOUT,
+            wait_for: Vec::new(),
+            ignore_fields: Vec::new(),
+            protect: body.read("protect", found).unwrap_or_default(),
+            objects: Vec::new(),
+            release: None,
+            external: None,
+            awaits_outputs: false,
+        };
+        Self {
+            component,
+            folder: member.folder.clone(),
+            origins: Vec::new(),
+            release_name: chart.map(|chart| chart.release_name.clone()),
+            depends_on: body.take("depends_on"),
+            needs: Vec::new(),
+            after: Vec::new(),
+            brings: Vec::new(),
+            has_errors: false,
+        }
+    }
+
+    /// `component`, as its folder sees it.
+    fn facts(&self, chart: Option<&ChartChoice>) -> Value {
+        let component = &self.component;
+        let facts = [
+            ("name", Some(&component.name)),
+            ("namespace", Some(&component.namespace)),
+            ("version", component.version.as_ref()),
+            (
+                "release_name",
+                self.release_name.as_ref().or(Some(&component.name)),
+            ),
+            (
+                "repository",
+                chart.and_then(|chart| chart.repository.as_ref()),
+            ),
+        ];
+        Value::object(facts.map(|(name, text)| {
+            (
+                name.to_owned(),
+                text.map_or_else(Value::null, |text| text.as_str().into()),
+            )
+        }))
+    }
+
+    fn read_folder_facts(
+        &mut self,
+        timeout: Option<Entry>,
+        scope: &Scope,
+        found: &mut Diagnostics,
+    ) {
+        let facts = &self.folder.component;
+        let mut body = Body::new(&self.component.span);
+        body.entries
+            .extend(folder_entry("timeout", &facts.timeout, scope));
+        let default = body.read_placed::<Duration>("timeout", found);
+        body.entries.extend(timeout);
+        if let Some(Placed { value, span }) = body.read_placed("timeout", found).or(default) {
+            if value.is_zero() || value > LONGEST_TIMEOUT {
+                found.push(
+                    Diagnostic::error("`timeout` must be more than zero and at most a week")
+                        .at(&span)
+                        .help("to go on without waiting, set `wait = false`"),
+                );
+            }
+            self.component.timeout = value;
+        }
+        let lists = [
+            ("depends_on", &facts.depends_on, &mut self.needs),
+            ("after", &facts.after, &mut self.after),
+        ];
+        for (name, code, names) in lists {
+            let list =
+                folder_entry(name, code, scope).and_then(|entry| found.keep(entry.evaluate()));
+            let items = list.iter().filter_map(Value::items).flatten();
+            names.extend(items.filter_map(Value::as_str).map(str::to_owned));
+        }
+    }
+
+    fn render_folder(
+        &mut self,
+        context: &Map<String, serde_json::Value>,
+        chart: Option<ChartChoice>,
+        user_values: Vec<chart::Values>,
+        inputs: &Inputs,
+        found: &mut Diagnostics,
+    ) -> Rendered {
+        if let Some(chart) = chart {
+            let own = found.keep(chart::folder_values(&self.folder, context, inputs));
+            self.component.release = Some(Release {
+                name: chart.release_name,
+                chart: chart.chart,
+                values: chart::merged(own.into_iter().chain(user_values)),
+            });
+        }
+        manifests::from_folder(&self.folder, context, inputs, found)
+    }
+
+    fn read_selectors(
+        &mut self,
+        wait_for: Option<Entry>,
+        ignore_fields: Option<Entry>,
+        scope: &Scope,
+        found: &mut Diagnostics,
+    ) {
+        let facts = &self.folder.component;
+        // Which objects there are is known only without a chart, and once they are rendered.
+        let is_complete = self.release_name.is_none()
+            && self.component.external.is_none()
+            && !self.component.awaits_outputs
+            && !found.has_errors();
+        let component = &mut self.component;
+        let of_folder = selectors::Among::Unknown;
+        let of_user = match (is_complete, component.awaits_outputs || found.has_errors()) {
+            (true, _) => selectors::Among::Objects(&component.objects),
+            (false, true) => selectors::Among::NotRendered,
+            (false, false) => selectors::Among::Unknown,
+        };
+        let known = |entry: &Entry| {
+            entry
+                .evaluate()
+                .map_or(true, |value| !value.contains_unknown())
+        };
+        let own = folder_entry("wait_for", &facts.wait_for, scope).filter(known);
+        for (entry, among) in own
+            .map(|entry| (entry, of_folder))
+            .into_iter()
+            .chain(wait_for.map(|entry| (entry, of_user)))
+        {
+            (component.wait_for).extend(
+                found
+                    .keep(selectors::wait_for(&entry, among))
+                    .unwrap_or_default(),
+            );
+        }
+        let own = folder_entry("ignore_fields", &facts.ignore_fields, scope).filter(known);
+        for (entry, among) in own
+            .map(|entry| (entry, of_folder))
+            .into_iter()
+            .chain(ignore_fields.map(|entry| (entry, of_user)))
+        {
+            (component.ignore_fields).extend(
+                found
+                    .keep(selectors::ignore_fields(&entry, among))
+                    .unwrap_or_default(),
+            );
+        }
+    }
+}
+
+fn folder_entry(name: &str, code: &Option<Rc<Code>>, scope: &Scope) -> Option<Entry> {
+    code.as_ref().map(|code| Entry {
+        name: name.to_owned(),
+        span: code.span.clone(),
+        content: Content::Written(code.clone(), scope.clone()),
+    })
+}
+
+fn template_context(
+    settings: Option<serde_json::Value>,
+    component: &Value,
+    surroundings: &Surroundings,
+) -> Option<Map<String, serde_json::Value>> {
+    Some(Map::from_iter([
+        ("settings".to_owned(), settings?),
+        ("component".to_owned(), component.to_json()?),
+        ("cluster".to_owned(), surroundings.cluster_json.clone()?),
+    ]))
+}
+
+/// A mistake with no place of its own is shown at the component.
+fn at_component(mistake: Diagnostic, settings: &Settings) -> Diagnostic {
+    match mistake.labels.is_empty() {
+        true => mistake.at(&settings.span),
+        false => mistake,
+    }
+}
+
+fn requirements(body: &mut Body, found: &mut Diagnostics) -> Vec<Requirement> {
+    let mut requirements: Vec<Requirement> = Vec::new();
+    for block in body.take_blocks("requires") {
+        let Some(label) = found.keep(block.label()) else {
+            continue;
+        };
+        if let Some(first) = requirements.iter().find(|other| other.component == label) {
+            let what = format!("`requires \"{label}\"`");
+            found.push(crate::catalog::declared_twice(
+                &what,
+                &first.span,
+                &block.span,
+            ));
+        }
+        let mut inner = block.open(found);
+        let range = inner
+            .read_placed::<String>("version", found)
+            .and_then(|range| {
+                let checked = version::check_range(&range.value);
+                found.keep(
+                    checked.map_err(|error| Diagnostic::error(error.to_string()).at(&range.span)),
+                )?;
+                Some(range.value)
+            });
+        inner.finish("`requires`", found);
+        requirements.push(Requirement {
+            component: label.to_owned(),
+            version: range,
+            span: block.span.clone(),
+        });
+    }
+    requirements
+}

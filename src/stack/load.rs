@@ -1,0 +1,226 @@
+//! Loads a whole stack.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::{Path, PathBuf};
+
+use super::cluster::{Blueprint, Named};
+use super::inputs::Inputs;
+use super::members;
+use super::model::{Cluster, Component, Outputs};
+use super::root::Root;
+use crate::catalog::{declared_twice, shown_path};
+use crate::config::{self, Scope, VariableSources};
+use crate::diagnostic::{Diagnostic, Diagnostics};
+use crate::secrets::Secrets;
+
+pub struct LoadOptions {
+    pub config: PathBuf,
+    pub variables: VariableSources,
+    /// Empty for all.
+    pub clusters: Vec<String>,
+    pub skip_components: bool,
+}
+
+pub struct Stack {
+    pub name: String,
+    /// Those that were chosen.
+    pub clusters: Vec<Cluster>,
+    /// All that are declared.
+    pub cluster_names: Vec<String>,
+    pub warnings: Diagnostics,
+    root: Root,
+    inputs: Inputs,
+    blueprints: HashMap<String, Blueprint>,
+}
+
+impl Stack {
+    /// The cluster's components, evaluated and rendered again with Terraform's outputs.
+    pub fn components_with(
+        &self,
+        cluster: &Cluster,
+        outputs: &Outputs,
+    ) -> Result<Vec<Component>, Diagnostics> {
+        let waiting = (cluster.components.iter()).any(|component| component.awaits_outputs);
+        let Some(blueprint) = self.blueprints.get(&cluster.name).filter(|_| waiting) else {
+            return Ok(cluster.components.clone());
+        };
+        let mut found = Diagnostics::default();
+        let components = members::load(blueprint, outputs, &self.root, &self.inputs, &mut found);
+        found.or_value(components)
+    }
+}
+
+/// Reads, checks and renders a stack. On failure, the warnings come with the errors.
+pub fn load(options: &LoadOptions, secrets: &Secrets) -> Result<Stack, Diagnostics> {
+    let files = config::stack_files(&options.config)?;
+    let directory = match files.first() {
+        Some(file) => file.source.directory.clone(),
+        None => options.config.clone(),
+    };
+    let scope = Scope::for_stack(&directory, &files, &options.variables, secrets)?;
+    let inputs = Inputs::new(secrets);
+    let mut found = Diagnostics::default();
+    let root = Root::sort(files, &scope, &mut found);
+    root.check_required_version()?;
+    if options.clusters.is_empty() {
+        found.extend(scope.check_all());
+    }
+    let name = root.stack_name(&mut found);
+    let backend = root.backend(&inputs, &mut found);
+    let declared = declared_clusters(&root, options, &directory, &mut found);
+    check_root_components(&root, &declared, &mut found);
+
+    let mut clusters = Vec::new();
+    let mut blueprints = HashMap::new();
+    let chosen =
+        |named: &&Named| options.clusters.is_empty() || options.clusters.contains(&named.name);
+    for named in declared.iter().filter(chosen) {
+        let Some((mut cluster, blueprint)) = named.load(&name, &inputs, &mut found) else {
+            continue;
+        };
+        cluster.backend.clone_from(&backend);
+        if !options.skip_components {
+            cluster.components =
+                members::load(&blueprint, &Outputs::new(), &root, &inputs, &mut found);
+        }
+        blueprints.insert(cluster.name.clone(), blueprint);
+        clusters.push(cluster);
+    }
+    if options.clusters.is_empty() && !options.skip_components && !found.has_errors() {
+        warn_of_unused_sets(&root, &inputs, &mut found);
+    }
+    if found.has_errors() {
+        return Err(found);
+    }
+    Ok(Stack {
+        name,
+        clusters,
+        cluster_names: declared.into_iter().map(|named| named.name).collect(),
+        warnings: found,
+        root,
+        inputs,
+        blueprints,
+    })
+}
+
+fn declared_clusters(
+    root: &Root,
+    options: &LoadOptions,
+    directory: &Path,
+    found: &mut Diagnostics,
+) -> Vec<Named> {
+    if root.clusters.is_empty() && !found.has_errors() {
+        let example = match root.components.is_empty() {
+            true => {
+                "add one, such as `cluster \"local\" {}`, or run `stackctl init --platform local`"
+            }
+            false => {
+                "for a cluster that exists, put the components in `cluster \"self-managed\" { ... }`"
+            }
+        };
+        let message = format!("{} has no `cluster` block", shown_path(&options.config));
+        found.push(Diagnostic::error(message).help(example));
+    }
+    let mut unnamed = Diagnostics::default();
+    let mut declared: Vec<Named> = Vec::new();
+    for block in &root.clusters {
+        for instance in unnamed.keep(block.instances()).unwrap_or_default() {
+            declared.extend(unnamed.keep(Named::new(instance, directory)));
+        }
+    }
+    let missing: Vec<_> = (options.clusters.iter())
+        .filter(|chosen| !declared.iter().any(|named| named.name == **chosen))
+        .collect();
+    if !unnamed.has_errors() {
+        for name in &missing {
+            found.push(
+                Diagnostic::error(format!("the stack has no cluster named `{name}`"))
+                    .suggest(name, declared.iter().map(|named| &named.name)),
+            );
+        }
+    }
+    // A cluster that was not chosen may lack its variables.
+    if options.clusters.is_empty() || !missing.is_empty() {
+        found.extend(unnamed);
+    }
+    check_clusters_apart(&declared, found);
+    declared
+}
+
+fn check_clusters_apart(declared: &[Named], found: &mut Diagnostics) {
+    let mut by_name = HashMap::new();
+    let mut by_folder = BTreeMap::new();
+    for named in declared {
+        if let Some(first) = by_name.insert(&named.name, named) {
+            let what = format!("the cluster `{}`", named.name);
+            let error = declared_twice(&what, &first.name_span, &named.name_span);
+            found.push(error.help("each cluster needs a `cluster_name` of its own"));
+        } else if let Ok(folder) = &named.asset_dir {
+            let ancestors = folder.value.ancestors();
+            let outer = ancestors
+                .filter_map(|ancestor| by_folder.get(ancestor))
+                .next();
+            let inner = (by_folder.range(folder.value.as_path()..).next())
+                .filter(|(other, _): &(&&Path, _)| other.starts_with(&folder.value))
+                .map(|(_, other)| other);
+            if let Some((other, other_span)) = outer.or(inner) {
+                let mut error = Diagnostic::error(format!(
+                    "the clusters `{other}` and `{}` share the `asset_dir` {}",
+                    named.name,
+                    shown_path(&folder.value)
+                ))
+                .at(&folder.span);
+                if *other_span != &folder.span {
+                    error = error.label(*other_span, format!("`{other}` keeps its state here"));
+                }
+                found.push(error.help("give each its own folder, or leave `asset_dir` out"));
+            }
+            by_folder.insert(folder.value.as_path(), (&named.name, &folder.span));
+        }
+    }
+}
+
+fn check_root_components(root: &Root, declared: &[Named], found: &mut Diagnostics) {
+    let (Some(first), Some(cluster)) = (root.components.first(), declared.first()) else {
+        return;
+    };
+    let nested_form = format!(
+        "nest components in their cluster:\ncluster \"{}\" {{\n  component \"{}\" {{ ... }}\n}}",
+        cluster.instance.block.labels.concat(),
+        first.labels.concat(),
+    );
+    let mut diagnostic =
+        match declared.len() {
+            1 => Diagnostic::warning("a component at the root is lokoctl's form")
+                .help(nested_form)
+                .help("`stackctl migrate` moves them"),
+            _ => Diagnostic::error(
+                "a component at the root belongs to no cluster, as there are several",
+            )
+            .help(nested_form)
+            .help("to share components, put them in a `component_set` that each cluster includes"),
+        };
+    for component in &root.components {
+        diagnostic = diagnostic.at(&component.span);
+    }
+    found.push(diagnostic);
+}
+
+fn warn_of_unused_sets(root: &Root, inputs: &Inputs, found: &mut Diagnostics) {
+    let included = inputs.included_sets.borrow();
+    for (name, set) in root
+        .sets
+        .iter()
+        .filter(|(name, _)| !included.contains(*name))
+    {
+        found.push(
+            Diagnostic::warning(format!(
+                "no cluster includes `{name}`, so it is not checked"
+            ))
+            .at(&set.span)
+            .help(format!(
+                "add `include = [component_set.{name}]` to a cluster"
+            )),
+        );
+    }
+}

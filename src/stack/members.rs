@@ -1,0 +1,316 @@
+//! Which components a cluster has: its own, its sets', and those that folders bring along.
+
+use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
+use std::rc::Rc;
+
+use super::cluster::{Blueprint, older_name, platform_facts};
+use super::component::{Draft, Surroundings};
+use super::dependencies::{self, Labels};
+use super::inputs::Inputs;
+use super::model::{Component, Outputs};
+use super::root::Root;
+use super::{conflicts, names};
+use crate::catalog::{Entry, Folder, Kind, Nested, Placed, declared_twice};
+use crate::config::Value;
+use crate::diagnostic::{Diagnostic, Diagnostics};
+
+/// An enabled instance of a `component` block.
+pub struct Member {
+    pub name: String,
+    pub key: Option<String>,
+    pub block: Nested,
+    pub source: String,
+    pub folder: Rc<Folder>,
+    pub namespace: String,
+}
+
+/// A `component` block, and what it stands for.
+struct Declaration {
+    label: String,
+    block: Nested,
+    members: Vec<Member>,
+    /// By `for_each` key, with those that have errors.
+    names: Vec<(Option<String>, String)>,
+    /// Not reported until it is certain that no folder completes the block.
+    found: Diagnostics,
+}
+
+pub fn load(
+    blueprint: &Blueprint,
+    outputs: &Outputs,
+    root: &Root,
+    inputs: &Inputs,
+    found: &mut Diagnostics,
+) -> Vec<Component> {
+    let outputs = blueprint.outputs(outputs, inputs);
+    let mut facts = platform_facts(&blueprint.name, &blueprint.platform);
+    facts.push(("settings".into(), blueprint.settings.value()));
+    let cluster = |facts: &[(String, Value)]| {
+        let outputs = ("outputs".to_owned(), outputs.clone());
+        Value::object(facts.iter().cloned().chain([outputs]))
+    };
+    let bindings = [
+        ("cluster", cluster(&facts)),
+        ("settings", blueprint.settings.value()),
+    ];
+    let from_platform = brought(&blueprint.platform, &bindings, found);
+    let written = written_blocks(blueprint, &outputs, root, inputs, found);
+    let mut pending: Vec<_> = (overlay(from_platform, written).into_iter())
+        .filter_map(|block| found.keep(Declaration::new(block, inputs)))
+        .collect();
+
+    // A block that overrides what another component brings is read after that component.
+    let members = || pending.iter().flat_map(|declaration| &declaration.members);
+    let overriding: HashSet<_> = members()
+        .flat_map(|member| &member.folder.brings)
+        .map(|block| block.labels.concat())
+        .collect();
+    facts.push(("components".into(), by_source(members())));
+    pending.sort_by_key(|declaration| overriding.contains(&declaration.label));
+    let surroundings = Surroundings {
+        cluster: cluster(&facts),
+        cluster_json: Value::object(facts).to_json(),
+        inputs,
+    };
+    let (mut drafts, labels) = build_all(pending.into(), &surroundings, found);
+    conflicts::check(&drafts, found);
+    dependencies::link(&mut drafts, &labels, found);
+    dependencies::sort(drafts, found)
+}
+
+fn build_all(
+    mut pending: VecDeque<Declaration>,
+    surroundings: &Surroundings,
+    found: &mut Diagnostics,
+) -> (Vec<Draft>, Labels) {
+    let mut drafts = Vec::new();
+    let mut labels = Labels::new();
+    let mut places = HashMap::new();
+    while let Some(declaration) = pending.pop_front() {
+        found.extend(declaration.found);
+        labels.insert(declaration.label, declaration.names);
+        for member in declaration.members {
+            if let Some(first) = places.insert(member.name.clone(), member.block.span.clone()) {
+                let what = format!("the component `{}`", member.name);
+                found.push(declared_twice(&what, &first, &member.block.span));
+                continue;
+            }
+            let (mut draft, bindings) = Draft::build(&member, surroundings, found);
+            for mut block in brought(&member.folder, &bindings, found) {
+                let label = block.labels.concat();
+                let follows = block.peek_placed::<bool>("after_parent", found);
+                draft
+                    .brings
+                    .push((label.clone(), follows.is_some_and(|follows| follows.value)));
+                if labels.contains_key(&label) {
+                    continue;
+                }
+                let own = pending.iter().position(|other| other.label == label);
+                if let Some(own) = own.and_then(|position| pending.remove(position)) {
+                    block = overridden(&block, own.block);
+                }
+                if let Some(declaration) = found.keep(Declaration::new(block, surroundings.inputs))
+                {
+                    pending.push_front(declaration);
+                }
+            }
+            drafts.push(draft);
+        }
+    }
+    (drafts, labels)
+}
+
+impl Declaration {
+    fn new(block: Nested, inputs: &Inputs) -> Result<Self, Diagnostic> {
+        let label = block.label()?.to_owned();
+        let mut found = Diagnostics::default();
+        let mut members = Vec::new();
+        let mut names = Vec::new();
+        for instance in found.keep(block.instances()).unwrap_or_default() {
+            let name = instance.name(&label);
+            let block = instance.block;
+            let enabled = block.peek_placed::<bool>("enabled", &mut found);
+            if enabled.is_some_and(|enabled| !enabled.value) {
+                continue;
+            }
+            names.push((instance.key.clone(), name.clone()));
+            found.keep(names::check("a component", &name, &block.span));
+            let mut mistakes = Diagnostics::default();
+            let source = source(&block, &mut mistakes);
+            let folder = (mistakes.or_value(())).and_then(|()| {
+                inputs
+                    .catalog
+                    .find(Kind::Component, &source.value, Some(&source.span))
+            });
+            let Some(folder) = found.keep(folder) else {
+                continue;
+            };
+            found.extend(older_name(&source.value, &folder, &source.span));
+            let namespace = block.peek_placed::<String>("namespace", &mut found);
+            if let Some(Placed { value, span }) = &namespace {
+                found.keep(names::check("a namespace", value, span));
+            }
+            members.push(Member {
+                name,
+                key: instance.key,
+                block,
+                source: match folder.path {
+                    Some(_) => source.value,
+                    None => folder.name.clone(),
+                },
+                namespace: (namespace.map(|namespace| namespace.value))
+                    .or_else(|| folder.component.namespace.clone())
+                    .unwrap_or_else(|| "default".into()),
+                folder,
+            });
+        }
+        Ok(Self {
+            label,
+            block,
+            members,
+            names,
+            found,
+        })
+    }
+}
+
+fn source(block: &Nested, found: &mut Diagnostics) -> Placed<String> {
+    block
+        .peek_placed("source", found)
+        .unwrap_or_else(|| Placed {
+            value: block.labels.concat(),
+            span: block.span.clone(),
+        })
+}
+
+/// `cluster.components`. Of several with one source, the first counts.
+fn by_source<'a>(members: impl Iterator<Item = &'a Member>) -> Value {
+    let mut by_source = BTreeMap::new();
+    for member in members {
+        by_source
+            .entry(member.folder.name.clone())
+            .or_insert_with(|| {
+                Value::object([
+                    ("name".to_owned(), member.name.as_str().into()),
+                    ("namespace".to_owned(), member.namespace.as_str().into()),
+                ])
+            });
+    }
+    Value::object(by_source)
+}
+
+/// The enabled `component` blocks of a folder. While one of its settings is wrong, there are none.
+fn brought(folder: &Folder, bindings: &[(&str, Value)], found: &mut Diagnostics) -> Vec<Nested> {
+    let mut blocks = folder.brings.clone();
+    blocks.retain_mut(|block| {
+        for (name, value) in bindings {
+            block.bind(name, value);
+        }
+        match block
+            .peek("enabled")
+            .filter(|_| block.peek("for_each").is_none())
+        {
+            Some(enabled) => {
+                (found.keep(enabled.evaluate())).is_some_and(|on| on.as_bool() == Some(true))
+            }
+            None => true,
+        }
+    });
+    blocks
+}
+
+/// The cluster's own blocks, over those of the sets that it includes.
+fn written_blocks(
+    blueprint: &Blueprint,
+    outputs: &Value,
+    root: &Root,
+    inputs: &Inputs,
+    found: &mut Diagnostics,
+) -> Vec<Nested> {
+    let mut bindings = vec![("cluster", blueprint.cluster_value(outputs.clone()))];
+    bindings.extend(blueprint.instance.each.clone().map(|each| ("each", each)));
+    let mut includer = Includer {
+        root,
+        bindings,
+        seen: HashSet::new(),
+        found,
+    };
+    let mut body = includer
+        .bound(&blueprint.instance.block)
+        .open(includer.found);
+    let mut own = body.take_blocks("component");
+    own.extend(root.components.iter().map(|block| includer.bound(block)));
+    let blocks = includer.over_included(body.take("include"), own);
+    inputs.included_sets.borrow_mut().extend(includer.seen);
+    blocks
+}
+
+struct Includer<'a> {
+    root: &'a Root,
+    bindings: Vec<(&'static str, Value)>,
+    /// A set counts once, however it is reached.
+    seen: HashSet<String>,
+    found: &'a mut Diagnostics,
+}
+
+impl Includer<'_> {
+    fn bound(&self, block: &Nested) -> Nested {
+        let mut block = block.clone();
+        for (name, value) in &self.bindings {
+            block.bind(name, value);
+        }
+        block
+    }
+
+    fn over_included(&mut self, include: Option<Entry>, own: Vec<Nested>) -> Vec<Nested> {
+        let sets = &self.root.sets;
+        let mut included = Vec::new();
+        if let Some(include) = include {
+            let names = sets.keys().map(|name| (name.clone(), name.as_str().into()));
+            let names = Value::object(names);
+            let chosen = dependencies::references(include, "component_set", &names, self.found);
+            for Placed { value: name, span } in chosen {
+                let Some(set) = sets.get(&name) else {
+                    let error = Diagnostic::error(format!("there is no component_set `{name}`"));
+                    self.found.push(error.at(&span).suggest(&name, sets.keys()));
+                    continue;
+                };
+                if self.seen.insert(name) {
+                    let mut body = self.bound(set).open(self.found);
+                    let (inner, blocks) = (body.take("include"), body.take_blocks("component"));
+                    body.finish("a `component_set`", self.found);
+                    included.extend(self.over_included(inner, blocks));
+                }
+            }
+        }
+        overlay(self.without_repeats(included), self.without_repeats(own))
+    }
+
+    fn without_repeats(&mut self, mut blocks: Vec<Nested>) -> Vec<Nested> {
+        let mut places = HashMap::new();
+        blocks.retain(|block| {
+            let label = block.labels.concat();
+            let Some(first) = places.insert(label.clone(), block.span.clone()) else {
+                return true;
+            };
+            let error = declared_twice(&format!("the component `{label}`"), &first, &block.span);
+            self.found.push(error);
+            false
+        });
+        blocks
+    }
+}
+
+fn overlay(weaker: Vec<Nested>, stronger: Vec<Nested>) -> Vec<Nested> {
+    crate::catalog::overlay(weaker, stronger, overridden)
+}
+
+/// A block with another source has other settings, so it inherits none.
+fn overridden(weaker: &Nested, stronger: Nested) -> Nested {
+    let mut unreported = Diagnostics::default();
+    let own_source = stronger.peek_placed::<String>("source", &mut unreported);
+    match own_source {
+        Some(own) if own.value != source(weaker, &mut unreported).value => stronger,
+        _ => stronger.inheriting(weaker),
+    }
+}
