@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow, bail};
+use futures::future::join_all;
 use jiff::SignedDuration;
 use serde_json::{Value, json};
 
@@ -154,18 +155,16 @@ pub async fn drain(
     )
     .await?;
     poll(timeout, on_waiting, async || {
-        let mut waiting = Vec::new();
-        for pod in evictable_pods(client, name).await? {
-            let reason = match is_stopping(&pod) {
-                true => None,
-                false => evict(client, &pod).await,
-            };
-            waiting.push(format!(
+        let pods = evictable_pods(client, name).await?;
+        let evict = async |pod| {
+            let reason = evict(client, pod).await;
+            format!(
                 "pod {}: {}",
-                pod_name(&pod),
+                pod_name(pod),
                 reason.as_deref().unwrap_or("stopping")
-            ));
-        }
+            )
+        };
+        let waiting = join_all(pods.iter().map(evict)).await;
         Ok(if waiting.is_empty() {
             Ok(())
         } else {
@@ -195,6 +194,9 @@ async fn evictable_pods(client: &Client, node: &str) -> Result<Vec<Value>> {
 
 /// Returns why the pod must stay for now, if so.
 async fn evict(client: &Client, pod: &Value) -> Option<String> {
+    if is_stopping(pod) {
+        return None;
+    }
     let (namespace, name) = (
         text(&pod["metadata"]["namespace"]),
         text(&pod["metadata"]["name"]),
@@ -207,9 +209,9 @@ async fn evict(client: &Client, pod: &Value) -> Option<String> {
         "deleteOptions": {"preconditions": {"uid": pod["metadata"]["uid"]}},
     });
     let path = format!("/api/v1/namespaces/{namespace}/pods/{name}/eviction");
-    // Tried once: a budget answers 429, which the client would otherwise wait out for this pod alone.
+    // A budget answers 429, which the usual client would wait out for minutes without a word.
     let error = client
-        .urgent()
+        .uninterruptible()
         .create(&path, &eviction, Mode::Write)
         .await
         .err()?;
