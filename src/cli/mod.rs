@@ -3,6 +3,7 @@
 mod catalog;
 mod cluster;
 mod component;
+mod eval;
 mod graph;
 mod list;
 mod load;
@@ -38,6 +39,8 @@ struct Cli {
 enum Command {
     /// Check the whole stack, offline
     Validate(validate::Arguments),
+    /// Print an expression's value as JSON
+    Eval(eval::Arguments),
     /// Work on clusters: their infrastructure and their components
     #[command(subcommand)]
     Cluster(cluster::Command),
@@ -101,6 +104,7 @@ async fn run(command: Command, invocation: &Invocation) -> Result<ExitCode> {
     let ui = &invocation.ui;
     match command {
         Command::Validate(arguments) => validate::run(&arguments, invocation)?,
+        Command::Eval(arguments) => eval::run(&arguments, invocation)?,
         Command::Cluster(command) => return cluster::run(command, invocation).await,
         Command::Component(command) => return component::run(command, invocation).await,
         Command::Graph(arguments) => graph::run(&arguments, invocation)?,

@@ -33,7 +33,7 @@ pub(super) fn read_source(path: &Path) -> Result<Source, Diagnostic> {
     Ok(Source::new(name, folder_of(path), read_text(path)?))
 }
 
-fn folder_of(file: &Path) -> &Path {
+pub fn folder_of(file: &Path) -> &Path {
     let parent = file
         .parent()
         .filter(|parent| !parent.as_os_str().is_empty());

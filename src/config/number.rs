@@ -74,7 +74,7 @@ pub fn to_text(number: &BigDecimal) -> String {
 }
 
 /// OpenTofu prints the fewest digits that tell a binary number from its neighbours.
-fn shortest(number: &BigDecimal) -> BigDecimal {
+pub fn shortest(number: &BigDecimal) -> BigDecimal {
     if !is_inexact(number) {
         return number.clone();
     }

@@ -3,9 +3,18 @@
 mod call;
 mod collections;
 mod conversions;
+mod dates;
+mod encodings;
 mod files;
+mod format;
+mod hashes;
 mod lists;
+mod networks;
+mod numbers;
+mod patterns;
 mod strings;
+mod yaml_decode;
+mod yaml_encode;
 
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
@@ -21,9 +30,18 @@ use call::Call;
 const GROUPS: &[&[Function]] = &[
     collections::FUNCTIONS,
     conversions::FUNCTIONS,
+    dates::FUNCTIONS,
+    encodings::FUNCTIONS,
     files::FUNCTIONS,
+    format::FUNCTIONS,
+    hashes::FUNCTIONS,
     lists::FUNCTIONS,
+    networks::FUNCTIONS,
+    numbers::FUNCTIONS,
+    patterns::FUNCTIONS,
     strings::FUNCTIONS,
+    yaml_decode::FUNCTIONS,
+    yaml_encode::FUNCTIONS,
 ];
 
 const CHANGING: &str =

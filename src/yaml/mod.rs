@@ -1,0 +1,27 @@
+//! YAML as kubectl reads it.
+
+mod meaning;
+pub mod tree;
+
+use serde_json::Value;
+
+pub use meaning::{is_not_finite, keyword};
+pub use tree::Error;
+
+/// The documents of a file, without the empty ones. A failure is an [`Error`].
+pub fn documents(text: &str) -> anyhow::Result<Vec<Value>> {
+    let mut documents = Vec::new();
+    for root in tree::Documents::new(text, tree::LastLine::EndsWithBreak) {
+        documents.push(meaning::to_json(&*root?)?);
+    }
+    documents.retain(|document| !document.is_null());
+    Ok(documents)
+}
+
+/// One document, which kubectl and Helm read back as the same value.
+pub fn to_string(value: &Value) -> anyhow::Result<String> {
+    // A folded line could split a secret, which then would not be found and masked.
+    let options =
+        serde_saphyr::ser_options! { folded_wrap_chars: usize::MAX, min_fold_chars: usize::MAX };
+    Ok(serde_saphyr::to_string_with_options(value, options)?)
+}
