@@ -1,6 +1,8 @@
 //! The inside of the `stackctl` binary. This library is internal: it is not a public API, and any
 //! release may change it. docs/architecture.md says what each module is for.
 
+pub mod action;
+pub mod applier;
 pub mod bootstrap;
 pub mod catalog;
 pub mod cli;

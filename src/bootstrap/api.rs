@@ -211,7 +211,7 @@ async fn evict(client: &Client, pod: &Value) -> Option<String> {
     let path = format!("/api/v1/namespaces/{namespace}/pods/{name}/eviction");
     // A budget answers 429, which the usual client would wait out for minutes without a word.
     let error = client
-        .uninterruptible()
+        .impatient()
         .create(&path, &eviction, Mode::Write)
         .await
         .err()?;

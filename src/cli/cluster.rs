@@ -3,10 +3,37 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::Subcommand;
 
-use super::{Invocation, list, render};
+use super::scope::{Applying, Layers, Planning};
+use super::{Invocation, change, kubeconfig, list, rehearse, render};
+use crate::applier::Goal;
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Show what an apply would change, in the infrastructure and in the components
+    Plan {
+        #[command(flatten)]
+        layers: Layers,
+        #[command(flatten)]
+        planning: Planning,
+    },
+    /// Show the plan, ask, and carry it out
+    Apply {
+        #[command(flatten)]
+        layers: Layers,
+        #[command(flatten)]
+        applying: Applying,
+    },
+    /// Remove the components, then the infrastructure
+    Destroy {
+        #[command(flatten)]
+        layers: Layers,
+        #[command(flatten)]
+        applying: Applying,
+    },
+    /// Install the components on a throwaway control plane, and report what it says
+    Rehearse,
+    /// Print the cluster's kubeconfig
+    Kubeconfig,
     /// List the stack's clusters
     List,
     /// Write each cluster's Terraform and manifests into a folder
@@ -15,6 +42,17 @@ pub enum Command {
 
 pub async fn run(command: Command, invocation: &Invocation) -> Result<ExitCode> {
     match command {
+        Command::Plan { layers, planning } => {
+            return change::plan(layers.toward(Goal::Everything), &planning, invocation).await;
+        }
+        Command::Apply { layers, applying } => {
+            return change::apply(layers.toward(Goal::Everything), &applying, invocation).await;
+        }
+        Command::Destroy { layers, applying } => {
+            return change::apply(layers.toward(Goal::Destroy), &applying, invocation).await;
+        }
+        Command::Rehearse => return rehearse::run(invocation).await,
+        Command::Kubeconfig => kubeconfig::run(invocation).await?,
         Command::List => list::clusters(invocation)?,
         Command::Render(arguments) => render::clusters(&arguments, invocation).await?,
     }

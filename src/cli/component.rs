@@ -3,10 +3,30 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::Subcommand;
 
-use super::{Invocation, catalog, list, render};
+use super::scope::{Applying, Planning, Scope, Selection};
+use super::{Invocation, catalog, change, list, render};
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Show what `component apply` would change
+    Plan {
+        #[command(flatten)]
+        selection: Selection,
+        #[command(flatten)]
+        planning: Planning,
+    },
+    /// Install or update components, and leave the infrastructure alone
+    Apply {
+        #[command(flatten)]
+        selection: Selection,
+        #[command(flatten)]
+        applying: Applying,
+    },
+    /// Remove installed components, whether the config still has them or not
+    Delete {
+        #[arg(value_name = "NAME", required = true)]
+        names: Vec<String>,
+    },
     /// Show what can be installed, or one entry with its settings
     Catalog(catalog::Arguments),
     /// List the configured components, in the order in which they are applied
@@ -18,6 +38,17 @@ pub enum Command {
 pub async fn run(command: Command, invocation: &Invocation) -> Result<ExitCode> {
     match command {
         Command::Catalog(arguments) => catalog::run(&arguments, invocation)?,
+        Command::Plan {
+            selection,
+            planning,
+        } => return change::plan(selection.scope(), &planning, invocation).await,
+        Command::Apply {
+            selection,
+            applying,
+        } => return change::apply(selection.scope(), &applying, invocation).await,
+        Command::Delete { names } => {
+            return change::apply(Scope::deleting(names), &Applying::default(), invocation).await;
+        }
         Command::List => list::components(invocation)?,
         Command::RenderManifest(arguments) => render::components(&arguments, invocation).await?,
     }

@@ -1,17 +1,24 @@
 //! The command line: clap definitions, and one thin file for each command.
 
 mod catalog;
+mod change;
 mod cluster;
 mod component;
+mod context;
 mod eval;
 mod graph;
+mod kubeconfig;
 mod list;
 mod load;
 mod options;
+mod rehearse;
 mod render;
+mod scope;
+mod status;
 mod tools;
 mod validate;
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
 
@@ -19,6 +26,7 @@ use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 use serde_json::json;
 
+use crate::helm::post_render;
 use crate::interrupt;
 use crate::progress::Reporter;
 use crate::secrets::Secrets;
@@ -47,6 +55,10 @@ enum Command {
     /// Work on components alone
     #[command(subcommand)]
     Component(component::Command),
+    /// Show each component's conditions, live
+    Status(status::Arguments),
+    /// Show the control plane and the nodes, and exit with 1 if they are unwell
+    Health,
     /// Print the components' dependencies as a diagram
     Graph(graph::Arguments),
     /// Print a completion script for a shell
@@ -56,6 +68,8 @@ enum Command {
     Tools(tools::Command),
     /// Print stackctl's version
     Version,
+    #[command(name = post_render::COMMAND, hide = true)]
+    HelmPostRender { instructions: PathBuf },
 }
 
 /// What every command is given.
@@ -107,6 +121,12 @@ async fn run(command: Command, invocation: &Invocation) -> Result<ExitCode> {
         Command::Eval(arguments) => eval::run(&arguments, invocation)?,
         Command::Cluster(command) => return cluster::run(command, invocation).await,
         Command::Component(command) => return component::run(command, invocation).await,
+        Command::Status(arguments) => status::status(&arguments, invocation).await?,
+        Command::Health => return status::health(invocation).await,
+        Command::HelmPostRender { instructions } => {
+            let manifests = std::io::read_to_string(std::io::stdin())?;
+            ui.unmasked(&post_render::run(&instructions, &manifests)?)?;
+        }
         Command::Graph(arguments) => graph::run(&arguments, invocation)?,
         Command::Completion { shell } => {
             let mut script = Vec::new();

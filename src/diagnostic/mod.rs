@@ -47,6 +47,19 @@ impl Diagnostic {
         }
     }
 
+    pub fn into_warning(self) -> Self {
+        Self {
+            severity: Severity::Warning,
+            ..self
+        }
+    }
+
+    /// Says what it is about, before its message.
+    pub fn about(mut self, subject: impl fmt::Display) -> Self {
+        self.message = format!("{subject}: {}", self.message);
+        self
+    }
+
     pub fn at<'a>(self, span: impl Into<Option<&'a Span>>) -> Self {
         self.label(span, "")
     }

@@ -90,6 +90,14 @@ pub struct Access {
 }
 
 impl Access {
+    /// The kubeconfig that still works once this command has ended.
+    pub fn lasting_files(&self) -> Vec<PathBuf> {
+        match &self.lasting_kubeconfig {
+            Some(lasting) => vec![lasting.clone()],
+            None => self.kubeconfig.clone(),
+        }
+    }
+
     pub fn new(kubeconfig: Vec<PathBuf>) -> Self {
         Self {
             kubeconfig,

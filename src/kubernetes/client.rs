@@ -5,13 +5,13 @@ use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Result, anyhow, bail};
 use http::{HeaderMap, Method, Request, header};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 use tokio::sync::{Semaphore, watch};
 
-use super::{Refusal, connection};
+use super::{Refusal, Unreachable, connection};
 use crate::interrupt;
 
 const MOST_IN_FLIGHT: usize = 24;
@@ -37,6 +37,7 @@ pub struct Client {
     shared: Arc<Shared>,
     permission: Option<watch::Receiver<Permission>>,
     uninterruptible: bool,
+    patience: Duration,
 }
 
 struct Shared {
@@ -73,6 +74,7 @@ impl Client {
             shared: Arc::new(shared),
             permission: None,
             uninterruptible: false,
+            patience: PATIENCE,
         })
     }
 
@@ -108,6 +110,15 @@ impl Client {
     pub fn uninterruptible(&self) -> Self {
         Self {
             uninterruptible: true,
+            patience: PATIENCE_WHEN_UNINTERRUPTIBLE,
+            ..self.clone()
+        }
+    }
+
+    /// A client that tries each request once.
+    pub fn impatient(&self) -> Self {
+        Self {
+            patience: Duration::ZERO,
             ..self.clone()
         }
     }
@@ -152,17 +163,18 @@ impl Client {
     /// The body of a successful answer. Any other answer is a [`Refusal`].
     pub(super) async fn call(&self, call: Call<'_>) -> Result<Vec<u8>> {
         if self.uninterruptible {
-            return self.persist(&call, PATIENCE_WHEN_UNINTERRUPTIBLE).await;
+            return self.persist(&call).await;
         }
         interrupt::or_interrupted(async {
             // Held while backing off too, so that a 429 slows the whole run down.
             let _slot = self.shared.in_flight.acquire().await?;
-            self.persist(&call, PATIENCE).await
+            self.persist(&call).await
         })
         .await?
     }
 
-    async fn persist(&self, call: &Call<'_>, patience: Duration) -> Result<Vec<u8>> {
+    async fn persist(&self, call: &Call<'_>) -> Result<Vec<u8>> {
+        let patience = self.patience;
         let started = Instant::now();
         let mut pause = Duration::from_millis(50);
         let mut logins_left = 2;
@@ -228,8 +240,10 @@ impl Client {
         let (head, body) = tokio::time::timeout(REQUEST_TIMEOUT, exchange)
             .await
             .unwrap_or_else(|_| Err(anyhow!("it did not answer in time")))
-            .map_err(|error| anyhow!("{}", error.root_cause()))
-            .with_context(|| format!("cannot reach the API server at {}", self.server()))?;
+            .map_err(|error| Unreachable {
+                server: self.server(),
+                cause: error.root_cause().to_string(),
+            })?;
         self.shared.has_answered.store(true, Ordering::Relaxed);
         self.note_clock(&head.headers);
         Ok((head.status.as_u16(), head.headers, body.into()))

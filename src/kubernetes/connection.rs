@@ -9,8 +9,12 @@ use kube::config::{KubeConfigOptions, Kubeconfig};
 
 use crate::diagnostic::Diagnostic;
 
-/// The settings of one context, and its name.
-pub async fn read(files: &[PathBuf], context: Option<&str>) -> Result<(kube::Config, String)> {
+/// A kubeconfig that holds one context and nothing else of the files, so no other cluster's keys.
+pub fn single_context(files: &[PathBuf], context: Option<&str>) -> Result<serde_json::Value> {
+    Ok(serde_json::to_value(choose(files, context)?)?)
+}
+
+fn choose(files: &[PathBuf], context: Option<&str>) -> Result<Kubeconfig> {
     let named: Vec<_> = files
         .iter()
         .map(|file| file.display().to_string())
@@ -41,19 +45,36 @@ pub async fn read(files: &[PathBuf], context: Option<&str>) -> Result<(kube::Con
             Diagnostic::error(format!("the kubeconfig {named} has no context `{context}`"));
         bail!(missing.suggest(&context, known));
     }
-    let declared_proxy = merged.clusters.iter().any(|entry| {
-        entry
-            .cluster
-            .as_ref()
-            .is_some_and(|cluster| cluster.proxy_url.is_some())
-    });
-    let options = KubeConfigOptions {
-        context: Some(context.clone()),
-        ..KubeConfigOptions::default()
-    };
-    let mut config = kube::Config::from_custom_kubeconfig(merged, &options)
+    merged.contexts.retain(|entry| entry.name == context);
+    let chosen = merged
+        .contexts
+        .first()
+        .and_then(|entry| entry.context.clone())
+        .unwrap_or_default();
+    merged.clusters.retain(|entry| entry.name == chosen.cluster);
+    merged
+        .auth_infos
+        .retain(|entry| Some(&entry.name) == chosen.user.as_ref());
+    Ok(Kubeconfig {
+        api_version: Some("v1".into()),
+        kind: Some("Config".into()),
+        current_context: Some(context),
+        ..merged
+    })
+}
+
+/// The settings of one context, and its name.
+pub async fn read(files: &[PathBuf], context: Option<&str>) -> Result<(kube::Config, String)> {
+    let chosen = choose(files, context)?;
+    let context = chosen.current_context.clone().unwrap_or_default();
+    let declared_proxy = chosen
+        .clusters
+        .iter()
+        .flat_map(|entry| &entry.cluster)
+        .any(|cluster| cluster.proxy_url.is_some());
+    let mut config = kube::Config::from_custom_kubeconfig(chosen, &KubeConfigOptions::default())
         .await
-        .with_context(|| format!("cannot use the context `{context}` of {named}"))?;
+        .with_context(|| format!("cannot use the kubeconfig's context `{context}`"))?;
     // Like kubectl, never send loopback through the environment's proxy.
     if !declared_proxy && is_loopback(&config.cluster_url) {
         config.proxy_url = None;

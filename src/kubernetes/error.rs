@@ -86,3 +86,22 @@ impl std::fmt::Display for Refusal {
 }
 
 impl std::error::Error for Refusal {}
+
+/// No answer came at all.
+#[derive(Debug)]
+pub struct Unreachable {
+    pub server: String,
+    pub cause: String,
+}
+
+impl std::fmt::Display for Unreachable {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(
+            formatter,
+            "cannot reach the API server at {}: {}",
+            self.server, self.cause
+        )
+    }
+}
+
+impl std::error::Error for Unreachable {}

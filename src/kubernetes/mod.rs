@@ -9,8 +9,8 @@ mod verbs;
 mod watch;
 
 pub use client::{Client, Permission};
-pub use connection::is_loopback;
+pub use connection::{is_loopback, single_context};
 pub use discovery::{Discovery, Resource, Served};
-pub use error::Refusal;
+pub use error::{Refusal, Unreachable};
 pub use verbs::{Listed, Mode};
 pub use watch::Watch;

@@ -1,4 +1,14 @@
 //! What the commands do, as straight functions that report events and print nothing.
 
+pub mod apply;
+pub mod context;
 pub mod eval;
+pub mod health;
+pub mod kubeconfig;
+pub mod plan;
+pub mod rehearse;
 pub mod render;
+pub mod status;
+
+const STOPPED: &str = "the control plane is stopped; `stackctl cluster apply` starts it again";
+const NO_NODES: &str = "This cluster has no nodes: no pod will run or be waited for, and hooks and webhooks are skipped.";

@@ -13,13 +13,7 @@ use crate::stack::{Output, Outputs};
 const UNKNOWN: &str = "(known after apply)";
 const LONGEST_VALUE: usize = 100;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-pub enum Action {
-    Create,
-    Update,
-    Replace,
-    Delete,
-}
+pub use crate::action::Action;
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Change {

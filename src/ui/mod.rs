@@ -1,6 +1,9 @@
 //! The only printer. Data goes to stdout and everything else to stderr, with secrets masked.
 
 mod live;
+pub mod plan;
+pub mod report;
+pub mod status;
 mod table;
 
 use std::io::{self, IsTerminal, Write};
@@ -143,6 +146,10 @@ impl Listener for Ui {
         let answer = self.steps.ask(&format!("{question} [yes/no] "))?;
         Ok(matches!(answer.trim().to_lowercase().as_str(), "yes" | "y"))
     }
+}
+
+fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 /// Prints clap's help, version or complaint.

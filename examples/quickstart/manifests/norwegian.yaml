@@ -1,0 +1,6 @@
+apiVersion: example.com/v1
+kind: Language
+metadata:
+  name: norwegian
+spec:
+  code: "no"

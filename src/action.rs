@@ -1,0 +1,10 @@
+use serde::Serialize;
+
+/// What a plan does to one thing, be it a Terraform resource, a host or a Kubernetes object.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub enum Action {
+    Create,
+    Update,
+    Replace,
+    Delete,
+}

@@ -1,0 +1,374 @@
+//! Puts a component's plan together: its next record, and what there is to say about it.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+
+use super::charts::ChartState;
+use super::claim::Tenant;
+use super::cleanup::Sweeper;
+use super::dependencies;
+use super::external::Finding;
+use super::inventory::Inventory;
+use super::kinds::Kinds;
+use super::plan::{Cleanup, ComponentAction, ComponentPlan, ObjectPlan};
+use super::planner::{Goal, Request};
+use super::record::{Entry, Origin, Record, RecordedRelease};
+use super::wanted::Draft;
+use crate::diagnostic::{Diagnostic, Diagnostics};
+use crate::object::Stage;
+use crate::object::readiness::Readiness;
+use crate::stack::{Chart, Component, Provides};
+use crate::{stack, version};
+
+/// The stored record, with all that the draft no longer wants marked as left over.
+pub fn previous_record(draft: &Draft<'_>, kinds: &Kinds, tenant: &Tenant) -> Record {
+    let mut record = draft.previous.cloned().unwrap_or_default();
+    (record.stack, record.cluster) = (tenant.stack.clone(), tenant.cluster.clone());
+    record.component = draft.name().to_owned();
+    if let (ChartState::Changed(upgrade), Some(id)) = (&draft.chart, draft.release()) {
+        // Helm deletes what leaves its manifest, whether we have a record of it or not.
+        for mut object in upgrade.stored.iter().cloned() {
+            kinds.settle(&mut object, &id.namespace);
+            let entry = Entry {
+                api_version: object.api_version().to_owned(),
+                origin: Origin::Release,
+                ..Entry::default()
+            };
+            record.objects.entry(object.id).or_insert(entry);
+        }
+        let pending = RecordedRelease {
+            id,
+            revision: 0,
+            inputs: String::new(),
+        };
+        record
+            .former_releases
+            .extend(record.release.replace(pending).map(|release| release.id));
+    } else if draft.component.release.is_none() && !draft.component.awaits_outputs {
+        record
+            .former_releases
+            .extend(record.release.take().map(|release| release.id));
+    }
+    let current = record.release.as_ref().map(|release| release.id.clone());
+    record
+        .former_releases
+        .retain(|former| Some(former) != current.as_ref());
+    let wanted: BTreeSet<_> = draft.wanted.iter().map(|wanted| &wanted.id).collect();
+    for (id, entry) in &mut record.objects {
+        entry.leftover = !wanted.contains(id);
+    }
+    record
+}
+
+/// What the planner has found out about a draft.
+pub struct Findings {
+    pub record: Record,
+    pub objects: Vec<ObjectPlan>,
+    pub cleanup: Cleanup,
+    pub notes: Vec<String>,
+    pub external: Option<Finding>,
+}
+
+pub fn component(
+    draft: Draft<'_>,
+    findings: Findings,
+    problems: &mut Diagnostics,
+) -> ComponentPlan {
+    let Findings {
+        mut record,
+        mut objects,
+        cleanup,
+        mut notes,
+        external,
+    } = findings;
+    let (component, previous) = (draft.component, draft.previous);
+    objects.sort_by_key(|object| Stage::of(&object.wanted.id));
+    record.objects.extend(
+        objects
+            .iter()
+            .map(|object| (object.wanted.id.clone(), object.entry.clone())),
+    );
+    record.source.clone_from(&component.source);
+    record.version = match (&draft.chart, &external) {
+        (ChartState::Changed(_), _) => component
+            .version
+            .clone()
+            .filter(|text| version::parse(text).is_ok()),
+        (ChartState::Current(_), _) => record.version.take(),
+        (_, Some(found)) => found.version.clone(),
+        _ => component
+            .version
+            .clone()
+            .filter(|_| component.external.is_none()),
+    };
+    record.protect = component.protect;
+    record.timeout_seconds = component.timeout.as_secs();
+    record.depends_on = draft.depends_on.clone();
+    let ranges = component
+        .requires
+        .iter()
+        .filter_map(|needed| Some((needed.component.clone(), needed.version.clone()?)));
+    record.requires = ranges.collect();
+    problems.extend(downgrade(&draft, &record));
+    if let Err(error) = check_size(&record) {
+        problems.push(draft.error(error));
+    }
+
+    let external_is_due = external.is_some_and(|found| found.readiness != Readiness::Ready);
+    let writes =
+        objects.iter().any(|object| object.apply) || matches!(draft.chart, ChartState::Changed(_));
+    let action = match previous {
+        _ if component.awaits_outputs => ComponentAction::Deferred,
+        None => ComponentAction::Install,
+        Some(stored)
+            if writes
+                || external_is_due
+                || !stored.complete
+                || cleanup.applied_to(record.clone()) != *stored =>
+        {
+            ComponentAction::Update
+        }
+        Some(_) => ComponentAction::Unchanged,
+    };
+    let has_changes =
+        objects.iter().any(|object| object.change.is_some()) || !cleanup.deletions.is_empty();
+    notes.splice(
+        0..0,
+        remarks(
+            &draft,
+            &record,
+            action == ComponentAction::Update && !has_changes,
+        ),
+    );
+    if action == ComponentAction::Unchanged {
+        problems.extend(objects.iter().find_map(|object| match &object.readiness {
+            Readiness::Ready => None,
+            Readiness::Waiting(reason) | Readiness::Failed(reason) => {
+                Some(Diagnostic::warning(format!(
+                    "component `{}` is unchanged, but {} is not ready: {reason}",
+                    component.name, object.wanted.id
+                )))
+            }
+        }));
+    }
+    ComponentPlan {
+        name: component.name.clone(),
+        action,
+        depends_on: record.depends_on.clone(),
+        version: record.version.clone(),
+        previous_version: previous.and_then(|stored| stored.version.clone()),
+        notes,
+        kept_because: None,
+        component: Some(without_objects(component)),
+        objects,
+        namespaces: Vec::new(),
+        missing_namespaces: BTreeSet::new(),
+        upgrade: match draft.chart {
+            ChartState::Changed(upgrade) => Some(*upgrade),
+            _ => None,
+        },
+        cleanup,
+        protected: component.protect || previous.is_some_and(|stored| stored.protect),
+        record,
+    }
+}
+
+fn without_objects(component: &Component) -> Component {
+    Component {
+        objects: Vec::new(),
+        ..component.clone()
+    }
+}
+
+/// Compressing a record takes time, so only one that could be too large is tried.
+fn check_size(record: &Record) -> Result<()> {
+    const ALWAYS_FITS: usize = 2000;
+    if record.objects.len() <= ALWAYS_FITS {
+        return Ok(());
+    }
+    let mut filled = record.clone();
+    for (index, entry) in filled.objects.values_mut().enumerate() {
+        let noise = |part: u8| super::fingerprint::plain(&serde_json::json!([index, part]));
+        (entry.wanted, entry.seen, entry.uid) = (noise(0), noise(1), noise(2));
+    }
+    filled.to_config_map().map(drop)
+}
+
+/// An older stackctl, with older pins, must not roll a cluster back.
+fn downgrade(draft: &Draft<'_>, next: &Record) -> Option<Diagnostic> {
+    let stored = draft
+        .previous
+        .filter(|stored| stored.source == next.source)?;
+    let component = draft.component;
+    let is_own_copy = component
+        .release
+        .as_ref()
+        .is_some_and(|release| matches!(release.chart, Chart::Local(_)));
+    let is_pinned_by_folder =
+        !component.version_is_explicit && !is_own_copy && component.external.is_none();
+    let (installed, pinned) = (stored.version.as_deref()?, next.version.as_deref()?);
+    let is_older = version::parse(pinned).ok()? < version::parse(installed).ok()?;
+    (is_older && is_pinned_by_folder).then(|| {
+        draft
+            .error(format!("version {installed} is installed, and the catalog has the older {pinned}"))
+            .help(format!("upgrade stackctl, or set `version = \"{installed}\"` to stay, or `version = \"{pinned}\"` to downgrade"))
+    })
+}
+
+fn remarks(draft: &Draft<'_>, next: &Record, needs_a_reason: bool) -> Vec<String> {
+    let mut remarks = Vec::new();
+    if draft.component.awaits_outputs {
+        remarks.push(
+            "it uses outputs of Terraform's, so its objects are known once that has run".into(),
+        );
+    }
+    if let (ChartState::Changed(upgrade), Some(release)) = (&draft.chart, draft.release()) {
+        remarks.push(match &upgrade.latest {
+            None => format!("the {release} is installed"),
+            Some(_) if upgrade.adopts => format!("the {release} is adopted"),
+            Some(latest) if latest.is_deployed() => {
+                format!("the {release} is upgraded from revision {}", latest.number)
+            }
+            Some(latest) => format!("the {release} is {}, and is upgraded", latest.status),
+        });
+        if upgrade.latest.is_none() && !next.former_releases.is_empty() {
+            remarks.push("this is a reinstall: set `release_name` and `namespace` as they were to keep the release".into());
+        }
+    }
+    if let Some(stored) = draft.previous {
+        if stored.protect != next.protect {
+            remarks.push(format!("`protect` becomes {}", next.protect));
+        }
+        if !stored.complete {
+            remarks.push("its last apply did not finish".into());
+        }
+    }
+    if needs_a_reason && remarks.is_empty() {
+        remarks.push("only its record changes".into());
+    }
+    remarks
+}
+
+/// The records that the goal removes, dependants first, with everything in them left over.
+pub fn leaving_records(
+    request: &Request<'_>,
+    inventory: &Inventory,
+    problems: &mut Diagnostics,
+) -> Vec<Record> {
+    let is_declared = |name: &String| {
+        request
+            .components
+            .iter()
+            .any(|component| component.name == *name)
+    };
+    let installed = inventory.records.keys();
+    let names: BTreeSet<String> = match request.goal {
+        Goal::Everything => installed
+            .filter(|name| !is_declared(name))
+            .cloned()
+            .collect(),
+        Goal::Apply { .. } | Goal::Rehearse => BTreeSet::new(),
+        Goal::Delete(names) => names.clone(),
+        Goal::Destroy => installed.cloned().collect(),
+    };
+    if matches!(request.goal, Goal::Delete(_)) {
+        for name in &names {
+            let dependants = dependencies::dependants(inventory, name, &names);
+            if !inventory.records.contains_key(name) && !is_declared(name) {
+                problems.push(
+                    Diagnostic::error(format!("no component `{name}` is installed"))
+                        .suggest(name, inventory.records.keys()),
+                );
+            } else if !dependants.is_empty() {
+                let needed = Diagnostic::error(format!(
+                    "`{name}` cannot be deleted while `{}` depends on it",
+                    dependants.join("`, `")
+                ));
+                problems.push(needed.help(format!(
+                    "delete them together: stackctl component delete {} {name}",
+                    dependants.join(" ")
+                )));
+            }
+        }
+    }
+    let leaving: Vec<&Record> = names
+        .iter()
+        .filter_map(|name| inventory.records.get(name))
+        .collect();
+    // Records written by different runs can disagree about the order. Any order is then as good.
+    let order = stack::order(leaving.clone(), |record| {
+        (&record.component, &record.depends_on)
+    })
+    .unwrap_or(leaving);
+    let records = order.into_iter().rev().cloned();
+    let leave = |mut record: Record| {
+        record
+            .objects
+            .values_mut()
+            .for_each(|entry| entry.leftover = true);
+        record
+            .former_releases
+            .extend(record.release.take().map(|release| release.id));
+        record
+    };
+    records.map(leave).collect()
+}
+
+pub fn removals(
+    request: &Request<'_>,
+    inventory: &Inventory,
+    sweeper: &Sweeper<'_>,
+    leaving: Vec<Record>,
+) -> Result<Vec<ComponentPlan>> {
+    let declared = |name: &str| {
+        request
+            .components
+            .iter()
+            .find(|component| component.name == name)
+    };
+    // Whoever can destroy a cluster's infrastructure has its state, and so is its owner.
+    let owns_infrastructure = request.cluster.platform.provides != Provides::ExistingCluster;
+    let is_this_repository = matches!(request.goal, Goal::Delete(_))
+        || matches!(request.goal, Goal::Destroy) && owns_infrastructure
+        || inventory
+            .records
+            .values()
+            .any(|record| declared(&record.component).is_some() || sweeper.inherits_from(record));
+    let mut plans = Vec::new();
+    for mut record in leaving {
+        let mut notes = Vec::new();
+        let cleanup = sweeper.sweep(&mut record, &mut notes)?;
+        let block = declared(&record.component);
+        let renamed_chart = !cleanup.releases.is_empty()
+            && request.components.iter().any(|component| {
+                component.release.is_some() && !inventory.records.contains_key(&component.name)
+            });
+        if renamed_chart && matches!(request.goal, Goal::Everything) {
+            notes.push("if it was renamed, this is a reinstall: set `release_name` on the new block to keep the release".into());
+        }
+        plans.push(ComponentPlan {
+            name: record.component.clone(),
+            action: ComponentAction::Remove,
+            depends_on: record.depends_on.clone(),
+            version: record.version.clone(),
+            previous_version: record.version.clone(),
+            notes,
+            kept_because: (!is_this_repository).then(|| {
+                format!(
+                    "this config shares no component with the cluster's records, so another repository may own it; if not, run `stackctl component delete {}`",
+                    record.component
+                )
+            }),
+            component: block.map(without_objects),
+            objects: Vec::new(),
+            namespaces: Vec::new(),
+            missing_namespaces: BTreeSet::new(),
+            upgrade: None,
+            cleanup,
+            protected: record.protect || block.is_some_and(|block| block.protect),
+            record,
+        });
+    }
+    Ok(plans)
+}

@@ -1,0 +1,85 @@
+//! Which stack, and which of its clusters, a real cluster belongs to.
+
+use anyhow::{Result, bail};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::record::{self, FORMAT, NAMESPACE};
+use crate::diagnostic::Diagnostic;
+use crate::stack::Cluster;
+
+pub const NAME: &str = "cluster";
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Tenant {
+    pub stack: String,
+    pub cluster: String,
+}
+
+impl Tenant {
+    pub fn of(cluster: &Cluster) -> Self {
+        Self {
+            stack: cluster.stack_name.clone(),
+            cluster: cluster.name.clone(),
+        }
+    }
+}
+
+impl std::fmt::Display for Tenant {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(
+            formatter,
+            "cluster `{}` of stack `{}`",
+            self.cluster, self.stack
+        )
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Claim {
+    #[serde(flatten)]
+    pub tenant: Tenant,
+    pub shared: bool,
+    pub protect: bool,
+}
+
+impl Claim {
+    pub fn of(cluster: &Cluster) -> Self {
+        Self {
+            tenant: Tenant::of(cluster),
+            shared: cluster.shared,
+            protect: cluster.protect,
+        }
+    }
+}
+
+/// Refuses a cluster that belongs to another, unless both agree to share it.
+pub fn check(claims: &[Claim], cluster: &Cluster, server: &str) -> Result<()> {
+    let tenant = Tenant::of(cluster);
+    let mut others = claims.iter().filter(|claim| claim.tenant != tenant);
+    let Some(other) = others.find(|claim| !(claim.shared && cluster.shared)) else {
+        return Ok(());
+    };
+    bail!(
+        Diagnostic::error(format!("the cluster at {server} belongs to {}", other.tenant))
+            .label(&cluster.span, format!("this is {tenant}"))
+            .help("check that the kubeconfig and its context lead to the cluster that you mean")
+            .help("if both are to manage it, apply `shared = true` in both")
+            .help(format!(
+                "if you renamed it, run `kubectl -n {NAMESPACE} delete configmap {NAME}`, then apply with --adopt"
+            ))
+    )
+}
+
+pub fn to_config_map(claims: &[Claim]) -> Result<Value> {
+    let mut config_map = record::stored("ConfigMap", NAME, "claim");
+    config_map["data"] =
+        json!({"format": FORMAT.to_string(), "claims": serde_json::to_string_pretty(claims)?});
+    Ok(config_map)
+}
+
+pub fn from_config_map(config_map: &Value) -> Result<Vec<Claim>> {
+    Ok(serde_json::from_str(record::content(
+        config_map, "claims",
+    )?)?)
+}

@@ -1,0 +1,103 @@
+//! Which of a component's recorded objects are deleted once the config no longer has them.
+
+use std::collections::{BTreeMap, HashMap};
+
+use anyhow::Result;
+
+use super::charts::Charts;
+use super::observe::{Live, Observed};
+use super::plan::{Action, Change, Cleanup};
+use super::record::{Record, ReleaseId};
+use crate::object::{ObjectId, Stage};
+
+const KEEP_ANNOTATION: &str = "helm.sh/resource-policy";
+
+/// A declared component that wants something, and whether this run applies it.
+#[derive(Clone, Copy)]
+pub struct Heir<'a> {
+    pub name: &'a str,
+    pub selected: bool,
+}
+
+pub struct Sweeper<'a> {
+    pub observed: &'a Observed,
+    pub charts: &'a Charts<'a>,
+    pub heirs: HashMap<&'a ObjectId, Heir<'a>>,
+    pub release_heirs: BTreeMap<ReleaseId, Heir<'a>>,
+}
+
+impl Sweeper<'_> {
+    /// Decides about the record's leftovers, and drops from it those that need no deleting.
+    pub fn sweep(&self, record: &mut Record, notes: &mut Vec<String>) -> Result<Cleanup> {
+        let mut cleanup = Cleanup::default();
+        let (mut forgotten, mut kept) = (Vec::new(), Vec::new());
+        for id in record
+            .objects
+            .iter()
+            .filter(|(_, entry)| entry.leftover)
+            .map(|(id, _)| id)
+        {
+            let live = match self.observed.get(id)? {
+                Live::Present(live) if record.holds(id, &live) => live,
+                Live::Present(_) | Live::Absent => {
+                    forgotten.push(id.clone());
+                    continue;
+                }
+                Live::Unknown => {
+                    notes.push(format!("{id} is not pruned while its API is down"));
+                    cleanup.postponed.insert(id.clone());
+                    continue;
+                }
+            };
+            match self.heirs.get(id) {
+                Some(heir) if heir.selected => {}
+                Some(heir) => {
+                    notes.push(format!("{id} stays, for `{}` to take over", heir.name));
+                    cleanup.postponed.insert(id.clone());
+                }
+                None if id.holds_data()
+                    || live["metadata"]["annotations"][KEEP_ANNOTATION] == "keep" =>
+                {
+                    kept.push(id.to_string())
+                }
+                None => cleanup.deletions.push(Change::new(Action::Delete, id)),
+            }
+        }
+        for id in &forgotten {
+            record.objects.remove(id);
+        }
+        if !kept.is_empty() {
+            notes.push(format!(
+                "left in the cluster, for you to delete if nothing needs them: {}",
+                kept.join(", ")
+            ));
+        }
+        cleanup
+            .deletions
+            .sort_by_key(|change| std::cmp::Reverse(Stage::of(&change.id)));
+        for release in &record.former_releases {
+            match self
+                .release_heirs
+                .get(release)
+                .filter(|_| self.charts.is_ours(release))
+            {
+                Some(heir) if !heir.selected => cleanup.postponed_releases.push(release.clone()),
+                None if self.charts.is_ours(release) => {
+                    notes.push(format!("the {release} is uninstalled"));
+                    cleanup.releases.push(release.clone());
+                }
+                _ => {}
+            }
+        }
+        Ok(cleanup)
+    }
+
+    /// Whether the config asks for anything that this record has, under whatever name.
+    pub fn inherits_from(&self, record: &Record) -> bool {
+        let mut telling = record.objects.keys().filter(|id| !id.is_namespace());
+        telling.any(|id| self.heirs.contains_key(id))
+            || record
+                .releases()
+                .any(|release| self.release_heirs.contains_key(release))
+    }
+}

@@ -1,0 +1,56 @@
+//! Short hashes that tell whether something changed. None lets its reader guess at a secret.
+
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+
+use crate::object::{ObjectId, fields};
+
+/// Only for values that hold no secret, or that hold their own salt.
+pub fn plain(value: &Value) -> String {
+    hex::encode(&Sha256::digest(value.to_string())[..12])
+}
+
+/// The cluster's own random salt, kept in a Secret.
+#[derive(Clone)]
+pub struct Salt(pub Vec<u8>);
+
+impl Salt {
+    pub fn random() -> anyhow::Result<Self> {
+        let mut bytes = vec![0; 32];
+        getrandom::fill(&mut bytes)
+            .map_err(|error| anyhow::anyhow!("the system gives no random bytes: {error}"))?;
+        Ok(Self(bytes))
+    }
+
+    pub fn fingerprint(&self, value: &Value) -> String {
+        hex::encode(
+            &Sha256::new_with_prefix(&self.0)
+                .chain_update(value.to_string())
+                .finalize()[..12],
+        )
+    }
+}
+
+/// Covers which fields these managers own and what they hold, and nothing that others write. A
+/// hand edit changes one or the other. The UID is the salt.
+pub fn of_live(id: &ObjectId, live: &Value, managers: &[&str]) -> String {
+    let set = fields::owned_set(live, managers);
+    let owned = (set != json!({})).then(|| fields::project(live, &set));
+    // A chart's `stringData` is owned under that name, and stored under `data`.
+    let data = id.is_secret().then(|| &live["data"]);
+    plain(&Value::Array(vec![
+        live["metadata"]["uid"].clone(),
+        set,
+        owned.into(),
+        json!(data),
+    ]))
+}
+
+pub fn uid_prefix(live: &Value) -> String {
+    live["metadata"]["uid"]
+        .as_str()
+        .unwrap_or_default()
+        .chars()
+        .take(8)
+        .collect()
+}

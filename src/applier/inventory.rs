@@ -1,0 +1,181 @@
+//! Reads and writes what stackctl stores in a cluster.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result, bail};
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use serde_json::{Value, json};
+
+use super::claim::{self, Claim, Tenant};
+use super::fingerprint::Salt;
+use super::ownership::MANAGER;
+use super::record::{self, NAMESPACE, Record, STORED_LABEL};
+use crate::kubernetes::{Client, Mode};
+
+const SALT_NAME: &str = "fingerprint-salt";
+
+pub struct Inventory {
+    pub tenant: Tenant,
+    pub claims: Vec<Claim>,
+    /// This tenant's, by component.
+    pub records: BTreeMap<String, Record>,
+    /// Those of the other tenants of a shared cluster.
+    pub foreign_records: Vec<Record>,
+    /// When each of this tenant's records was last written.
+    pub written_at: BTreeMap<String, String>,
+    pub salt: Salt,
+    salt_is_stored: bool,
+    versions: BTreeMap<String, Value>,
+}
+
+impl Inventory {
+    /// What a cluster holds that does not exist yet.
+    pub fn empty(tenant: Tenant) -> Result<Self> {
+        Ok(Self {
+            tenant,
+            claims: Vec::new(),
+            records: BTreeMap::new(),
+            foreign_records: Vec::new(),
+            written_at: BTreeMap::new(),
+            salt: Salt::random()?,
+            salt_is_stored: false,
+            versions: BTreeMap::new(),
+        })
+    }
+
+    pub async fn read(client: &Client, tenant: Tenant) -> Result<Self> {
+        let (config_maps, salt) = (collection("configmaps"), path("secrets", SALT_NAME));
+        let (stored, salt) =
+            tokio::try_join!(client.list(&config_maps, STORED_LABEL), client.get(&salt))?;
+        let mut inventory = Self::empty(tenant)?;
+        if let Some(secret) = salt {
+            inventory.salt =
+                Salt(STANDARD.decode(secret["data"]["salt"].as_str().unwrap_or_default())?);
+            inventory.salt_is_stored = true;
+        }
+        for item in stored {
+            let config_map = item.parse()?;
+            inventory
+                .take_in(&item.name, &config_map)
+                .with_context(|| format!("cannot use the ConfigMap {NAMESPACE}/{}", item.name))?;
+            inventory
+                .versions
+                .insert(item.name, config_map["metadata"]["resourceVersion"].clone());
+        }
+        // The records of a tenant whose claim was removed hold nothing any more.
+        let claims = &inventory.claims;
+        inventory
+            .foreign_records
+            .retain(|record| claims.iter().any(|claim| claim.tenant == record.tenant()));
+        Ok(inventory)
+    }
+
+    fn take_in(&mut self, name: &str, config_map: &Value) -> Result<()> {
+        if name == claim::NAME {
+            self.claims = claim::from_config_map(config_map)?;
+            return Ok(());
+        }
+        let record = Record::from_config_map(config_map)?;
+        if record.tenant() != self.tenant {
+            self.foreign_records.push(record);
+            return Ok(());
+        }
+        let writes = config_map["metadata"]["managedFields"]
+            .as_array()
+            .into_iter()
+            .flatten();
+        if let Some(time) = writes.filter_map(|write| write["time"].as_str()).max() {
+            self.written_at
+                .insert(record.component.clone(), time.to_owned());
+        }
+        self.records.insert(record.component.clone(), record);
+        Ok(())
+    }
+
+    pub fn own_claim(&self) -> Option<&Claim> {
+        self.claims.iter().find(|claim| claim.tenant == self.tenant)
+    }
+
+    /// A plan is made without the lock, so whoever takes it checks that the plan still stands.
+    pub async fn check_unchanged(&self, client: &Client) -> Result<()> {
+        let mut versions = BTreeMap::new();
+        for item in client
+            .list_metadata(&collection("configmaps"), STORED_LABEL)
+            .await?
+        {
+            let version = item.parse()?["metadata"]["resourceVersion"].take();
+            versions.insert(item.name, version);
+        }
+        if versions != self.versions {
+            bail!(
+                "another run changed the cluster after this plan was made; run the command again"
+            );
+        }
+        Ok(())
+    }
+
+    /// Stores this tenant's claim, or with `None` gives it up.
+    pub async fn store_claim(&self, client: &Client, own: Option<Claim>) -> Result<()> {
+        if own.is_some() && !self.salt_is_stored {
+            let mut secret = record::stored("Secret", SALT_NAME, "salt");
+            secret["data"] = json!({"salt": STANDARD.encode(&self.salt.0)});
+            client
+                .apply(&path("secrets", SALT_NAME), &secret, MANAGER, Mode::Write)
+                .await?;
+        }
+        if self.own_claim() == own.as_ref() {
+            return Ok(());
+        }
+        let others = self
+            .claims
+            .iter()
+            .filter(|claim| claim.tenant != self.tenant);
+        let claims: Vec<_> = others.cloned().chain(own).collect();
+        let claim_path = path("configmaps", claim::NAME);
+        if claims.is_empty() {
+            client.delete(&claim_path, json!({})).await?;
+            client
+                .delete(&path("secrets", SALT_NAME), json!({}))
+                .await?;
+        } else {
+            client
+                .apply(
+                    &claim_path,
+                    &claim::to_config_map(&claims)?,
+                    MANAGER,
+                    Mode::Write,
+                )
+                .await?;
+        }
+        Ok(())
+    }
+}
+
+pub async fn store(client: &Client, record: &Record) -> Result<()> {
+    let config_map = record.to_config_map()?;
+    let stored = client
+        .apply(
+            &path("configmaps", &record.name()),
+            &config_map,
+            MANAGER,
+            Mode::Write,
+        )
+        .await;
+    stored.map(drop).context("cannot write its record")
+}
+
+pub async fn remove(client: &Client, record: &Record) -> Result<()> {
+    let removed = client
+        .delete(&path("configmaps", &record.name()), json!({}))
+        .await;
+    removed.map(drop).context("cannot remove its record")
+}
+
+fn collection(plural: &str) -> String {
+    format!("/api/v1/namespaces/{NAMESPACE}/{plural}")
+}
+
+fn path(plural: &str, name: &str) -> String {
+    format!("{}/{name}", collection(plural))
+}

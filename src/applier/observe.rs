@@ -1,0 +1,187 @@
+//! Reads many live objects in few requests: one list for each kind, where that is cheaper.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+
+use anyhow::{Context, Result};
+use futures::future::try_join_all;
+use serde_json::Value;
+
+use super::record::{Origin, Record};
+use super::site::Site;
+use crate::kubernetes::{Client, Listed, Refusal, Resource, Served};
+use crate::object::{ObjectId, builtin};
+
+/// A list makes the server look through other people's objects too, so a few are read one by one.
+const FEWEST_WORTH_A_LIST: usize = 4;
+const MOST_NAMESPACES_LISTED_SINGLY: usize = 8;
+/// An unfiltered list also sends the names of all of them.
+const FEWEST_WORTH_AN_UNFILTERED_LIST: usize = 50;
+
+pub struct Sought<'a> {
+    pub id: &'a ObjectId,
+    pub api_version: &'a str,
+    pub origin: Origin,
+}
+
+impl<'a> Sought<'a> {
+    pub fn all_of(record: &'a Record) -> impl Iterator<Item = Self> {
+        record.objects.iter().map(|(id, entry)| Self {
+            id,
+            api_version: &entry.api_version,
+            origin: entry.origin,
+        })
+    }
+}
+
+pub enum Live {
+    Present(Value),
+    Absent,
+    /// Its API is down.
+    Unknown,
+}
+
+#[derive(Default)]
+pub struct Observed {
+    present: HashMap<ObjectId, Listed>,
+    unknown: HashSet<ObjectId>,
+}
+
+impl Observed {
+    /// Of two requests for one object, the first decides the API version.
+    pub async fn read<'a>(
+        site: &Site,
+        sought: impl IntoIterator<Item = Sought<'a>>,
+    ) -> Result<Self> {
+        let mut observed = Self::default();
+        let mut asked = HashSet::new();
+        let mut groups: BTreeMap<(&Resource, bool), Vec<&ObjectId>> = BTreeMap::new();
+        for Sought {
+            id,
+            api_version,
+            origin,
+        } in sought.into_iter().filter(|sought| asked.insert(sought.id))
+        {
+            let kind = id.group_kind();
+            match site.discovery.nearest(&kind, api_version) {
+                // Where the scope was a guess, or has changed, no object has this identity.
+                Some(resource) if resource.namespaced == id.namespace.is_empty() => {}
+                Some(resource) => groups
+                    .entry((resource, origin == Origin::Release))
+                    .or_default()
+                    .push(id),
+                None if matches!(site.discovery.served(&kind), Served::Unknown) => {
+                    observed.unknown.insert(id.clone());
+                }
+                None => {}
+            }
+        }
+        let reads = groups.iter().map(async |((resource, of_release), ids)| {
+            let origin = if *of_release {
+                Origin::Release
+            } else {
+                Origin::Config
+            };
+            match read_kind(
+                &site.client,
+                resource,
+                &site.inventory.tenant.selector(origin),
+                ids,
+            )
+            .await
+            {
+                Err(error) if is_down(&error, ids) => Ok((ids, None)),
+                found => anyhow::Ok((
+                    ids,
+                    Some(found.with_context(|| format!("cannot read {}", resource.plural))?),
+                )),
+            }
+        });
+        for (ids, found) in try_join_all(reads).await? {
+            match found {
+                Some(found) => observed.present.extend(found),
+                None => observed.unknown.extend(ids.iter().copied().cloned()),
+            }
+        }
+        Ok(observed)
+    }
+
+    pub fn is_present(&self, id: &ObjectId) -> bool {
+        self.present.contains_key(id)
+    }
+
+    pub fn get(&self, id: &ObjectId) -> Result<Live> {
+        Ok(match self.present.get(id) {
+            Some(listed) => Live::Present(listed.parse()?),
+            None if self.unknown.contains(id) => Live::Unknown,
+            None => Live::Absent,
+        })
+    }
+}
+
+fn is_down(error: &anyhow::Error, ids: &[&ObjectId]) -> bool {
+    let is_extension = ids.iter().any(|id| !builtin::is_group(&id.api_group));
+    is_extension && Refusal::of(error).is_some_and(Refusal::is_unanswered)
+}
+
+async fn read_kind(
+    client: &Client,
+    resource: &Resource,
+    selector: &str,
+    ids: &[&ObjectId],
+) -> Result<Vec<(ObjectId, Listed)>> {
+    let mut marked = HashMap::new();
+    if ids.len() >= FEWEST_WORTH_A_LIST {
+        let list =
+            async |namespace: &str| client.list(&resource.collection(namespace), selector).await;
+        for item in list_around(ids, list).await? {
+            marked.insert((item.namespace.clone(), item.name.clone()), item);
+        }
+    }
+    let (mut found, mut unmarked) = (Vec::new(), Vec::new());
+    for id in ids {
+        match marked.remove(&(id.namespace.clone(), id.name.clone())) {
+            Some(item) => found.push(((*id).clone(), item)),
+            None => unmarked.push(*id),
+        }
+    }
+    // What is not marked as ours may still exist, and be somebody else's.
+    if unmarked.len() >= FEWEST_WORTH_AN_UNFILTERED_LIST {
+        let all = list_around(&unmarked, async |namespace| {
+            client
+                .list_metadata(&resource.collection(namespace), "")
+                .await
+        })
+        .await?;
+        let existing: HashSet<_> = all
+            .iter()
+            .map(|item| (&item.namespace, &item.name))
+            .collect();
+        unmarked.retain(|id| existing.contains(&(&id.namespace, &id.name)));
+    }
+    let reads = unmarked.into_iter().map(async |id| {
+        anyhow::Ok(
+            client
+                .get_listed(&resource.path(id))
+                .await?
+                .map(|item| (id.clone(), item)),
+        )
+    });
+    found.extend(try_join_all(reads).await?.into_iter().flatten());
+    Ok(found)
+}
+
+/// Lists the namespaces that these objects are in, or all at once if they are many and we may.
+async fn list_around(
+    ids: &[&ObjectId],
+    list: impl AsyncFn(&str) -> Result<Vec<Listed>>,
+) -> Result<Vec<Listed>> {
+    let namespaces: BTreeSet<&str> = ids.iter().map(|id| id.namespace.as_str()).collect();
+    if namespaces.len() > MOST_NAMESPACES_LISTED_SINGLY {
+        match list("").await {
+            Err(error) if Refusal::has_code(&error, 403) => {}
+            listed => return listed,
+        }
+    }
+    let lists = try_join_all(namespaces.into_iter().map(|namespace| list(namespace))).await?;
+    Ok(lists.into_iter().flatten().collect())
+}

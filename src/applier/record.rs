@@ -1,0 +1,225 @@
+//! What the cluster remembers of one component, and the ConfigMap that holds it. Released formats
+//! must stay readable: add fields with defaults, or raise `FORMAT` and convert.
+
+use std::collections::BTreeMap;
+use std::io::Read;
+
+use anyhow::{Context, Result, bail};
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use flate2::Compression;
+use flate2::read::{GzDecoder, GzEncoder};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::claim::Tenant;
+use super::fingerprint;
+use crate::object::ObjectId;
+
+pub const FORMAT: u32 = 1;
+pub const NAMESPACE: &str = "stackctl-system";
+/// On everything that is stored in that namespace. Its value says what the thing is.
+pub const STORED_LABEL: &str = "stackctl/stored";
+const OBJECTS_KEY: &str = "objects.json.gz";
+/// A ConfigMap holds one mebibyte.
+const LARGEST: usize = 1_000_000;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Record {
+    pub stack: String,
+    pub cluster: String,
+    pub component: String,
+    pub source: String,
+    pub version: Option<String>,
+    /// False from the first write of an apply until all is ready.
+    pub complete: bool,
+    pub protect: bool,
+    pub timeout_seconds: u64,
+    pub depends_on: Vec<String>,
+    /// Version ranges, by component.
+    pub requires: BTreeMap<String, String>,
+    pub release: Option<RecordedRelease>,
+    /// Releases that it had before, until they are uninstalled.
+    pub former_releases: Vec<ReleaseId>,
+    #[serde(skip)]
+    pub objects: BTreeMap<ObjectId, Entry>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct ReleaseId {
+    pub namespace: String,
+    pub name: String,
+}
+
+impl std::fmt::Display for ReleaseId {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(formatter, "Helm release {}/{}", self.namespace, self.name)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RecordedRelease {
+    pub id: ReleaseId,
+    /// 0 until Helm has finished.
+    pub revision: u64,
+    /// A fingerprint of the chart and the values.
+    pub inputs: String,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Origin {
+    #[default]
+    Config,
+    /// A chart's `crds/`, which stackctl applies itself.
+    ChartDefinition,
+    Release,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Entry {
+    /// Where to look first. It is no part of the object's identity.
+    pub api_version: String,
+    pub origin: Origin,
+    /// The start of the UID only: the rest salts `seen`.
+    pub uid: String,
+    /// A fingerprint of what was applied.
+    pub wanted: String,
+    /// A fingerprint of our fields as the server then held them.
+    pub seen: String,
+    /// The paths of fields that held secrets.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub sensitive: Vec<String>,
+    /// A Job that has run and that removes itself afterwards.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub expires: bool,
+    /// It has left the component, and is not pruned yet.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub leftover: bool,
+}
+
+impl Record {
+    pub fn tenant(&self) -> Tenant {
+        Tenant {
+            stack: self.stack.clone(),
+            cluster: self.cluster.clone(),
+        }
+    }
+
+    pub fn releases(&self) -> impl Iterator<Item = &ReleaseId> {
+        self.release
+            .iter()
+            .map(|release| &release.id)
+            .chain(&self.former_releases)
+    }
+
+    pub fn current_objects(&self) -> impl Iterator<Item = (&ObjectId, &Entry)> {
+        self.objects.iter().filter(|(_, entry)| !entry.leftover)
+    }
+
+    /// The ConfigMap's name.
+    pub fn name(&self) -> String {
+        let plain = |character: char| {
+            if character.is_ascii_alphanumeric() {
+                character.to_ascii_lowercase()
+            } else {
+                '-'
+            }
+        };
+        let readable: String = self.component.chars().map(plain).take(63).collect();
+        let unique = fingerprint::plain(&json!([self.stack, self.cluster, self.component]));
+        format!("component-{readable}-{}", &unique[..10])
+    }
+
+    pub fn to_config_map(&self) -> Result<Value> {
+        let objects = serde_json::to_vec(&self.objects.iter().collect::<Vec<_>>())?;
+        let mut zipped = Vec::new();
+        GzEncoder::new(objects.as_slice(), Compression::default()).read_to_end(&mut zipped)?;
+        if zipped.len() > LARGEST {
+            bail!(
+                "its {} objects are too many for one record; split the component",
+                self.objects.len()
+            );
+        }
+        let mut config_map = stored("ConfigMap", &self.name(), "record");
+        config_map["data"] = json!({
+            "format": FORMAT.to_string(),
+            "record": serde_json::to_string_pretty(self)?,
+        });
+        config_map["binaryData"] = json!({OBJECTS_KEY: STANDARD.encode(zipped)});
+        Ok(config_map)
+    }
+
+    pub fn from_config_map(config_map: &Value) -> Result<Self> {
+        let record: Self = serde_json::from_str(content(config_map, "record")?)?;
+        let zipped = config_map["binaryData"][OBJECTS_KEY]
+            .as_str()
+            .context("it has no list of objects")?;
+        let mut listed = Vec::new();
+        GzDecoder::new(STANDARD.decode(zipped)?.as_slice()).read_to_end(&mut listed)?;
+        let objects: Vec<_> = serde_json::from_slice(&listed)?;
+        Ok(Self {
+            objects: objects.into_iter().collect(),
+            ..record
+        })
+    }
+}
+
+/// The head of an object that stackctl stores for itself.
+pub fn stored(kind: &str, name: &str, role: &str) -> Value {
+    json!({
+        "apiVersion": "v1",
+        "kind": kind,
+        "metadata": {
+            "name": name,
+            "namespace": NAMESPACE,
+            "labels": {"app.kubernetes.io/managed-by": "stackctl", STORED_LABEL: role},
+        },
+    })
+}
+
+/// One key of a stored ConfigMap, once its format is known to be ours.
+pub fn content<'a>(config_map: &'a Value, key: &str) -> Result<&'a str> {
+    let data = &config_map["data"];
+    let format: u32 = data["format"]
+        .as_str()
+        .and_then(|text| text.parse().ok())
+        .context("it states no format")?;
+    if format > FORMAT {
+        bail!(
+            "a newer stackctl wrote it in format {format}, and this one knows format {FORMAT}; upgrade stackctl"
+        );
+    }
+    data[key]
+        .as_str()
+        .with_context(|| format!("it has no `{key}`"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn five_thousand_objects_with_long_names_fit_and_read_back() {
+        let noise = |seed: usize, part: u8| fingerprint::plain(&json!([seed, part]));
+        let entry = |index| {
+            let name: String = (0..6).map(|part| noise(index, part)).collect();
+            let entry = Entry {
+                api_version: "v1".into(),
+                uid: noise(index, 7)[..8].into(),
+                wanted: noise(index, 8),
+                seen: noise(index, 9),
+                ..Entry::default()
+            };
+            (ObjectId::new("", "ConfigMap", "default", &name), entry)
+        };
+        let record = Record {
+            component: "big".into(),
+            objects: (0..5000).map(entry).collect(),
+            ..Record::default()
+        };
+        let config_map = record.to_config_map().unwrap();
+        assert!(Record::from_config_map(&config_map).unwrap() == record);
+    }
+}

@@ -1,0 +1,263 @@
+//! Runs Helm for a component, after making sure that it deletes nothing that we would keep.
+
+use std::collections::BTreeSet;
+
+use anyhow::{Context, Result};
+use tokio::time::Instant;
+
+use super::charts;
+use super::compare::{ignored_paths, with_ignored_fields};
+use super::converge::Work;
+use super::install::{Installation, each};
+use super::kinds::Kinds;
+use super::ownership::HELM_MANAGER;
+use super::plan::{Action, ObjectPlan};
+use super::record::{Origin, RecordedRelease, ReleaseId};
+use super::waiting::Pending;
+use super::wanted::{self, Wanted};
+use crate::helm;
+use crate::helm::post_render::KeptFields;
+use crate::helm::storage::{self, Stored};
+use crate::kubernetes::Mode;
+use crate::object::{Object, ObjectId};
+
+impl Installation<'_> {
+    pub(super) async fn upgrade_release(&self) -> Result<()> {
+        let (Some(planned), Some(id)) = (&self.plan.upgrade, wanted::release_of(self.component))
+        else {
+            return Ok(());
+        };
+        let objects: Vec<_> = self
+            .plan
+            .objects
+            .iter()
+            .filter(|object| object.wanted.origin == Origin::Release)
+            .collect();
+        let displaced = objects
+            .iter()
+            .filter(|object| object.displaces.is_some() || !object.predecessors.is_empty());
+        each(displaced, async |object| {
+            self.make_way(
+                object,
+                &object.wanted.id,
+                &self.await_kind(&object.wanted).await?,
+            )
+            .await
+        })
+        .await?;
+        let stored = match self.run_helm(planned, &id, &objects).await {
+            Ok(stored) => stored,
+            Err(error) => return Err(self.with_unready_objects(error, &objects).await),
+        };
+        self.record_release(planned, id, &stored).await
+    }
+
+    async fn run_helm(
+        &self,
+        planned: &charts::Upgrade,
+        id: &ReleaseId,
+        objects: &[&ObjectPlan],
+    ) -> Result<Stored> {
+        let (site, release) = (
+            self.work.site,
+            self.component.release.as_ref().context("it has no chart")?,
+        );
+        let deletions = self.plan.cleanup.deletions.iter().map(|change| &change.id);
+        let left_to_helm: BTreeSet<_> = objects
+            .iter()
+            .map(|object| &object.wanted.id)
+            .chain(deletions)
+            .collect();
+        let has_late_hooks = planned
+            .hook_events
+            .iter()
+            .any(|event| matches!(event.as_str(), "post-install" | "post-upgrade"));
+        let is_taken_over = |object: &&ObjectPlan| {
+            object
+                .change
+                .as_ref()
+                .is_some_and(|change| change.action != Action::Create || change.id.is_namespace())
+        };
+        let mut is_known_to_be_new =
+            planned.latest.is_none() && !site.inventory.records.contains_key(&self.plan.name);
+        loop {
+            let latest = if is_known_to_be_new {
+                0
+            } else {
+                self.work.prepare_release(id, &left_to_helm).await?
+            };
+            let upgrade = helm::Upgrade {
+                release,
+                namespace: &id.namespace,
+                chart: &planned.chart.path,
+                revision: latest + 1,
+                hooks: site.has_nodes,
+                wait: has_late_hooks && site.has_nodes && self.component.wait,
+                take_ownership: objects.iter().any(is_taken_over),
+                kept_fields: self.kept_fields(objects).await?,
+                timeout: self.deadline.saturating_duration_since(Instant::now()),
+            };
+            self.step
+                .progress(format!("helm is applying revision {}", upgrade.revision));
+            match self
+                .work
+                .while_locked(self.work.run.helm.upgrade(&site.helm, &upgrade))
+                .await
+            {
+                Err(error) if error.to_string().contains("failed calling webhook") => {
+                    if !self.pause(format!("retrying: {error}")).await? {
+                        return Err(error);
+                    }
+                }
+                done => return done,
+            }
+            is_known_to_be_new = false;
+        }
+    }
+
+    async fn kept_fields(&self, objects: &[&ObjectPlan]) -> Result<Vec<KeptFields>> {
+        let mut kept = Vec::new();
+        for Wanted {
+            id, api_version, ..
+        } in objects.iter().map(|object| &object.wanted)
+        {
+            let paths: Vec<_> = ignored_paths(self.component, id).cloned().collect();
+            if !paths.is_empty()
+                && let Some(resource) = self.work.discovery().nearest(&id.group_kind(), api_version)
+                && let Some(live) = self.work.site.client.get(&resource.path(id)).await?
+            {
+                kept.push(KeptFields {
+                    id: id.clone(),
+                    live,
+                    paths,
+                });
+            }
+        }
+        Ok(kept)
+    }
+
+    /// When Helm's own wait runs out, it does not say what a workload lacks.
+    async fn with_unready_objects(
+        &self,
+        error: anyhow::Error,
+        objects: &[&ObjectPlan],
+    ) -> anyhow::Error {
+        if Instant::now() + std::time::Duration::from_secs(1) < self.deadline {
+            return error;
+        }
+        let workloads = objects
+            .iter()
+            .map(|object| &object.wanted)
+            .filter(|wanted| wanted.id.makes_pods());
+        let pending: Vec<_> = workloads
+            .filter_map(|wanted| Some(Pending::unseen(wanted, self.work.resource(wanted)?)))
+            .collect();
+        match self
+            .work
+            .waiter
+            .check_last_time(self.component, &pending)
+            .await
+        {
+            Err(unready) => unready.context(error.to_string()),
+            Ok(()) => error,
+        }
+    }
+
+    /// What Helm stored is what counts: a chart may render differently each time.
+    async fn record_release(
+        &self,
+        planned: &charts::Upgrade,
+        id: ReleaseId,
+        stored: &Stored,
+    ) -> Result<()> {
+        let objects = stored.objects()?;
+        let mut kinds = Kinds::new(Some(&self.work.discovery()));
+        kinds.define(&objects);
+        let tenant = &self.work.site.inventory.tenant;
+        let prepared = objects
+            .into_iter()
+            .map(|object| wanted::prepare(object, Origin::Release, self.component, &kinds, tenant));
+        let installed: Vec<Wanted> = prepared.collect::<Result<_>>()?;
+        for entry in self.record.borrow_mut().objects.values_mut() {
+            entry.leftover |= entry.origin == Origin::Release;
+        }
+        each(&installed, |wanted| self.record_installed(wanted)).await?;
+        let mut record = self.record.borrow_mut();
+        record.version = stored.chart_version();
+        record.release = Some(RecordedRelease {
+            id,
+            revision: stored.revision(),
+            inputs: planned.inputs.clone(),
+        });
+        Ok(())
+    }
+
+    /// A dry run, not a read: a hand edit made while Helm ran must not be recorded as what is right.
+    async fn record_installed(&self, wanted: &Wanted) -> Result<()> {
+        let (client, id) = (&self.work.site.client, &wanted.id);
+        let resource = self.await_kind(wanted).await?;
+        let (path, body) = (resource.path(id), wanted.body.clone().unwrap_or_default());
+        let current = match ignored_paths(self.component, id).next() {
+            Some(_) => client.get(&path).await?,
+            None => None,
+        };
+        let body = current.map_or_else(
+            || body.clone(),
+            |live| with_ignored_fields(self.component, id, &body, &live),
+        );
+        if let Ok(live) = client.apply(&path, &body, HELM_MANAGER, Mode::DryRun).await {
+            self.note_applied(wanted, id, &resource, live).await;
+            return Ok(());
+        }
+        // The release's own webhook may not answer yet. The next plan then compares this object in full.
+        self.note_applied(
+            wanted,
+            id,
+            &resource,
+            client.get(&path).await?.unwrap_or_default(),
+        )
+        .await;
+        if let Some(entry) = self.record.borrow_mut().objects.get_mut(id) {
+            entry.seen.clear();
+        }
+        Ok(())
+    }
+}
+
+impl Work<'_> {
+    /// Frees a release that a dead run of ours left pending, and makes Helm forget every object but
+    /// `left_to_helm`. Returns the latest revision's number.
+    pub(super) async fn prepare_release(
+        &self,
+        id: &ReleaseId,
+        left_to_helm: &BTreeSet<&ObjectId>,
+    ) -> Result<u64> {
+        let client = &self.site.client;
+        let revisions = storage::revisions(client, &id.namespace, Some(&id.name)).await?;
+        let discovery = self.discovery();
+        let kinds = Kinds::new(Some(&discovery));
+        // Helm also gives up on a manifest that names an API version which is no longer served.
+        let is_forgotten = |object: &Object| {
+            let mut object = object.clone();
+            kinds.settle(&mut object, &id.namespace);
+            !left_to_helm.contains(&object.id)
+                || discovery
+                    .exact(&object.id.group_kind(), object.api_version())
+                    .is_none()
+        };
+        for revision in storage::in_force(&revisions) {
+            let abandoned = revision.is_unfinished() && revision.started_by_us;
+            let amend = |stored: &mut Stored| {
+                if abandoned {
+                    stored.mark_failed("The stackctl run that started this did not finish");
+                }
+                Ok(stored.forget(is_forgotten)? || abandoned)
+            };
+            revision
+                .amend(client, amend)
+                .await
+                .with_context(|| format!("cannot prepare the {id}"))?;
+        }
+        Ok(revisions.last().map_or(0, |latest| latest.number))
+    }
+}

@@ -1,0 +1,83 @@
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::claim::{self, Tenant};
+use super::inventory::Inventory;
+use super::lock::Lock;
+use crate::helm::Target;
+use crate::kubernetes::{Client, Discovery};
+use crate::progress::Reporter;
+use crate::stack::Cluster;
+
+/// A running cluster, and what it knew about itself when it was opened.
+pub struct Site {
+    pub client: Client,
+    pub has_nodes: bool,
+    pub(super) helm: Target,
+    pub(super) discovery: Discovery,
+    pub(super) inventory: Inventory,
+}
+
+impl Site {
+    /// Refuses a cluster that belongs to another stack. It only reads.
+    pub async fn open(
+        cluster: &Cluster,
+        client: Client,
+        kubeconfig: &[PathBuf],
+        has_nodes: bool,
+    ) -> Result<Self> {
+        let (discovery, inventory) = tokio::try_join!(
+            Discovery::read(&client),
+            Inventory::read(&client, Tenant::of(cluster))
+        )?;
+        claim::check(&inventory.claims, cluster, &client.server())?;
+        let helm = Target {
+            kubeconfig: kubeconfig.to_vec(),
+            context: client.context().to_owned(),
+        };
+        Ok(Self {
+            client,
+            has_nodes,
+            helm,
+            discovery,
+            inventory,
+        })
+    }
+
+    /// Whether `protect = true` is stored in it, whatever the config says now.
+    pub fn is_protected(&self) -> bool {
+        self.inventory
+            .claims
+            .iter()
+            .any(|claim| claim.protect && claim.tenant == self.inventory.tenant)
+    }
+
+    pub fn protected_components(&self) -> impl Iterator<Item = &String> {
+        self.inventory
+            .records
+            .iter()
+            .filter(|(_, record)| record.protect)
+            .map(|(name, _)| name)
+    }
+
+    /// The other stacks and clusters that share it.
+    pub fn other_tenants(&self) -> impl Iterator<Item = &Tenant> {
+        self.inventory
+            .claims
+            .iter()
+            .map(|claim| &claim.tenant)
+            .filter(|tenant| **tenant != self.inventory.tenant)
+    }
+
+    /// From here on its client writes only while the lock is held.
+    pub async fn lock(&mut self, reporter: &Reporter) -> Result<Lock> {
+        let lock = Lock::acquire(&self.client, reporter).await?;
+        if let Err(stale) = self.inventory.check_unchanged(&self.client).await {
+            lock.release().await;
+            return Err(stale);
+        }
+        self.client = lock.client.clone();
+        Ok(lock)
+    }
+}

@@ -1,0 +1,322 @@
+//! How each component is doing now, from its record and its live objects.
+
+use anyhow::Result;
+use serde::Serialize;
+use serde_json::Value;
+
+use super::observe::{Live, Observed, Sought};
+use super::record::Record;
+use super::site::Site;
+use super::wanted::Draft;
+use super::{external, waiting};
+use crate::object::readiness::{self, Readiness};
+use crate::stack::Component;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub enum Truth {
+    False,
+    Unknown,
+    True,
+}
+
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Condition {
+    #[serde(rename = "type")]
+    pub name: &'static str,
+    pub status: Truth,
+    pub reason: &'static str,
+    pub message: String,
+    pub last_transition_time: String,
+}
+
+impl Condition {
+    /// Where nothing says when it changed, it is dated now.
+    pub fn new(
+        name: &'static str,
+        status: Truth,
+        reason: &'static str,
+        message: impl Into<String>,
+    ) -> Self {
+        Self {
+            name,
+            status,
+            reason,
+            message: message.into(),
+            last_transition_time: format!("{:.0}", jiff::Timestamp::now()),
+        }
+    }
+
+    fn since(mut self, time: Option<&str>) -> Self {
+        self.last_transition_time = time.map_or(self.last_transition_time, str::to_owned);
+        self
+    }
+}
+
+#[derive(Clone, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ComponentStatus {
+    pub name: String,
+    pub version: Option<String>,
+    pub depends_on: Vec<String>,
+    /// `Ready` comes first.
+    pub conditions: Vec<Condition>,
+}
+
+impl ComponentStatus {
+    pub fn ready(&self) -> &Condition {
+        &self.conditions[0]
+    }
+}
+
+/// The declared components, each after its dependencies, then those that only the cluster still has.
+pub async fn status(site: Option<&Site>, components: &[Component]) -> Result<Vec<ComponentStatus>> {
+    let records = site
+        .into_iter()
+        .flat_map(|site| site.inventory.records.values());
+    let observed = match site {
+        Some(site) => Observed::read(site, records.clone().flat_map(Sought::all_of)).await?,
+        None => Observed::default(),
+    };
+    let mut statuses = Vec::new();
+    for component in components {
+        let record = site.and_then(|site| site.inventory.records.get(&component.name));
+        let (own, version) = own_condition(site, component, record, &observed).await?;
+        let mut depends_on = component.depends_on.clone();
+        depends_on.extend(
+            record
+                .into_iter()
+                .flat_map(|record| record.depends_on.clone()),
+        );
+        depends_on.retain(|name| components.iter().any(|declared| declared.name == *name));
+        depends_on.sort();
+        depends_on.dedup();
+        statuses.push(ComponentStatus {
+            name: component.name.clone(),
+            version,
+            depends_on,
+            conditions: vec![own],
+        });
+    }
+    let dependency_conditions: Vec<_> = statuses
+        .iter()
+        .map(|status| dependencies_condition(status, &statuses))
+        .collect();
+    for (status, dependencies) in statuses.iter_mut().zip(dependency_conditions) {
+        if dependencies.status < Truth::True
+            && dependencies.status <= status.ready().status
+            && status.ready().reason != "NotInstalled"
+        {
+            let own_fault = (status.ready().status < Truth::True)
+                .then(|| format!("; {}", status.ready().message));
+            status.conditions[0] = Condition {
+                name: "Ready",
+                message: dependencies.message.clone() + &own_fault.unwrap_or_default(),
+                ..dependencies.clone()
+            };
+        }
+        status.conditions.push(dependencies);
+    }
+    for record in records.filter(|record| {
+        components
+            .iter()
+            .all(|declared| declared.name != record.component)
+    }) {
+        let left = Condition::new(
+            "Ready",
+            Truth::Unknown,
+            "NotDeclared",
+            "it is installed, and has left the config",
+        );
+        statuses.push(ComponentStatus {
+            name: record.component.clone(),
+            version: record.version.clone(),
+            depends_on: record.depends_on.clone(),
+            conditions: vec![left],
+        });
+    }
+    Ok(statuses)
+}
+
+/// Names the worst among all that it needs, however far down. `all` holds their own conditions.
+fn dependencies_condition(status: &ComponentStatus, all: &[ComponentStatus]) -> Condition {
+    let mut needed: Vec<&String> = status.depends_on.iter().collect();
+    let mut reached: Vec<&ComponentStatus> = Vec::new();
+    while let Some(name) = needed.pop() {
+        if let Some(found) = all
+            .iter()
+            .find(|other| other.name == *name && reached.iter().all(|known| known.name != *name))
+        {
+            needed.extend(&found.depends_on);
+            reached.push(found);
+        }
+    }
+    let time = |status: &&ComponentStatus| status.ready().last_transition_time.clone();
+    match reached
+        .iter()
+        .rev()
+        .min_by_key(|other| other.ready().status)
+        .filter(|worst| worst.ready().status < Truth::True)
+    {
+        Some(worst) => {
+            let message = format!("it needs `{}`: {}", worst.name, worst.ready().message);
+            Condition::new(
+                "DependenciesReady",
+                worst.ready().status,
+                "DependencyNotReady",
+                message,
+            )
+            .since(Some(&time(worst)))
+        }
+        None => Condition::new(
+            "DependenciesReady",
+            Truth::True,
+            "Ready",
+            "all that it needs is ready",
+        )
+        .since(reached.iter().chain([&status]).map(time).max().as_deref()),
+    }
+}
+
+async fn own_condition(
+    site: Option<&Site>,
+    component: &Component,
+    record: Option<&Record>,
+    observed: &Observed,
+) -> Result<(Condition, Option<String>)> {
+    let ready = |status, reason, message: String| Condition::new("Ready", status, reason, message);
+    if let (Some(site), Some(sought)) = (site, &component.external) {
+        let found = external::find(
+            &site.client,
+            &site.discovery,
+            site.has_nodes,
+            component,
+            sought,
+        )
+        .await?;
+        let condition = match found.readiness {
+            Readiness::Ready => ready(Truth::True, "Found", "others have installed it".into()),
+            Readiness::Waiting(reason) => ready(Truth::False, "Progressing", reason),
+            Readiness::Failed(reason) => ready(Truth::False, "NotFound", reason),
+        };
+        return Ok((condition, found.version));
+    }
+    if component.source == "group" {
+        return Ok((
+            ready(Truth::True, "Ready", "all its members are ready".into()),
+            component.version.clone(),
+        ));
+    }
+    let (Some(site), Some(record)) = (site, record) else {
+        return Ok((
+            ready(Truth::False, "NotInstalled", "it is not installed".into()),
+            component.version.clone(),
+        ));
+    };
+    let written = site
+        .inventory
+        .written_at
+        .get(&record.component)
+        .map(String::as_str);
+    let mut worst = match record.complete {
+        true => ready(Truth::True, "Ready", "all its objects are ready".into()).since(written),
+        false => ready(
+            Truth::Unknown,
+            "Incomplete",
+            "its last apply did not finish".into(),
+        )
+        .since(written),
+    };
+    for (id, entry) in record.current_objects() {
+        let found = match observed.get(id)? {
+            Live::Absent if entry.expires => continue,
+            Live::Absent => ready(
+                Truth::False,
+                "ObjectMissing",
+                format!("{id} does not exist"),
+            ),
+            Live::Unknown => ready(
+                Truth::Unknown,
+                "ApiUnavailable",
+                format!("the API of {id} is down"),
+            ),
+            Live::Present(live) if !site.has_nodes && readiness::needs_nodes(id, &live) => ready(
+                Truth::Unknown,
+                "NoNodes",
+                format!("{id} is applied, and does not run: the cluster has no nodes"),
+            )
+            .since(written),
+            Live::Present(live) => match waiting::true_verdict(site, component, id, &live).await {
+                Readiness::Ready => continue,
+                Readiness::Waiting(reason) => {
+                    ready(Truth::False, "Progressing", format!("{id}: {reason}"))
+                        .since(last_transition(&live).or(written))
+                }
+                Readiness::Failed(reason) => {
+                    ready(Truth::False, "Failed", format!("{id}: {reason}"))
+                        .since(last_transition(&live).or(written))
+                }
+            },
+        };
+        if found.status < worst.status {
+            worst = found;
+        }
+    }
+    Ok((worst, record.version.clone()))
+}
+
+fn last_transition(live: &Value) -> Option<&str> {
+    live["status"]["conditions"]
+        .as_array()?
+        .iter()
+        .filter_map(|condition| condition["lastTransitionTime"].as_str())
+        .max()
+}
+
+/// Whether a component that this run does not apply can be built on. A reason reads on from "which".
+pub(super) async fn as_dependency(
+    site: Option<&Site>,
+    draft: &Draft<'_>,
+    observed: &Observed,
+) -> Result<Readiness> {
+    let unready = |reason: String| Ok(Readiness::Waiting(format!("is not ready: {reason}")));
+    let component = draft.component;
+    if let (Some(site), Some(sought)) = (site, &component.external) {
+        return match external::find(
+            &site.client,
+            &site.discovery,
+            site.has_nodes,
+            component,
+            sought,
+        )
+        .await?
+        .readiness
+        {
+            Readiness::Ready => Ok(Readiness::Ready),
+            Readiness::Waiting(reason) | Readiness::Failed(reason) => unready(reason),
+        };
+    }
+    if component.source == "group" {
+        return Ok(Readiness::Ready);
+    }
+    let (Some(site), Some(record)) = (site, draft.previous) else {
+        return Ok(Readiness::Waiting("is not installed".into()));
+    };
+    if !record.complete {
+        return unready("its last apply did not finish".into());
+    }
+    for (id, entry) in record.current_objects() {
+        match observed.get(id)? {
+            Live::Absent if !entry.expires => return unready(format!("{id} does not exist")),
+            Live::Present(live) => {
+                if let Readiness::Waiting(reason) | Readiness::Failed(reason) =
+                    waiting::verdict(site, component, id, &live).await
+                {
+                    return unready(format!("{id}: {reason}"));
+                }
+            }
+            Live::Absent | Live::Unknown => {}
+        }
+    }
+    Ok(Readiness::Ready)
+}

@@ -1,0 +1,106 @@
+//! The flags that say what a plan or an apply covers, and what it may do.
+
+use clap::Args;
+
+use crate::applier::{Consent, Goal};
+use crate::ops::plan::{Extent, Intent};
+
+#[derive(Args, Default)]
+pub struct Permissions {
+    /// Take over objects and Helm releases that exist already
+    #[arg(long)]
+    adopt: bool,
+
+    /// Delete and create again what cannot be changed in place
+    #[arg(long)]
+    allow_replace: bool,
+
+    /// With --confirm, also remove the components that have left the config
+    #[arg(long)]
+    pub prune: bool,
+}
+
+#[derive(Args)]
+pub struct Layers {
+    /// Leave the components alone
+    #[arg(long)]
+    skip_components: bool,
+
+    /// Run Terraform only, and connect to no host and no API server
+    #[arg(long)]
+    infrastructure_only: bool,
+}
+
+#[derive(Args)]
+pub struct Selection {
+    /// The components; all if none is named
+    #[arg(value_name = "NAME")]
+    names: Vec<String>,
+
+    /// Include all that they depend on
+    #[arg(long)]
+    with_dependencies: bool,
+}
+
+#[derive(Args)]
+pub struct Planning {
+    /// Exit with 2 if changes are pending
+    #[arg(long)]
+    pub detailed_exitcode: bool,
+    #[command(flatten)]
+    pub permissions: Permissions,
+}
+
+#[derive(Args, Default)]
+pub struct Applying {
+    /// Refuse unless the plan has this digest
+    #[arg(long, value_name = "DIGEST")]
+    pub expect_plan: Option<String>,
+    #[command(flatten)]
+    pub permissions: Permissions,
+}
+
+/// What a command is to bring about, and in how much of the cluster.
+pub struct Scope(Goal, Extent);
+
+impl Layers {
+    pub fn toward(&self, goal: Goal) -> Scope {
+        let extent = match (self.infrastructure_only, self.skip_components) {
+            (true, _) => Extent::TerraformOnly,
+            (_, true) => Extent::WithoutComponents,
+            _ => Extent::Whole,
+        };
+        Scope(goal, extent)
+    }
+}
+
+impl Selection {
+    pub fn scope(self) -> Scope {
+        let goal = Goal::Apply {
+            names: self.names.into_iter().collect(),
+            with_dependencies: self.with_dependencies,
+        };
+        Scope(goal, Extent::ComponentsOnly)
+    }
+}
+
+impl Scope {
+    pub fn deleting(names: Vec<String>) -> Self {
+        Self(
+            Goal::Delete(names.into_iter().collect()),
+            Extent::ComponentsOnly,
+        )
+    }
+
+    pub fn intent(self, permissions: &Permissions, read_only: bool) -> Intent {
+        Intent {
+            goal: self.0,
+            extent: self.1,
+            consent: Consent {
+                adopt: permissions.adopt,
+                allow_replace: permissions.allow_replace,
+            },
+            read_only,
+        }
+    }
+}

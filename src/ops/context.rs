@@ -1,0 +1,78 @@
+//! What the operations on a running cluster share.
+
+use anyhow::Result;
+
+use crate::applier::Site;
+use crate::helm::Helm;
+use crate::infrastructure::{self, Access};
+use crate::kubernetes::Client;
+use crate::progress::Reporter;
+use crate::secrets::Secrets;
+use crate::stack::{Cluster, Stack};
+use crate::tools::Tools;
+
+pub struct Context<'a> {
+    pub stack: &'a Stack,
+    pub tools: &'a Tools,
+    pub helm: Helm<'a>,
+    pub reporter: &'a Reporter,
+    pub secrets: &'a Secrets,
+    pub interactive: bool,
+    pub parallelism: usize,
+}
+
+impl<'a> Context<'a> {
+    pub fn reporter_for(&self, cluster: &Cluster) -> Reporter {
+        match self.stack.clusters.len() {
+            1 => self.reporter.clone(),
+            _ => self.reporter.within(&cluster.name),
+        }
+    }
+
+    /// For a command that only reads.
+    pub fn for_infrastructure(&self, cluster: &Cluster) -> infrastructure::Context<'a> {
+        infrastructure::Context {
+            tools: self.tools,
+            reporter: self.reporter_for(cluster),
+            secrets: self.secrets.clone(),
+            cluster_names: &self.stack.cluster_names,
+            allow_replace: false,
+            interactive: self.interactive,
+            infrastructure_only: false,
+            read_only: true,
+        }
+    }
+
+    /// Does the work for each item, as many at once as `--parallelism` allows, and keeps their order.
+    pub async fn each<T, F: Future>(
+        &self,
+        items: impl IntoIterator<Item = T>,
+        mut work: impl FnMut(T) -> F,
+    ) -> Vec<F::Output> {
+        let slots =
+            tokio::sync::Semaphore::new(self.parallelism.min(tokio::sync::Semaphore::MAX_PERMITS));
+        let slots = &slots;
+        let limited = items.into_iter().map(|item| {
+            let work = work(item);
+            async move {
+                let _slot = slots.acquire().await;
+                Box::pin(work).await
+            }
+        });
+        futures::future::join_all(limited).await
+    }
+}
+
+pub async fn connect(access: &Access) -> Result<Client> {
+    Client::connect(&access.kubeconfig, access.context.as_deref()).await
+}
+
+pub async fn open(cluster: &Cluster, access: &Access) -> Result<Site> {
+    Site::open(
+        cluster,
+        connect(access).await?,
+        &access.kubeconfig,
+        access.has_nodes,
+    )
+    .await
+}

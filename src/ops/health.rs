@@ -1,0 +1,218 @@
+//! How a cluster's control plane and nodes are doing.
+
+use anyhow::Result;
+use serde::Serialize;
+use serde_json::Value;
+
+use super::context::{self, Context};
+use crate::applier::{Condition, Truth};
+use crate::infrastructure::{Access, Infrastructure, Reach};
+use crate::kubernetes::{Client, Refusal};
+use crate::object::ObjectId;
+use crate::object::readiness::{self, Readiness};
+use crate::stack::Cluster;
+
+/// A node is unwell while any of these is true.
+const PRESSURES: [&str; 4] = [
+    "MemoryPressure",
+    "DiskPressure",
+    "PIDPressure",
+    "NetworkUnavailable",
+];
+
+#[derive(Serialize)]
+pub struct Health {
+    pub name: String,
+    pub conditions: Vec<Condition>,
+    pub nodes: Vec<Node>,
+}
+
+#[derive(Serialize)]
+pub struct Node {
+    pub name: String,
+    pub version: String,
+    pub conditions: Vec<Condition>,
+}
+
+impl Health {
+    pub fn is_well(&self) -> bool {
+        self.conditions
+            .iter()
+            .all(|condition| condition.status == Truth::True)
+    }
+}
+
+pub async fn health(context: &Context<'_>, cluster: &Cluster) -> Health {
+    let driver = Infrastructure::new(cluster, context.for_infrastructure(cluster));
+    let unwell = |reason, message: String| {
+        (
+            vec![Condition::new(
+                "ControlPlaneReady",
+                Truth::False,
+                reason,
+                message,
+            )],
+            Vec::new(),
+        )
+    };
+    let (mut conditions, nodes) = match driver.reach().await {
+        Ok(Reach::Absent) => unwell("NotCreated", "the cluster does not exist yet".into()),
+        Ok(Reach::Stopped) => unwell("Stopped", super::STOPPED.into()),
+        Ok(Reach::Running(access)) => examine(&access)
+            .await
+            .unwrap_or_else(|error| unwell("Unreachable", format!("{error:#}"))),
+        Err(error) => unwell("Unreachable", format!("{error:#}")),
+    };
+    // A failure to look is in the conditions already.
+    for expiry in driver.certificate_expiries().await.unwrap_or_default() {
+        if let Some(warning) = expiry.warning(jiff::Timestamp::now()) {
+            context.reporter_for(cluster).warn(warning);
+        }
+    }
+    let ready = match conditions
+        .iter()
+        .find(|condition| condition.status != Truth::True)
+    {
+        Some(fault) => Condition {
+            name: "Ready",
+            ..fault.clone()
+        },
+        None => Condition::new("Ready", Truth::True, "Ready", "all is well"),
+    };
+    conditions.insert(0, ready);
+    Health {
+        name: cluster.name.clone(),
+        conditions,
+        nodes,
+    }
+}
+
+async fn examine(access: &Access) -> Result<(Vec<Condition>, Vec<Node>)> {
+    let client = context::connect(access).await?;
+    let control_plane = control_plane(&client).await?;
+    let listed = match client.list("/api/v1/nodes", "").await {
+        Err(_) if control_plane.status != Truth::True => {
+            return Ok((vec![control_plane], Vec::new()));
+        }
+        listed => listed?,
+    };
+    let nodes = listed
+        .iter()
+        .map(|item| Ok(node(&item.name, &item.parse()?)))
+        .collect::<Result<Vec<_>>>()?;
+    let unwell = nodes.iter().filter(|node| {
+        node.conditions
+            .iter()
+            .any(|condition| condition.status != Truth::True)
+    });
+    let unwell: Vec<_> = unwell.map(|node| node.name.as_str()).collect();
+    let (status, reason, message) = match (nodes.len(), unwell.len()) {
+        (0, _) => (
+            Truth::True,
+            "NoNodes",
+            "there are no nodes, so no pod runs".to_owned(),
+        ),
+        (count, 0) => (
+            Truth::True,
+            "Ready",
+            format!("{count} of {count} nodes are ready"),
+        ),
+        _ => (
+            Truth::False,
+            "NodesNotReady",
+            format!("not ready: {}", unwell.join(", ")),
+        ),
+    };
+    Ok((
+        vec![
+            control_plane,
+            Condition::new("NodesReady", status, reason, message),
+        ],
+        nodes,
+    ))
+}
+
+async fn control_plane(client: &Client) -> Result<Condition> {
+    let condition = |status, reason, message: String| {
+        Condition::new("ControlPlaneReady", status, reason, message)
+    };
+    if let Err(error) = client.get_text("/readyz").await {
+        let Some(refusal) = Refusal::of(&error).filter(|refusal| refusal.code >= 500) else {
+            return Err(error);
+        };
+        let failing: Vec<_> = refusal
+            .message
+            .lines()
+            .filter_map(|line| line.split_once("[-]"))
+            .map(|(_, check)| check)
+            .collect();
+        return Ok(condition(
+            Truth::False,
+            "ChecksFailing",
+            format!("the API server is not ready: {}", failing.join("; ")),
+        ));
+    }
+    // Only kubeadm's control planes show themselves as pods.
+    for pod in client
+        .list("/api/v1/namespaces/kube-system/pods", "tier=control-plane")
+        .await?
+    {
+        let id = ObjectId::new("", "Pod", &pod.namespace, &pod.name);
+        if let Readiness::Waiting(reason) | Readiness::Failed(reason) =
+            readiness::of(&id, &pod.parse()?)
+        {
+            return Ok(condition(
+                Truth::False,
+                "PodNotReady",
+                format!("{id}: {reason}"),
+            ));
+        }
+    }
+    Ok(condition(
+        Truth::True,
+        "Ready",
+        format!(
+            "the API server at {} and its etcd pass their checks",
+            client.server()
+        ),
+    ))
+}
+
+fn node(name: &str, live: &Value) -> Node {
+    let reported = || {
+        live["status"]["conditions"]
+            .as_array()
+            .into_iter()
+            .flatten()
+    };
+    let pressure = reported().find(|found| {
+        found["status"] == "True" && PRESSURES.iter().any(|name| found["type"] == *name)
+    });
+    let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+    let mut ready = match (readiness::condition(live, "Ready"), pressure) {
+        (Readiness::Waiting(reason) | Readiness::Failed(reason), _) => {
+            Condition::new("Ready", Truth::False, "NotReady", reason)
+        }
+        (_, Some(found)) => Condition::new(
+            "Ready",
+            Truth::False,
+            "UnderPressure",
+            format!("{}: {}", text(&found["type"]), text(&found["message"])),
+        ),
+        _ if live["spec"]["unschedulable"] == true => {
+            Condition::new("Ready", Truth::True, "Cordoned", "it takes no new pods")
+        }
+        _ => Condition::new("Ready", Truth::True, "Ready", ""),
+    };
+    if let Some(time) = reported()
+        .filter_map(|found| found["lastTransitionTime"].as_str())
+        .max()
+    {
+        time.clone_into(&mut ready.last_transition_time);
+    }
+    Node {
+        name: name.to_owned(),
+        version: text(&live["status"]["nodeInfo"]["kubeletVersion"]),
+        conditions: vec![ready],
+    }
+}

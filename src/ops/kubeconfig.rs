@@ -1,0 +1,24 @@
+//! A kubeconfig for one cluster.
+
+use anyhow::{Result, bail};
+
+use super::context::Context;
+use crate::diagnostic::Diagnostic;
+use crate::infrastructure::{Infrastructure, Reach};
+use crate::kubernetes;
+use crate::stack::Cluster;
+
+pub async fn kubeconfig(context: &Context<'_>, cluster: &Cluster) -> Result<serde_json::Value> {
+    let driver = Infrastructure::new(cluster, context.for_infrastructure(cluster));
+    match driver.reach().await? {
+        Reach::Running(access) => {
+            kubernetes::single_context(&access.lasting_files(), access.context.as_deref())
+        }
+        Reach::Stopped => bail!(super::STOPPED),
+        Reach::Absent => {
+            let absent =
+                Diagnostic::error(format!("the cluster `{}` does not exist yet", cluster.name));
+            bail!(absent.help("`stackctl cluster apply` creates it"))
+        }
+    }
+}

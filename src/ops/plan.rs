@@ -1,0 +1,333 @@
+//! One plan for a cluster's infrastructure and its components.
+
+use std::borrow::Cow;
+
+use anyhow::{Result, bail};
+use serde_json::json;
+use sha2::{Digest, Sha256};
+
+use super::context::{self, Context};
+use crate::applier::{self, Balancer, Consent, Goal, Lock, Site};
+use crate::diagnostic::{Diagnostic, Diagnostics};
+use crate::infrastructure::{self, Access, Infrastructure, Reach};
+use crate::kubernetes::Unreachable;
+use crate::progress::Reporter;
+use crate::stack::{Cluster, Component, Outputs, Provides};
+use crate::tools::Tool;
+
+/// How much of a cluster a command is about.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Extent {
+    Whole,
+    ComponentsOnly,
+    WithoutComponents,
+    /// Terraform alone: no host and no API server is contacted.
+    TerraformOnly,
+}
+
+pub struct Intent {
+    pub goal: Goal,
+    pub extent: Extent,
+    pub consent: Consent,
+    /// The plan will not be carried out.
+    pub read_only: bool,
+}
+
+impl Intent {
+    pub fn destroys(&self) -> bool {
+        matches!(self.goal, Goal::Destroy)
+    }
+
+    pub fn covers_components(&self) -> bool {
+        matches!(self.extent, Extent::Whole | Extent::ComponentsOnly)
+    }
+}
+
+pub struct ClusterPlan<'a> {
+    pub cluster: &'a Cluster,
+    /// `None` if the command leaves the infrastructure alone.
+    pub infrastructure: Option<infrastructure::Plan>,
+    /// `None` if it leaves the components alone, or cannot see them yet.
+    pub components: Option<applier::Plan>,
+    /// Why the components are planned only after the infrastructure has changed.
+    pub postponed_because: Option<String>,
+    /// Other people's, which go before the cluster does.
+    pub load_balancers: Vec<Balancer>,
+    pub(super) driver: Infrastructure<'a>,
+    pub(super) running: Option<(Access, Site)>,
+    pub(super) reporter: Reporter,
+}
+
+impl ClusterPlan<'_> {
+    pub fn infrastructure_changes(&self) -> &[infrastructure::Change] {
+        self.infrastructure
+            .as_ref()
+            .map_or(&[], |plan| &plan.changes)
+    }
+
+    pub fn has_work(&self) -> bool {
+        !self.infrastructure_changes().is_empty()
+            || !self.load_balancers.is_empty()
+            || self
+                .components
+                .as_ref()
+                .is_some_and(applier::Plan::has_work)
+    }
+
+    /// Every reason not to carry it out.
+    pub fn objections(&self, consent: Consent) -> Diagnostics {
+        let of_components = self
+            .components
+            .as_ref()
+            .map(|plan| applier::objections(plan, consent));
+        of_components.unwrap_or_default()
+    }
+}
+
+/// The same for the same plans, whichever clone made them.
+pub fn digest(plans: &[ClusterPlan<'_>]) -> String {
+    let of_cluster = |plan: &ClusterPlan<'_>| {
+        let evidence = plan
+            .components
+            .as_ref()
+            .map(|components| &components.evidence);
+        let balancers: Vec<_> = plan
+            .load_balancers
+            .iter()
+            .map(|balancer| &balancer.id)
+            .collect();
+        json!([
+            plan.cluster.stack_name,
+            plan.cluster.name,
+            plan.infrastructure_changes(),
+            evidence,
+            balancers
+        ])
+    };
+    let covered: serde_json::Value = plans.iter().map(of_cluster).collect();
+    hex::encode(&Sha256::digest(covered.to_string())[..16])
+}
+
+/// So that one question covers all that is missing.
+pub fn tools_for(cluster: &Cluster, intent: &Intent) -> Vec<Tool> {
+    let has_charts = cluster
+        .components
+        .iter()
+        .any(|component| component.release.is_some());
+    let helm = (has_charts && intent.covers_components()).then_some(Tool::Helm);
+    let own = (intent.extent != Extent::ComponentsOnly).then(|| infrastructure::tools_for(cluster));
+    own.into_iter().flatten().chain(helm).collect()
+}
+
+enum Sight {
+    Running(Box<(Access, Site)>),
+    Absent,
+    /// It exists, and this is why it does not answer.
+    Hidden(anyhow::Error),
+}
+
+pub async fn plan<'a>(
+    context: &Context<'a>,
+    cluster: &'a Cluster,
+    intent: &Intent,
+) -> Result<ClusterPlan<'a>> {
+    let reporter = context.reporter_for(cluster);
+    let driver = Infrastructure::new(
+        cluster,
+        infrastructure::Context {
+            allow_replace: intent.consent.allow_replace,
+            infrastructure_only: intent.extent == Extent::TerraformOnly,
+            read_only: intent.read_only,
+            ..context.for_infrastructure(cluster)
+        },
+    );
+    let mut plan = ClusterPlan {
+        cluster,
+        infrastructure: None,
+        components: None,
+        postponed_because: None,
+        load_balancers: Vec::new(),
+        driver,
+        running: None,
+        reporter,
+    };
+    if intent.destroys() && cluster.protect {
+        bail!(protected(cluster, "the cluster"));
+    }
+    let mut hidden = None;
+    match look(&plan, intent).await? {
+        Sight::Running(running) => plan.running = Some(*running),
+        Sight::Hidden(why) => hidden = Some(why),
+        Sight::Absent if intent.extent == Extent::ComponentsOnly && !intent.read_only => {
+            let absent =
+                Diagnostic::error(format!("the cluster `{}` does not exist yet", cluster.name));
+            bail!(absent.help("`stackctl cluster apply` creates it, with its components"));
+        }
+        Sight::Absent => {}
+    }
+    // Components go first where they can, so that a mistake in them starts no Terraform.
+    let plans_components = intent.covers_components() && hidden.is_none();
+    let needs_outputs = cluster
+        .components
+        .iter()
+        .any(|component| component.awaits_outputs)
+        && !intent.destroys();
+    if plans_components && !needs_outputs {
+        plan.components =
+            Some(plan_components(context, &plan, intent, plan.site(), &cluster.components).await?);
+    }
+    plan.infrastructure = match intent.extent {
+        Extent::ComponentsOnly => None,
+        _ if intent.destroys() => Some(plan.driver.plan_destroy().await?),
+        _ => Some(plan.driver.plan().await?),
+    };
+    let loses_cluster = plan
+        .infrastructure
+        .as_ref()
+        .is_some_and(|planned| planned.loses_cluster);
+    if loses_cluster {
+        guard_loss(&mut plan, intent).await?;
+    }
+    if plans_components && needs_outputs {
+        let outputs = match &plan.infrastructure {
+            Some(planned) => planned.outputs.clone(),
+            None => plan.driver.outputs().await?,
+        };
+        let components = components_with(context, cluster, &outputs)?;
+        plan.components =
+            Some(plan_components(context, &plan, intent, plan.site(), &components).await?);
+    }
+    if let Some(why) = hidden.filter(|_| intent.covers_components()) {
+        if intent.destroys() {
+            bail!(Diagnostic::error(format!("{why:#}")).help("if the cluster is dead, --skip-components destroys it without removing its components"));
+        }
+        // The infrastructure's changes may be what brings it back.
+        if plan.infrastructure_changes().is_empty() {
+            return Err(why);
+        }
+        plan.postponed_because = Some(format!("{why:#}"));
+    }
+    Ok(plan)
+}
+
+async fn look(plan: &ClusterPlan<'_>, intent: &Intent) -> Result<Sight> {
+    if intent.extent == Extent::TerraformOnly {
+        return Ok(Sight::Absent);
+    }
+    if !intent.read_only && (intent.covers_components() || !intent.destroys()) {
+        plan.driver.resume().await?;
+    }
+    let access = match plan.driver.reach().await {
+        Ok(Reach::Running(access)) => access,
+        Ok(Reach::Absent) => return Ok(Sight::Absent),
+        Ok(Reach::Stopped) => return Ok(Sight::Hidden(anyhow::anyhow!(super::STOPPED))),
+        Err(error) if intent.destroys() && !intent.covers_components() => {
+            return Ok(Sight::Hidden(error));
+        }
+        Err(error) => return Err(error),
+    };
+    let site = match context::open(plan.cluster, &access).await {
+        Err(error) if error.is::<Unreachable>() => return Ok(Sight::Hidden(error)),
+        opened => opened?,
+    };
+    if !intent.read_only {
+        Lock::check_free(&site.client, &plan.reporter).await?;
+    }
+    Ok(Sight::Running(Box::new((access, site))))
+}
+
+impl ClusterPlan<'_> {
+    fn site(&self) -> Option<&Site> {
+        self.running.as_ref().map(|(_, site)| site)
+    }
+}
+
+pub(super) fn components_with<'a>(
+    context: &Context<'_>,
+    cluster: &'a Cluster,
+    outputs: &Outputs,
+) -> Result<Cow<'a, [Component]>> {
+    if cluster
+        .components
+        .iter()
+        .any(|component| component.awaits_outputs)
+    {
+        return Ok(context.stack.components_with(cluster, outputs)?.into());
+    }
+    Ok(cluster.components.as_slice().into())
+}
+
+pub(super) async fn plan_components(
+    context: &Context<'_>,
+    plan: &ClusterPlan<'_>,
+    intent: &Intent,
+    site: Option<&Site>,
+    components: &[Component],
+) -> Result<applier::Plan> {
+    let request = applier::Request {
+        cluster: plan.cluster,
+        components,
+        goal: &intent.goal,
+        site,
+        has_nodes: site.map_or(
+            plan.cluster.platform.provides != Provides::LocalControlPlane,
+            |site| site.has_nodes,
+        ),
+        helm: &context.helm,
+        secrets: context.secrets,
+    };
+    let step = plan.reporter.step("Plan components");
+    let planned = applier::plan(&request).await?;
+    step.finish("");
+    Ok(planned)
+}
+
+/// What the cluster itself has to say against being destroyed or replaced.
+async fn guard_loss(plan: &mut ClusterPlan<'_>, intent: &Intent) -> Result<()> {
+    let Some((_, site)) = &plan.running else {
+        return Ok(());
+    };
+    let provides = plan.cluster.platform.provides;
+    let goes_with_its_components = provides != Provides::ExistingCluster;
+    let component = site
+        .protected_components()
+        .next()
+        .filter(|_| intent.destroys() && goes_with_its_components);
+    let protected = match component {
+        _ if site.is_protected() => Some(protected(plan.cluster, "the cluster")),
+        name => name.map(|name| protected(plan.cluster, &format!("component `{name}`"))),
+    };
+    match protected {
+        Some(refusal) if !intent.read_only => bail!(refusal),
+        Some(refusal) => plan.reporter.warn(refusal.into_warning()),
+        None => {}
+    }
+    if !intent.destroys() || !goes_with_its_components {
+        return Ok(());
+    }
+    for tenant in site.other_tenants() {
+        plan.reporter.warn(Diagnostic::warning(format!(
+            "this also destroys what {tenant} keeps in the cluster"
+        )));
+    }
+    if let (Some(components), Some(_)) = (&plan.components, &plan.cluster.platform.terraform) {
+        let deleted: Vec<_> = components
+            .components
+            .iter()
+            .flat_map(applier::ComponentPlan::actions)
+            .map(|change| &change.id)
+            .collect();
+        plan.load_balancers = applier::load_balancers(site).await?;
+        plan.load_balancers
+            .retain(|balancer| !deleted.contains(&&balancer.id));
+    }
+    Ok(())
+}
+
+fn protected(cluster: &Cluster, what: &str) -> Diagnostic {
+    Diagnostic::error(format!(
+        "{what} has `protect = true`, and this would destroy it"
+    ))
+    .at(&cluster.span)
+    .help("no flag overrides that: apply `protect = false` first")
+}

@@ -1,0 +1,126 @@
+//! How a cluster's components are doing.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use serde::Serialize;
+
+use super::context::{self, Context};
+use super::plan::components_with;
+use crate::applier::{self, ComponentStatus, Condition, Truth};
+use crate::infrastructure::{Infrastructure, Reach};
+use crate::stack::Cluster;
+
+#[derive(Serialize)]
+pub struct ClusterStatus {
+    pub name: String,
+    pub conditions: Vec<Condition>,
+    pub components: Vec<ComponentStatus>,
+}
+
+pub async fn status(context: &Context<'_>, cluster: &Cluster) -> Result<ClusterStatus> {
+    let driver = Infrastructure::new(cluster, context.for_infrastructure(cluster));
+    let (ready, components) = match driver.reach().await? {
+        Reach::Absent => {
+            let absent = Condition::new(
+                "Ready",
+                Truth::False,
+                "NotCreated",
+                "the cluster does not exist yet",
+            );
+            (absent, applier::status(None, &cluster.components).await?)
+        }
+        Reach::Stopped => {
+            let stopped = Condition::new("Ready", Truth::False, "Stopped", super::STOPPED);
+            let mut components = applier::status(None, &cluster.components).await?;
+            for component in &mut components {
+                component.conditions = vec![Condition::new(
+                    "Ready",
+                    Truth::Unknown,
+                    "ClusterStopped",
+                    "the cluster is stopped",
+                )];
+            }
+            (stopped, components)
+        }
+        Reach::Running(access) => {
+            let site = context::open(cluster, &access).await?;
+            let declared = match cluster
+                .components
+                .iter()
+                .any(|component| component.awaits_outputs)
+            {
+                true => components_with(context, cluster, &driver.outputs().await?)?,
+                false => cluster.components.as_slice().into(),
+            };
+            let components = applier::status(Some(&site), &declared).await?;
+            (summary(&components), components)
+        }
+    };
+    Ok(ClusterStatus {
+        name: cluster.name.clone(),
+        conditions: vec![ready],
+        components,
+    })
+}
+
+fn summary(components: &[ComponentStatus]) -> Condition {
+    let worst = components
+        .iter()
+        .map(|component| component.ready().status)
+        .min()
+        .unwrap_or(Truth::True);
+    let ready = components
+        .iter()
+        .filter(|component| component.ready().status == Truth::True)
+        .count();
+    let reason = if worst == Truth::True {
+        "Ready"
+    } else {
+        "ComponentsNotReady"
+    };
+    let mut summary = Condition::new(
+        "Ready",
+        worst,
+        reason,
+        format!("{ready} of {} components are ready", components.len()),
+    );
+    if let Some(time) = components
+        .iter()
+        .map(|component| &component.ready().last_transition_time)
+        .max()
+    {
+        summary.last_transition_time.clone_from(time);
+    }
+    summary
+}
+
+impl ClusterStatus {
+    /// Hides the components that another needs.
+    pub fn keep_top_level(&mut self) {
+        let needed: BTreeSet<_> = self
+            .components
+            .iter()
+            .flat_map(|component| component.depends_on.clone())
+            .collect();
+        self.components
+            .retain(|component| !needed.contains(&component.name));
+    }
+
+    /// Keeps one component and all that it needs, however far down.
+    pub fn keep_dependencies_of(&mut self, name: &str) {
+        let mut kept = BTreeSet::new();
+        let mut pending = vec![name.to_owned()];
+        while let Some(next) = pending.pop() {
+            let found = self
+                .components
+                .iter()
+                .find(|component| component.name == next);
+            if let Some(found) = found.filter(|_| kept.insert(next)) {
+                pending.extend(found.depends_on.iter().cloned());
+            }
+        }
+        self.components
+            .retain(|component| kept.contains(&component.name));
+    }
+}
