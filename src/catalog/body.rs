@@ -65,6 +65,15 @@ impl Nested {
         self
     }
 
+    pub(super) fn without(mut self, key: &str) -> Self {
+        for (block, _) in &mut self.layers {
+            Rc::make_mut(block)
+                .attributes
+                .retain(|attribute| attribute.name != key);
+        }
+        self
+    }
+
     /// One key, without looking at the rest.
     pub fn peek(&self, name: &str) -> Option<Entry> {
         self.layers.iter().rev().find_map(|(block, scope)| {

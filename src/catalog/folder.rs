@@ -40,11 +40,17 @@ pub struct Folder {
     pub aliases: Vec<String>,
     pub schema: Schema,
     /// The `component` blocks that come along.
-    pub brings: Vec<Nested>,
+    pub brings: Vec<Brought>,
     pub files: Files,
     pub templates: Templates,
     pub platform: PlatformFacts,
     pub component: ComponentFacts,
+}
+
+#[derive(Clone)]
+pub struct Brought {
+    pub block: Nested,
+    pub after_parent: bool,
 }
 
 #[derive(Default)]
@@ -99,7 +105,13 @@ impl Folder {
         let description = body.read("description", &mut found).unwrap_or_default();
         let aliases = body.read("aliases", &mut found).unwrap_or_default();
         let schema = Schema::parse(&mut body, scope, &mut found);
-        let brings = body.take_blocks("component");
+        let brings = (body.take_blocks("component").into_iter())
+            .map(|block| Brought {
+                after_parent: (block.peek_placed("after_parent", &mut found))
+                    .is_some_and(|flag| flag.value),
+                block: block.without("after_parent"),
+            })
+            .collect();
         body.finish(&definition, &mut found);
         let Some(templates) = found.keep(Templates::compile(&files, dialect)) else {
             return Err(found);

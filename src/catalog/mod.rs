@@ -28,7 +28,7 @@ pub use body::{Body, Nested, declared_twice, is_near, overlay};
 pub use constraint::{Format, alternatives};
 pub use entry::{Content, Entry, Placed, Simple, resolve_path};
 pub use files::{Files, parse_hcl, read_source, shown_path, visible_files};
-pub use folder::{Folder, Kind, PinnedChart};
+pub use folder::{Brought, Folder, Kind, PinnedChart};
 pub use legacy::LegacyRule;
 pub use reference::index_page;
 pub use repeat::Instance;

@@ -39,12 +39,14 @@ impl Code {
     }
 }
 
+#[derive(Clone)]
 pub struct Attribute {
     pub name: String,
     pub span: Span,
     pub code: Rc<Code>,
 }
 
+#[derive(Clone)]
 pub struct Block {
     pub kind: String,
     pub labels: Vec<String>,

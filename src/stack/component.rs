@@ -10,14 +10,20 @@ use super::inputs::Inputs;
 use super::manifests::{self, Rendered};
 use super::members::Member;
 use super::model::{Component, Release, Requirement};
+use super::selectors::Among;
 use super::{app, external, selectors};
-use crate::catalog::{Body, Code, Content, Entry, Folder, Placed, Settings};
+use crate::catalog::{
+    Body, Code, Content, Entry, Folder, Nested, Placed, Settings, declared_twice,
+};
 use crate::config::{Scope, Value};
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::version;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(5 * 60);
 const LONGEST_TIMEOUT: Duration = Duration::from_secs(7 * 24 * 60 * 60);
+
+const COMMON_KEYS: &str = "source namespace version enabled for_each depends_on requires wait timeout \
+    wait_for ignore_fields protect chart repository release_name values values_files";
 
 /// What all components of one cluster share.
 pub struct Surroundings<'a> {
@@ -113,31 +119,27 @@ impl Draft {
         let scope = scope.with("settings", settings_value.clone());
         draft.read_folder_facts(timeout, &scope, found);
 
-        let settings_json = settings_value.to_json();
-        let is_known = settings_json.is_some() && values.is_some();
-        draft.component.awaits_outputs = !is_known;
+        draft.component.awaits_outputs = settings_value.contains_unknown() || values.is_none();
+        let can_render = !draft.component.awaits_outputs && !found.has_errors();
         let rendered = match behaviour {
             Behaviour::Manifests => {
                 manifests::from_files(&settings, values, member, surroundings, found)
             }
-            Behaviour::App if is_known && !found.has_errors() => {
-                app::render(member, &settings, inputs, found)
-            }
-            Behaviour::External => {
-                draft.component.external = found
-                    .keep(external::read(member, &settings, version.as_ref()))
-                    .flatten();
-                Rendered::default()
-            }
-            Behaviour::Helm | Behaviour::Folder if is_known && !found.has_errors() => {
-                let context = template_context(settings_json, &facts, surroundings);
+            Behaviour::App if can_render => app::render(member, &settings, inputs, found),
+            Behaviour::Helm | Behaviour::Folder if can_render => {
+                let context = template_context(&settings_value, &facts, surroundings);
                 context.map_or_else(Rendered::default, |context| {
                     draft.render_folder(&context, chart, values.unwrap_or_default(), inputs, found)
                 })
             }
+            Behaviour::External => {
+                let external = external::read(member, &settings, version.as_ref());
+                draft.component.external = found.keep(external).flatten();
+                Rendered::default()
+            }
             _ => Rendered::default(),
         };
-        if is_known {
+        if !draft.component.awaits_outputs {
             (draft.component.objects, draft.origins) = rendered.checked(&member.block.span, found);
         }
         draft.read_selectors(wait_for, ignore_fields, &scope, found);
@@ -169,10 +171,6 @@ impl Draft {
         for read_already in ["source", "namespace", "enabled", "for_each"] {
             body.take(read_already);
         }
-        // Only a folder's own `component` blocks may say this, so it is not offered as a setting.
-        body.entries.retain(|entry| {
-            entry.name != "after_parent" || !entry.span.source.name.ends_with("component.hcl")
-        });
         let component = Component {
             name: member.name.clone(),
             span: member.block.span.clone(),
@@ -293,49 +291,59 @@ impl Draft {
         scope: &Scope,
         found: &mut Diagnostics,
     ) {
-        let facts = &self.folder.component;
-        // Which objects there are is known only without a chart, and once they are rendered.
-        let is_complete = self.release_name.is_none()
-            && self.component.external.is_none()
-            && !self.component.awaits_outputs
-            && !found.has_errors();
-        let component = &mut self.component;
-        let of_folder = selectors::Among::Unknown;
-        let of_user = match (is_complete, component.awaits_outputs || found.has_errors()) {
-            (true, _) => selectors::Among::Objects(&component.objects),
-            (false, true) => selectors::Among::NotRendered,
-            (false, false) => selectors::Among::Unknown,
+        let (facts, component) = (&self.folder.component, &mut self.component);
+        let among = if component.awaits_outputs || found.has_errors() {
+            Among::NotRendered
+        } else if self.release_name.is_some() || component.external.is_some() {
+            Among::Unknown
+        } else {
+            Among::Objects(&component.objects)
         };
-        let known = |entry: &Entry| {
-            entry
-                .evaluate()
-                .map_or(true, |value| !value.contains_unknown())
+        // A folder may name objects that it renders only with some settings.
+        let of_folder = |name, code| match among {
+            Among::NotRendered => None,
+            _ => folder_entry(name, code, scope).map(|entry| (entry, Among::Unknown)),
         };
-        let own = folder_entry("wait_for", &facts.wait_for, scope).filter(known);
-        for (entry, among) in own
-            .map(|entry| (entry, of_folder))
+        let of_user = |entry: Option<Entry>| entry.map(|entry| (entry, among));
+        for (entry, among) in [of_folder("wait_for", &facts.wait_for), of_user(wait_for)]
             .into_iter()
-            .chain(wait_for.map(|entry| (entry, of_user)))
+            .flatten()
         {
-            (component.wait_for).extend(
-                found
-                    .keep(selectors::wait_for(&entry, among))
-                    .unwrap_or_default(),
-            );
+            let waits = found.keep(selectors::wait_for(&entry, among));
+            component.wait_for.extend(waits.unwrap_or_default());
         }
-        let own = folder_entry("ignore_fields", &facts.ignore_fields, scope).filter(known);
-        for (entry, among) in own
-            .map(|entry| (entry, of_folder))
-            .into_iter()
-            .chain(ignore_fields.map(|entry| (entry, of_user)))
-        {
-            (component.ignore_fields).extend(
-                found
-                    .keep(selectors::ignore_fields(&entry, among))
-                    .unwrap_or_default(),
-            );
+        let entries = [
+            of_folder("ignore_fields", &facts.ignore_fields),
+            of_user(ignore_fields),
+        ];
+        for (entry, among) in entries.into_iter().flatten() {
+            let fields = found.keep(selectors::ignore_fields(&entry, among));
+            component.ignore_fields.extend(fields.unwrap_or_default());
         }
     }
+}
+
+/// A disabled component is not evaluated, but a key that its source lacks is still a mistake.
+pub fn check_keys(block: &Nested, folder: &Folder, found: &mut Diagnostics) {
+    // What a `dynamic` block loops over may be missing while the component is off.
+    let mut body = block.open(&mut Diagnostics::default());
+    let schema = &folder.schema;
+    let own = schema.settings.iter().map(|setting| setting.name.as_str());
+    let blocks = schema.blocks.iter().map(|block| block.name.as_str());
+    let older = schema
+        .legacy
+        .iter()
+        .filter_map(|rule| rule.path.split('.').next());
+    for key in COMMON_KEYS
+        .split_whitespace()
+        .chain(own)
+        .chain(blocks)
+        .chain(older)
+    {
+        body.take(key);
+        body.take_blocks(key);
+    }
+    body.finish(&format!("the source `{}`", folder.name), found);
 }
 
 fn folder_entry(name: &str, code: &Option<Rc<Code>>, scope: &Scope) -> Option<Entry> {
@@ -347,12 +355,12 @@ fn folder_entry(name: &str, code: &Option<Rc<Code>>, scope: &Scope) -> Option<En
 }
 
 fn template_context(
-    settings: Option<serde_json::Value>,
+    settings: &Value,
     component: &Value,
     surroundings: &Surroundings,
 ) -> Option<Map<String, serde_json::Value>> {
     Some(Map::from_iter([
-        ("settings".to_owned(), settings?),
+        ("settings".to_owned(), settings.to_json()?),
         ("component".to_owned(), component.to_json()?),
         ("cluster".to_owned(), surroundings.cluster_json.clone()?),
     ]))
@@ -374,11 +382,7 @@ fn requirements(body: &mut Body, found: &mut Diagnostics) -> Vec<Requirement> {
         };
         if let Some(first) = requirements.iter().find(|other| other.component == label) {
             let what = format!("`requires \"{label}\"`");
-            found.push(crate::catalog::declared_twice(
-                &what,
-                &first.span,
-                &block.span,
-            ));
+            found.push(declared_twice(&what, &first.span, &block.span));
         }
         let mut inner = block.open(found);
         let range = inner

@@ -97,7 +97,9 @@ impl Inputs {
         let source = self.sources.get(path, || {
             let source = read_source(path)?;
             // Manifests and values hold secrets that nothing marks as such.
-            let confidential = path.extension().is_none_or(|extension| extension != "tf");
+            let confidential = path
+                .extension()
+                .is_none_or(|extension| extension != "tf" && extension != "tera");
             Ok(Arc::new(Source {
                 confidential,
                 ..source

@@ -146,8 +146,22 @@ fn plain(source: &Arc<Source>, inputs: &Inputs) -> Result<Vec<Object>, Diagnosti
 }
 
 pub fn documents(source: &Arc<Source>) -> Result<Vec<Value>, Diagnostic> {
-    yaml::documents(&source.text)
-        .map_err(|error| Diagnostic::error(format!("{} is not valid YAML: {error:#}", source.name)))
+    yaml::documents(&source.text).map_err(|error| match error.downcast::<yaml::Error>() {
+        Ok(error) => {
+            let lines = source
+                .text
+                .split_inclusive('\n')
+                .take(error.line.saturating_sub(1));
+            let line_start: usize = lines.map(str::len).sum();
+            let characters = source.text[line_start..]
+                .chars()
+                .take(error.column.saturating_sub(1));
+            let offset = line_start + characters.map(char::len_utf8).sum::<usize>();
+            Diagnostic::error(format!("this is not valid YAML: {}", error.message))
+                .at(&Span::new(source, offset..offset))
+        }
+        Err(error) => Diagnostic::error(format!("cannot read {}: {error:#}", source.name)),
+    })
 }
 
 fn objects(documents: Vec<Value>, source: &Arc<Source>) -> Result<Vec<Object>, Diagnostics> {

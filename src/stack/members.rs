@@ -4,13 +4,13 @@ use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 use std::rc::Rc;
 
 use super::cluster::{Blueprint, older_name, platform_facts};
-use super::component::{Draft, Surroundings};
+use super::component::{self, Draft, Surroundings};
 use super::dependencies::{self, Labels};
 use super::inputs::Inputs;
 use super::model::{Component, Outputs};
 use super::root::Root;
 use super::{conflicts, names};
-use crate::catalog::{Entry, Folder, Kind, Nested, Placed, declared_twice};
+use crate::catalog::{Brought, Entry, Folder, Kind, Nested, Placed, declared_twice};
 use crate::config::Value;
 use crate::diagnostic::{Diagnostic, Diagnostics};
 
@@ -54,6 +54,10 @@ pub fn load(
         ("settings", blueprint.settings.value()),
     ];
     let from_platform = brought(&blueprint.platform, &bindings, found);
+    let from_platform = from_platform
+        .into_iter()
+        .map(|brought| brought.block)
+        .collect();
     let written = written_blocks(blueprint, &outputs, root, inputs, found);
     let mut pending: Vec<_> = (overlay(from_platform, written).into_iter())
         .filter_map(|block| found.keep(Declaration::new(block, inputs)))
@@ -63,7 +67,7 @@ pub fn load(
     let members = || pending.iter().flat_map(|declaration| &declaration.members);
     let overriding: HashSet<_> = members()
         .flat_map(|member| &member.folder.brings)
-        .map(|block| block.labels.concat())
+        .map(|brought| brought.block.labels.concat())
         .collect();
     facts.push(("components".into(), by_source(members())));
     pending.sort_by_key(|declaration| overriding.contains(&declaration.label));
@@ -96,12 +100,13 @@ fn build_all(
                 continue;
             }
             let (mut draft, bindings) = Draft::build(&member, surroundings, found);
-            for mut block in brought(&member.folder, &bindings, found) {
+            for Brought {
+                mut block,
+                after_parent,
+            } in brought(&member.folder, &bindings, found)
+            {
                 let label = block.labels.concat();
-                let follows = block.peek_placed::<bool>("after_parent", found);
-                draft
-                    .brings
-                    .push((label.clone(), follows.is_some_and(|follows| follows.value)));
+                draft.brings.push((label.clone(), after_parent));
                 if labels.contains_key(&label) {
                     continue;
                 }
@@ -131,6 +136,15 @@ impl Declaration {
             let block = instance.block;
             let enabled = block.peek_placed::<bool>("enabled", &mut found);
             if enabled.is_some_and(|enabled| !enabled.value) {
+                // An unknown source is left alone: a component that is gone may stay in a config, turned off.
+                let source = source(&block, &mut Diagnostics::default());
+                if let Ok(folder) =
+                    inputs
+                        .catalog
+                        .find(Kind::Component, &source.value, Some(&source.span))
+                {
+                    component::check_keys(&block, &folder, &mut found);
+                }
                 continue;
             }
             names.push((instance.key.clone(), name.clone()));
@@ -199,10 +213,10 @@ fn by_source<'a>(members: impl Iterator<Item = &'a Member>) -> Value {
     Value::object(by_source)
 }
 
-/// The enabled `component` blocks of a folder. While one of its settings is wrong, there are none.
-fn brought(folder: &Folder, bindings: &[(&str, Value)], found: &mut Diagnostics) -> Vec<Nested> {
+/// The enabled `component` blocks of a folder. One whose `enabled` is unknown is left out.
+fn brought(folder: &Folder, bindings: &[(&str, Value)], found: &mut Diagnostics) -> Vec<Brought> {
     let mut blocks = folder.brings.clone();
-    blocks.retain_mut(|block| {
+    blocks.retain_mut(|Brought { block, .. }| {
         for (name, value) in bindings {
             block.bind(name, value);
         }

@@ -2,5 +2,6 @@
 
 mod support;
 
+mod loading;
 mod tools;
 mod usage;
