@@ -70,8 +70,7 @@ setting "oidc_groups_claim" {
 
 setting "certificate_lifetime" {
   type        = string
-  description = "How long the control plane's certificates last, from when they are made or renewed."
-  format      = "duration"
+  description = "How long the control plane's certificates last from when they are made or renewed, in hours (`h`) or days (`d`)."
   default     = "8760h"
 }
 
@@ -122,6 +121,16 @@ check {
   error_message = "`kubernetes_version` must be a whole version, 1.32.0 or later"
   help          = "write it like \"1.34.3\""
   setting       = "kubernetes_version"
+}
+
+check {
+  condition = try(sum([
+    for part in regexall("([0-9]+)([hd])", regex("^(?:[0-9]+[hd])+$", settings.certificate_lifetime)) :
+    tonumber(part[0]) * (part[1] == "d" ? 24 : 1)
+  ]) <= 87600 && can(regex("[1-9]", settings.certificate_lifetime)), false)
+  error_message = "`certificate_lifetime` must be in hours or days, and at most the certificate authority's ten years"
+  help          = "write it like \"8760h\" or \"365d\""
+  setting       = "certificate_lifetime"
 }
 
 check {

@@ -10,11 +10,11 @@ use serde_json::{Map, Value, json};
 use super::spec::{Host, Spec};
 
 const CONTROL_PLANE: &str = "node-role.kubernetes.io/control-plane";
-const POOL_LABEL: &str = "stackctl.io/pool";
+const POOL_LABEL: &str = "stackctl/pool";
 /// The keys that stackctl set, so that it removes only those.
-const MANAGED_ANNOTATION: &str = "stackctl.io/managed";
+const MANAGED_ANNOTATION: &str = "stackctl/managed";
 /// Tells stackctl's cordon from a user's, which it leaves.
-const CORDON_ANNOTATION: &str = "stackctl.io/cordoned";
+const CORDON_ANNOTATION: &str = "stackctl/cordoned";
 
 #[derive(Clone, Debug)]
 pub struct Node(pub Value);

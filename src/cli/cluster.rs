@@ -4,7 +4,7 @@ use anyhow::Result;
 use clap::Subcommand;
 
 use super::scope::{Applying, Layers, Planning};
-use super::{Invocation, change, kubeconfig, list, rehearse, render};
+use super::{Invocation, certificate, change, kubeconfig, list, rehearse, render};
 use crate::applier::Goal;
 
 #[derive(Subcommand)]
@@ -34,6 +34,9 @@ pub enum Command {
     Rehearse,
     /// Print the cluster's kubeconfig
     Kubeconfig,
+    /// Look after the certificates of a cluster that kubeadm made
+    #[command(subcommand)]
+    Certificate(certificate::Command),
     /// List the stack's clusters
     List,
     /// Write each cluster's Terraform and manifests into a folder
@@ -53,6 +56,7 @@ pub async fn run(command: Command, invocation: &Invocation) -> Result<ExitCode> 
         }
         Command::Rehearse => return rehearse::run(invocation).await,
         Command::Kubeconfig => kubeconfig::run(invocation).await?,
+        Command::Certificate(command) => certificate::run(command, invocation).await?,
         Command::List => list::clusters(invocation)?,
         Command::Render(arguments) => render::clusters(&arguments, invocation).await?,
     }

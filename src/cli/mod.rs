@@ -1,6 +1,7 @@
 //! The command line: clap definitions, and one thin file for each command.
 
 mod catalog;
+mod certificate;
 mod change;
 mod cluster;
 mod component;

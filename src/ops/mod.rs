@@ -8,6 +8,7 @@ pub mod kubeconfig;
 pub mod plan;
 pub mod rehearse;
 pub mod render;
+pub mod rotate;
 pub mod status;
 
 const STOPPED: &str = "the control plane is stopped; `stackctl cluster apply` starts it again";
