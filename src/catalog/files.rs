@@ -1,6 +1,7 @@
 //! The files of a folder, whether it is compiled in or on disk.
 
 use std::collections::BTreeMap;
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -75,11 +76,12 @@ pub fn visible_files(folder: &Path, depth: usize) -> Result<Vec<PathBuf>, Diagno
 
 pub fn read_source(path: &Path) -> Result<Source, Diagnostic> {
     let folder = path.parent().unwrap_or(path);
-    Ok(Source::new(
-        shown_path(path),
-        folder,
-        config::read_text(path)?,
-    ))
+    let is_data = |extension| ["yaml", "yml", "json"].map(OsStr::new).contains(&extension);
+    Ok(Source {
+        // Manifests and values hold secrets that nothing marks as such.
+        confidential: path.extension().is_none_or(is_data),
+        ..Source::new(shown_path(path), folder, config::read_text(path)?)
+    })
 }
 
 /// The path as the user would type it: from the working directory, if it is inside that.

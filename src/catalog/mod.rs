@@ -2,6 +2,7 @@
 //! docs/extending.md describes the format.
 
 mod body;
+mod cache;
 mod check;
 mod constraint;
 mod entry;
@@ -17,14 +18,14 @@ mod template;
 mod template_names;
 mod template_text;
 
-use std::cell::RefCell;
-use std::collections::{BTreeMap, HashMap};
-use std::path::PathBuf;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use include_dir::Dir;
 
 pub use body::{Body, Nested, declared_twice, is_near, overlay};
+pub use cache::Cache;
 pub use constraint::{Format, alternatives};
 pub use entry::{Content, Entry, Placed, Simple, resolve_path};
 pub use files::{Files, parse_hcl, read_source, shown_path, visible_files};
@@ -50,64 +51,74 @@ type Parsed = Result<Rc<Folder>, Diagnostics>;
 pub struct Catalog {
     /// What a folder's expressions see before anything is bound: functions, and no variables.
     pub scope: Scope,
-    parsed: RefCell<HashMap<(Kind, PathBuf), Parsed>>,
+    /// By the name or the path that was asked for.
+    parsed: Cache<(Kind, PathBuf), Rc<Folder>>,
 }
 
 impl Catalog {
     pub fn new(secrets: &Secrets) -> Self {
         Self {
             scope: Scope::new(secrets),
-            parsed: RefCell::default(),
+            parsed: Cache::default(),
         }
     }
 
     /// The built-in folders, sorted by name. Sources such as `helm` count as components.
     pub fn all(&self, kind: Kind) -> Result<Vec<Rc<Folder>>, Diagnostics> {
-        let folders = built_in(kind).into_iter();
-        folders
-            .map(|(name, folder)| self.embedded(kind, name, folder))
-            .collect()
+        let names = built_in(kind).into_keys();
+        names.map(|name| self.find(kind, name, None)).collect()
     }
 
     /// The folder that a name, an older name or a path stands for. `span` is where it was written,
     /// which a path is relative to.
     pub fn find(&self, kind: Kind, written: &str, span: Option<&Span>) -> Parsed {
-        if is_path(written) {
-            let path = match span {
-                Some(span) => resolve_path(written, span),
-                None => PathBuf::from(written),
-            };
-            return self.on_disk(kind, path, span);
-        }
-        if let Some(parsed) = self.parsed.borrow().get(&(kind, written.into())) {
-            return parsed.clone();
-        }
-        let folders = built_in(kind);
+        let key = match span.filter(|_| is_path(written)) {
+            Some(span) => (kind, resolve_path(written, span)),
+            None => (kind, written.into()),
+        };
+        let folder = self.parsed.get(&key, || match is_path(written) {
+            true => self.on_disk(kind, &key.1),
+            false => self.built_in(kind, written),
+        });
+        let placed = |error: Diagnostic| match error.labels.is_empty() {
+            true => error.at(span),
+            false => error,
+        };
+        folder.map(Rc::unwrap_or_clone).map_err(|errors| {
+            let mut found = Diagnostics::default();
+            found.extend(errors.into_iter().map(placed));
+            found
+        })
+    }
+
+    fn built_in(&self, kind: Kind, written: &str) -> Parsed {
+        let (folders, noun) = (built_in(kind), kind.noun());
         if let Some(folder) = folders.get(written) {
-            return self.embedded(kind, written, folder);
+            let files = files::embedded(folder, &format!("{noun}s/{written}"));
+            return Folder::parse(kind, written, None, files, &self.scope).map(Rc::new);
         }
-        let renamed = (folders.iter())
-            .filter_map(|(name, folder)| self.embedded(kind, name, folder).ok())
-            .find(|folder| folder.aliases.iter().any(|alias| alias == written));
-        if let Some(folder) = renamed {
-            return Ok(folder);
+        let mut all = folders
+            .keys()
+            .filter_map(|name| self.find(kind, name, None).ok());
+        if let Some(renamed) =
+            all.find(|folder| folder.aliases.iter().any(|alias| alias == written))
+        {
+            return Ok(renamed);
         }
-        let noun = kind.noun();
-        Err(match self.successor(written).filter(|_| kind == Kind::Component) {
-            Some(successor) => {
-                Diagnostic::error(format!("the component `{written}` is gone: {successor}")).at(span)
+        if let Some(successor) = self.successor(written).filter(|_| kind == Kind::Component) {
+            return Err(Diagnostic::error(format!(
+                "the component `{written}` is gone: {successor}"
+            ))
+            .into());
+        }
+        let own = match kind {
+            Kind::Platform => "for a folder of your own, write its path: \"./folder\"",
+            Kind::Component => {
+                "for one of your own, set `source` to \"helm\", \"manifests\", \"app\" or a folder's path"
             }
-            None => Diagnostic::error(format!("there is no {noun} `{written}` in the catalog"))
-                .at(span)
-                .suggest(written, folders.keys())
-                .help(match kind {
-                    Kind::Platform => "for a folder of your own, write its path: \"./folder\"",
-                    Kind::Component => {
-                        "for one of your own, set `source` to \"helm\", \"manifests\", \"app\" or a folder's path"
-                    }
-                }),
-        }
-        .into())
+        };
+        let error = Diagnostic::error(format!("there is no {noun} `{written}` in the catalog"));
+        Err(error.suggest(written, folders.keys()).help(own).into())
     }
 
     /// The settings that a file of `assets/settings/` declares.
@@ -128,52 +139,28 @@ impl Catalog {
         String::from_value(&attribute.code.evaluate(&self.scope).ok()?)
     }
 
-    fn embedded(&self, kind: Kind, name: &str, folder: &Dir) -> Parsed {
-        self.once(kind, name.into(), || {
-            let files = files::embedded(folder, &format!("{}s/{name}", kind.noun()));
-            Folder::parse(kind, name, None, files, &self.scope)
-        })
-    }
-
-    fn on_disk(&self, kind: Kind, path: PathBuf, span: Option<&Span>) -> Parsed {
+    fn on_disk(&self, kind: Kind, path: &Path) -> Parsed {
         let definition = kind.definition_file();
-        let is_parsed = self.parsed.borrow().contains_key(&(kind, path.clone()));
-        if !is_parsed && !path.join(&definition).is_file() {
-            let shown = shown_path(&path);
-            let error = Diagnostic::error(match path.is_dir() {
+        if !path.join(&definition).is_file() {
+            let shown = shown_path(path);
+            let mut error = Diagnostic::error(match path.is_dir() {
                 true => format!("the folder {shown} has no {definition}"),
                 false => format!("there is no folder {shown}"),
             });
-            return Err(match kind {
-                Kind::Platform => error.at(span),
-                Kind::Component => error.at(span).help(
-                    "for a chart or for plain YAML, use `source = \"helm\"` or `source = \"manifests\"`",
-                ),
+            if kind == Kind::Component {
+                error = error.help("for a chart or for plain YAML, use `source = \"helm\"` or `source = \"manifests\"`");
             }
-            .into());
+            return Err(error.into());
         }
-        self.once(kind, path.clone(), || {
-            let is_needed = |file: &str| {
-                [&definition, "values.yaml", "example.hcl", "notes.md"].contains(&file)
-                    || file.ends_with(TEMPLATE_EXTENSION)
-                    || file.starts_with("manifests/")
-                    || file.starts_with("terraform/")
-            };
-            let files = files::on_disk(&path, is_needed).map_err(|error| error.at(span))?;
-            let name = path.file_name().unwrap_or_default().to_string_lossy();
-            Folder::parse(kind, &name, Some(path.clone()), files, &self.scope)
-        })
-    }
-
-    fn once(
-        &self,
-        kind: Kind,
-        key: PathBuf,
-        parse: impl FnOnce() -> Result<Folder, Diagnostics>,
-    ) -> Parsed {
-        let mut parsed = self.parsed.borrow_mut();
-        let folder = parsed.entry((kind, key));
-        folder.or_insert_with(|| parse().map(Rc::new)).clone()
+        let is_needed = |file: &str| {
+            [&definition, "values.yaml", "example.hcl", "notes.md"].contains(&file)
+                || file.ends_with(TEMPLATE_EXTENSION)
+                || file.starts_with("manifests/")
+                || file.starts_with("terraform/")
+        };
+        let files = files::on_disk(path, is_needed)?;
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        Folder::parse(kind, &name, Some(path.to_owned()), files, &self.scope).map(Rc::new)
     }
 }
 

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use serde_json::{Map, Value};
 use tera::{Context, ErrorKind, Tera};
 
+use super::cache::Cache;
 use super::files::{self, Files};
 use super::template_names::{self, Name};
 use super::template_text;
@@ -24,6 +25,8 @@ pub struct Templates {
     sources: Files,
     /// What each template, with those that it includes, needs from its context.
     names: BTreeMap<String, Vec<Name>>,
+    /// Parsing takes far longer than rendering, and most clusters render the same outline.
+    outlines: Cache<String, Vec<Value>, Diagnostic>,
 }
 
 impl Templates {
@@ -47,6 +50,7 @@ impl Templates {
             tera,
             sources,
             names,
+            outlines: Cache::default(),
         })
     }
 
@@ -66,14 +70,18 @@ impl Templates {
         path: &str,
         context: &Map<String, Value>,
     ) -> Result<Vec<Value>, Diagnostics> {
-        let text = self.render(path, context)?;
-        let mut documents = crate::yaml::documents(&text).map_err(|error| {
-            let name = self.sources.get(path).map_or(path, |source| &source.name);
-            Diagnostic::error(format!("{name} does not render to valid YAML: {error:#}"))
-                .help("the line is counted in the rendered text")
+        let (outline, strings) = template_text::outline(&self.render(path, context)?);
+        let documents = self.outlines.get(&outline, || {
+            crate::yaml::documents(&outline).map_err(|error| {
+                let name = self.sources.get(path).map_or(path, |source| &source.name);
+                Diagnostic::error(format!("{name} does not render to valid YAML: {error:#}"))
+                    .help("the line is counted in the rendered text")
+            })
         })?;
-        documents.iter_mut().for_each(template_text::restore);
-        Ok(documents)
+        let filled = documents
+            .iter()
+            .map(|document| template_text::fill(document, &strings));
+        Ok(filled.collect())
     }
 }
 

@@ -3,6 +3,7 @@
 //! In YAML, a string is printed as a stand-in of letters and digits, which is plain wherever it
 //! lands. The string takes its place again once the YAML is parsed.
 
+use std::collections::HashMap;
 use std::io::{self, Write};
 
 use base64::Engine;
@@ -83,31 +84,61 @@ fn indent(value: &Value, arguments: Kwargs, _: &State) -> TeraResult<Value> {
     Ok(Value::safe_string(&text.replace('\n', &line_break)))
 }
 
-/// Puts the strings back in place of their stand-ins, in keys too.
-pub(super) fn restore(value: &mut Json) {
-    match value {
-        Json::String(text) if text.contains(OPENING) => *text = restored(text),
-        Json::Array(items) => items.iter_mut().for_each(restore),
-        Json::Object(fields) => {
-            if fields.keys().any(|key| key.contains(OPENING)) {
-                let taken = std::mem::take(fields).into_iter();
-                fields.extend(taken.map(|(key, field)| (restored(&key), field)));
-            }
-            fields.values_mut().for_each(restore);
-        }
-        _ => {}
+/// The text with its stand-ins numbered, and the strings that the numbers stand for. Two renders
+/// that differ only in their strings have the same outline.
+pub(super) fn outline(text: &str) -> (String, Vec<String>) {
+    let mut numbers = HashMap::new();
+    let mut strings = Vec::new();
+    let outline = replace_stand_ins(text, |digits| {
+        let string = decoded(digits)?;
+        let number = *numbers.entry(digits).or_insert_with(|| {
+            strings.push(string);
+            strings.len() - 1
+        });
+        Some(format!("{OPENING}{number}{CLOSING}"))
+    });
+    (outline, strings)
+}
+
+/// Puts the strings into a parsed outline, in keys too.
+pub(super) fn fill(outline: &Json, strings: &[String]) -> Json {
+    let filled = |text: &str| {
+        replace_stand_ins(text, |number| {
+            strings.get(number.parse::<usize>().ok()?).cloned()
+        })
+    };
+    match outline {
+        Json::String(text) => filled(text).into(),
+        Json::Array(items) => items.iter().map(|item| fill(item, strings)).collect(),
+        Json::Object(fields) => (fields.iter())
+            .map(|(key, field)| (filled(key), fill(field, strings)))
+            .collect(),
+        other => other.clone(),
     }
 }
 
 fn restored(text: &str) -> String {
+    replace_stand_ins(text, decoded)
+}
+
+fn decoded(digits: &str) -> Option<String> {
+    String::from_utf8(hex::decode(digits).ok()?).ok()
+}
+
+fn replace_stand_ins<'a>(
+    text: &'a str,
+    mut replacement: impl FnMut(&'a str) -> Option<String>,
+) -> String {
+    if !text.contains(OPENING) {
+        return text.to_owned();
+    }
     let mut pieces = text.split(OPENING);
     let mut whole = pieces.next().unwrap_or_default().to_owned();
     for piece in pieces {
-        let decoded = piece.split_once(CLOSING).and_then(|(digits, rest)| {
-            Some((String::from_utf8(hex::decode(digits).ok()?).ok()?, rest))
-        });
-        match decoded {
-            Some((original, rest)) => whole.extend([original.as_str(), rest]),
+        let replaced = (piece.split_once(CLOSING))
+            .and_then(|(digits, rest)| Some((replacement(digits)?, rest)));
+        match replaced {
+            Some((new, rest)) => whole.extend([new.as_str(), rest]),
             None => whole.extend([OPENING, piece]),
         }
     }

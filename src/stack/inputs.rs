@@ -1,18 +1,15 @@
 //! The files that a stack refers to. Each is found, read and parsed once, however many clusters use it.
 
-use std::borrow::Borrow;
 use std::cell::RefCell;
-use std::collections::{HashMap, HashSet};
-use std::hash::Hash;
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
-use std::rc::Rc;
 use std::sync::Arc;
 
 use globset::GlobBuilder;
 
 use super::terraform::Declarations;
 use crate::catalog::{
-    Catalog, Placed, Reader, Templates, alternatives, read_source, resolve_path, shown_path,
+    Cache, Catalog, Placed, Reader, Templates, alternatives, read_source, resolve_path, shown_path,
     visible_files,
 };
 use crate::config::Scope;
@@ -21,30 +18,6 @@ use crate::object::Object;
 use crate::secrets::Secrets;
 
 const WILDCARDS: [char; 4] = ['*', '?', '[', '{'];
-
-/// Remembers an outcome, good or bad.
-pub struct Cache<K, V, E = Diagnostics>(RefCell<HashMap<K, Result<Rc<V>, E>>>);
-
-impl<K, V, E> Default for Cache<K, V, E> {
-    fn default() -> Self {
-        Self(RefCell::default())
-    }
-}
-
-impl<K: Hash + Eq, V, E: Clone> Cache<K, V, E> {
-    pub fn get<Q>(&self, key: &Q, make: impl FnOnce() -> Result<V, E>) -> Result<Rc<V>, E>
-    where
-        K: Borrow<Q>,
-        Q: Hash + Eq + ToOwned<Owned = K> + ?Sized,
-    {
-        if let Some(known) = self.0.borrow().get(key) {
-            return known.clone();
-        }
-        let made = make().map(Rc::new);
-        self.0.borrow_mut().insert(key.to_owned(), made.clone());
-        made
-    }
-}
 
 /// A file that a pattern stands for.
 #[derive(Clone)]
@@ -94,17 +67,7 @@ impl Inputs {
     }
 
     pub fn source(&self, path: &Path) -> Result<Arc<Source>, Diagnostic> {
-        let source = self.sources.get(path, || {
-            let source = read_source(path)?;
-            // Manifests and values hold secrets that nothing marks as such.
-            let confidential = path
-                .extension()
-                .is_none_or(|extension| extension != "tf" && extension != "tera");
-            Ok(Arc::new(Source {
-                confidential,
-                ..source
-            }))
-        })?;
+        let source = self.sources.get(path, || read_source(path).map(Arc::new))?;
         Ok(Arc::clone(&source))
     }
 
