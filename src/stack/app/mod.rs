@@ -136,8 +136,8 @@ impl App<'_> {
     fn add_configuration(&mut self) -> Map<String, Value> {
         let mut checksums = Map::new();
         for (block_kind, kind, annotation) in [
-            ("config_map", "ConfigMap", "stackctl.io/config-checksum"),
-            ("secret", "Secret", "stackctl.io/secret-checksum"),
+            ("config_map", "ConfigMap", "stackctl/config-checksum"),
+            ("secret", "Secret", "stackctl/secret-checksum"),
         ] {
             let mut contents = Vec::new();
             for (label, block) in self.settings.blocks(block_kind) {
