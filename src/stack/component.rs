@@ -317,8 +317,13 @@ impl Draft {
             of_user(ignore_fields),
         ];
         for (entry, among) in entries.into_iter().flatten() {
-            let fields = found.keep(selectors::ignore_fields(&entry, among));
-            component.ignore_fields.extend(fields.unwrap_or_default());
+            for field in found
+                .keep(selectors::ignore_fields(&entry, among))
+                .unwrap_or_default()
+            {
+                found.extend(selectors::misspelt_field(&field, among, &entry));
+                component.ignore_fields.push(field);
+            }
         }
     }
 }

@@ -189,7 +189,7 @@ fn check_root_components(root: &Root, declared: &[Named], found: &mut Diagnostic
         cluster.instance.block.labels.concat(),
         first.labels.concat(),
     );
-    let mut diagnostic =
+    let diagnostic =
         match declared.len() {
             1 => Diagnostic::warning("a component at the root is lokoctl's form")
                 .help(nested_form)
@@ -200,10 +200,11 @@ fn check_root_components(root: &Root, declared: &[Named], found: &mut Diagnostic
             .help(nested_form)
             .help("to share components, put them in a `component_set` that each cluster includes"),
         };
-    for component in &root.components {
-        diagnostic = diagnostic.at(&component.span);
-    }
-    found.push(diagnostic);
+    let label = match root.components.len() {
+        1 => String::new(),
+        count => format!("the first of {count}"),
+    };
+    found.push(diagnostic.label(&first.span, label));
 }
 
 fn warn_of_unused_sets(root: &Root, inputs: &Inputs, found: &mut Diagnostics) {

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::{Map, Value as Json};
 
 use super::model::{IgnoredField, Selector, WaitFor};
-use crate::catalog::{Body, Content, Entry};
+use crate::catalog::{Body, Content, Entry, is_near};
 use crate::config::Value;
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::object::{Object, builtin};
@@ -134,6 +134,42 @@ pub fn ignore_fields(entry: &Entry, among: Among) -> Result<Vec<IgnoredField>, D
         Ok(IgnoredField { objects, path })
     });
     Ok(fields.collect::<Result<_, _>>()?)
+}
+
+/// A path may name a field that only others set, so only what looks like a slip draws a warning.
+pub fn misspelt_field(field: &IgnoredField, among: Among, entry: &Entry) -> Option<Diagnostic> {
+    let Among::Objects(objects) = among else {
+        return None;
+    };
+    let chosen = objects
+        .iter()
+        .filter(|object| field.objects.matches(&object.id));
+    let mut values: Vec<_> = chosen.map(|object| &object.body).collect();
+    for part in &field.path {
+        let inner: Vec<_> = values
+            .iter()
+            .flat_map(|value| match value {
+                Json::Array(items) => items.iter().collect(),
+                _ => Vec::from_iter(value.get(part)),
+            })
+            .collect();
+        if inner.is_empty() {
+            let mut keys = values
+                .iter()
+                .filter_map(|value| value.as_object())
+                .flat_map(Map::keys);
+            let near = keys.find(|key| part != "*" && is_near(part, key))?;
+            let message =
+                format!("`ignore_fields` names `{part}`, which the component does not set");
+            return Some(
+                Diagnostic::warning(message)
+                    .at(entry.value_span())
+                    .help(format!("did you mean `{near}`?")),
+            );
+        }
+        values = inner;
+    }
+    None
 }
 
 /// `spec.containers[web].image`, `metadata.labels["a.b/c"]`, or a JSON pointer.

@@ -206,3 +206,17 @@ fn loops_past_the_limit_are_refused() {
     );
     project.fails("validate").says("the limit is 100000");
 }
+
+#[test]
+fn a_misspelt_ignored_field_draws_a_warning() {
+    let ignoring = |path| {
+        stack(&format!(
+            "component \"httpbin\" {{ ignore_fields = [\"{path}\"] }}"
+        ))
+    };
+    (ignoring("spec.template.spec.containers[*].imgae").succeeds("validate"))
+        .says("did you mean `image`?");
+    ignoring("spec.paused")
+        .succeeds("validate")
+        .never_says("warning");
+}
