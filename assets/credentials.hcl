@@ -4,7 +4,7 @@
 provider "hashicorp/aws" {
   backend  = "s3"
   cloud    = "AWS"
-  settings = ["aws_creds_path", "creds_path", "profile"]
+  settings = ["aws_creds_path", "credentials_file", "profile"]
   files    = [".aws/credentials", ".aws/config"]
   variables = [
     "AWS_ACCESS_KEY_ID",
@@ -35,6 +35,9 @@ provider "hashicorp/azurerm" {
 provider "equinix/equinix" {
   cloud     = "Equinix Metal"
   settings  = ["auth_token"]
-  variables = ["METAL_AUTH_TOKEN"]
+  variables = ["METAL_AUTH_TOKEN", "PACKET_AUTH_TOKEN"]
   help      = "set `auth_token`, or METAL_AUTH_TOKEN"
 }
+
+# Programs that a platform's kubeconfig runs to log in.
+login_programs = { eks = "aws" }

@@ -103,3 +103,10 @@ check {
   condition     = settings.bucket != "" && settings.key != ""
   error_message = "`bucket` and `key` cannot be empty"
 }
+
+check {
+  condition     = !startswith(settings.key, "/") && !endswith(settings.key, "/") && !strcontains(settings.key, "//")
+  error_message = "`key` must name a file, with no `/` at either end and no two in a row"
+  help          = "write it like \"acme/stack.tfstate\""
+  setting       = "key"
+}

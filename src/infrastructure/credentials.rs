@@ -12,8 +12,10 @@ use crate::embedded::{ASSETS, PLATFORMS};
 use crate::stack::Cluster;
 
 #[derive(Deserialize)]
-struct Providers {
+struct Known {
     provider: BTreeMap<String, Sources>,
+    /// By platform.
+    login_programs: BTreeMap<String, String>,
 }
 
 #[derive(Default, Deserialize)]
@@ -33,9 +35,10 @@ struct Sources {
 /// Only for built-in platforms: a user's own may give its provider credentials in any way.
 pub fn check(cluster: &Cluster) -> Result<()> {
     let platform = &cluster.platform;
-    let versions = PLATFORMS.get_file(format!("{}/terraform/versions.tf", platform.name));
-    let versions = versions.and_then(|file| file.contents_utf8());
-    for (provider, sources) in providers()? {
+    let is_built_in = PLATFORMS.get_dir(&platform.name).is_some();
+    let module = platform.terraform.as_ref().filter(|_| is_built_in);
+    let versions = module.and_then(|module| module.files.get("versions.tf"));
+    for (provider, sources) in known()?.provider {
         if versions.is_some_and(|text| text.contains(&format!("\"{provider}\""))) {
             sources.require(&platform.settings, &cluster.span)?;
         }
@@ -47,16 +50,31 @@ pub fn check_backend(cluster: &Cluster) -> Result<()> {
     let Some(backend) = &cluster.backend else {
         return Ok(());
     };
-    providers()?
+    known()?
+        .provider
         .values()
         .filter(|sources| sources.backend == backend.kind)
         .try_for_each(|sources| sources.require(&backend.settings, &backend.span))
 }
 
-fn providers() -> Result<BTreeMap<String, Sources>> {
+/// Otherwise the user would learn of it only once the cluster has been made.
+pub fn missing_login_program(cluster: &Cluster) -> Result<Option<Diagnostic>> {
+    let program = known()?.login_programs.remove(&cluster.platform.name);
+    Ok(program
+        .filter(|name| which::which(name).is_err())
+        .map(|name| {
+            let message =
+                format!("`{name}` is not on PATH, and this cluster's kubeconfig runs it to log in");
+            Diagnostic::warning(message)
+                .at(&cluster.span)
+                .help("install it before components are applied")
+        }))
+}
+
+fn known() -> Result<Known> {
     let file = ASSETS.get_file("credentials.hcl");
     let text = file.context("credentials.hcl is not embedded")?.contents();
-    Ok(hcl::from_slice::<Providers>(text)?.provider)
+    Ok(hcl::from_slice(text)?)
 }
 
 impl Sources {

@@ -23,6 +23,11 @@ impl Infrastructure<'_> {
             guards::check_backend_is_declared(self.cluster, self.context.interactive)?;
         }
         credentials::check(self.cluster)?;
+        if !self.context.infrastructure_only
+            && let Some(warning) = credentials::missing_login_program(self.cluster)?
+        {
+            self.context.reporter.warn(warning);
+        }
         // Read before the lock too, so that a refusal leaves no folder behind.
         if !self.stored().await?.state.has_resources() {
             let backend = self.backend().await?;

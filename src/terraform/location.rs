@@ -110,19 +110,22 @@ impl fmt::Display for Location {
 
 fn s3_settings(written: &Map<String, Value>) -> Map<String, Value> {
     let mut settings = written.clone();
-    settings.retain(|name, value| name != "key" && !value.is_null());
+    // lokoctl took an empty string to mean that a setting was left out.
+    settings.retain(|name, value| name != "key" && !value.is_null() && value != "");
     if let Some(path) = settings.remove("aws_creds_path") {
         settings.insert("shared_credentials_files".to_owned(), json!([path]));
     }
     if let Some(url) = settings.remove("endpoint") {
-        settings.insert("endpoints".to_owned(), json!({"s3": url}));
+        settings.entry("endpoints").or_insert(json!({}))["s3"] = url;
         // Another maker's store has neither AWS's regions nor its identity services.
         for check in [
             "credentials_validation",
             "region_validation",
             "requesting_account_id",
         ] {
-            settings.insert(format!("skip_{check}"), true.into());
+            settings
+                .entry(format!("skip_{check}"))
+                .or_insert(true.into());
         }
     }
     let has_table = settings.contains_key("dynamodb_table");

@@ -160,17 +160,19 @@ impl Difference {
             return;
         }
         let hidden = marks.iter().any(|marks| has_mark(at(marks, path)));
-        let show = |value: &Value| match hidden {
-            true => MASK.to_owned(),
-            false => abridge(&secrets.mask_json(value).to_string()),
-        };
-        let after = match *unknown == true {
-            true => UNKNOWN.to_owned(),
-            false => show(after),
+        let show = |value: &Value| abridge(&secrets.mask_json(value).to_string());
+        // What a secret replaces was a secret too, though no variable holds it any more.
+        let difference = if *unknown == true {
+            UNKNOWN.to_owned()
+        } else if hidden {
+            format!("{MASK} -> {MASK}")
+        } else if secrets.mask_json(after) != *after {
+            format!("{MASK} -> {}", show(after))
+        } else {
+            format!("{} -> {}", show(before), show(after))
         };
         let reason = if forces { " (forces replacement)" } else { "" };
-        let name = name(path, secrets);
-        lines.push(format!("{name}: {} -> {after}{reason}", show(before)));
+        lines.push(format!("{}: {difference}{reason}", name(path, secrets)));
     }
 }
 
@@ -245,7 +247,7 @@ mod tests {
         let expected = Change::new("a.b", Action::Replace)
             .detail("keys: (sensitive) -> (sensitive)")
             .detail("size: 1 -> 2 (forces replacement)")
-            .detail(r#"tags[0].note: "a" -> "is (sensitive)""#);
+            .detail(r#"tags[0].note: (sensitive) -> "is (sensitive)""#);
         assert_eq!(plan.changes, [expected]);
     }
 

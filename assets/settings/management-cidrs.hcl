@@ -1,0 +1,20 @@
+setting "management_cidrs" {
+  type        = list(string)
+  description = "The IPv4 networks that may reach the API, and SSH where there is any. They must include the machine that runs stackctl."
+  format      = "cidr"
+  default     = ["0.0.0.0/0"]
+}
+
+check {
+  condition     = length(settings.management_cidrs) > 0 && !anytrue([for cidr in settings.management_cidrs : strcontains(cidr, ":")])
+  error_message = "`management_cidrs` must hold at least one network, and only IPv4 ones"
+  setting       = "management_cidrs"
+}
+
+check {
+  condition     = !contains(settings.management_cidrs, "0.0.0.0/0")
+  error_message = "cluster `${cluster.name}` can be reached from the whole internet"
+  help          = "list the networks of your office, VPN and CI in `management_cidrs`"
+  setting       = "management_cidrs"
+  severity      = "warning"
+}

@@ -1,0 +1,7 @@
+setting "tags" {
+  type        = map(string)
+  description = "Tags for the cloud's resources."
+  default     = {}
+}
+
+legacy "tags" { value = old }

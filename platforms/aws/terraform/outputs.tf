@@ -1,0 +1,46 @@
+output "hosts" {
+  value = [
+    for name, host in local.hosts : {
+      name            = name
+      role            = host.role
+      pool            = host.role == "worker" ? host.pool : null
+      address         = aws_instance.host[name].public_ip
+      private_address = aws_instance.host[name].private_ip
+      other_names     = compact([aws_instance.host[name].private_dns, aws_instance.host[name].public_dns, aws_instance.host[name].public_ip])
+      provider_id     = "aws:///${aws_instance.host[name].availability_zone}/${aws_instance.host[name].id}"
+      ssh_user        = host.os_channel == null ? "admin" : "core"
+      ssh_port        = 22
+      labels          = host.labels
+      taints          = host.taints
+      resource        = "aws_instance.host[${jsonencode(name)}]"
+    }
+  ]
+}
+
+output "api_endpoint" {
+  value = "${lower(aws_lb.cluster["internal"].dns_name)}:${local.api_port}"
+}
+
+output "public_api_endpoint" {
+  value = "${lower(coalesce(one(aws_route53_record.api[*].name), aws_lb.cluster["public"].dns_name))}:${local.api_port}"
+}
+
+output "cloud_provider" {
+  value = "external"
+}
+
+output "vpc_id" {
+  value = module.network.vpc_id
+}
+
+output "subnet_ids" {
+  value = module.network.public_subnet_ids
+}
+
+output "node_security_group_id" {
+  value = aws_security_group.node.id
+}
+
+output "worker_role_name" {
+  value = aws_iam_role.host["worker"].name
+}

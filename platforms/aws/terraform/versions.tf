@@ -1,0 +1,19 @@
+terraform {
+  required_version = ">= 1.10"
+
+  required_providers {
+    aws = {
+      source  = "hashicorp/aws"
+      version = "6.46.0"
+    }
+  }
+}
+
+provider "aws" {
+  region                   = var.region
+  shared_credentials_files = var.credentials_file == null ? null : [var.credentials_file]
+
+  default_tags {
+    tags = var.tags
+  }
+}
