@@ -137,26 +137,28 @@ legacy "azure.volume_snapshot_location.resource_group" { ignored = "snapshots st
 legacy "azure.volume_snapshot_location.api_timeout" { ignored = "the plugin's own applies, unless `values` sets `configuration.volumeSnapshotLocation`" }
 
 legacy "restic.credentials" { renamed_to = "credentials" }
-legacy "restic.require_volume_annotation" {
-  renamed_to = "volume_backup"
-  value      = old ? "AnnotatedFiles" : "Files"
-}
 legacy "restic.tolerations" {
   repeated   = true
   renamed_to = "tolerations"
 }
-legacy "restic.backup_storage_location.provider" { renamed_to = "provider" }
-legacy "restic.backup_storage_location.bucket" { renamed_to = "bucket" }
-legacy "restic.backup_storage_location.region" { renamed_to = "region" }
-legacy "restic.backup_storage_location.name" { ignored = "the location is named `default`" }
+legacy "restic" {
+  sets = {
+    provider      = try(old.backup_storage_location.provider, null)
+    bucket        = try(old.backup_storage_location.bucket, null)
+    region        = try(old.backup_storage_location.region, null)
+    volume_backup = try(old.require_volume_annotation, false) ? "AnnotatedFiles" : "Files"
+  }
+  warning = "`backup_storage_location.name` is always `default`, and Velero now writes with Kopia in place of Restic"
+}
 
 legacy "openebs.credentials" { renamed_to = "credentials" }
-legacy "openebs.provider" { renamed_to = "provider" }
-legacy "openebs.backup_storage_location.provider" { renamed_to = "provider" }
-legacy "openebs.backup_storage_location.bucket" { renamed_to = "bucket" }
-legacy "openebs.backup_storage_location.region" { renamed_to = "region" }
-legacy "openebs.backup_storage_location.name" { ignored = "the location is named `default`" }
-legacy "openebs.volume_snapshot_location" {
-  sets    = { volume_backup = "Files" }
-  warning = "cStor's snapshots are gone, so volumes are copied as files to the backup's bucket"
+legacy "openebs.volume_snapshot_location" { ignored = "cStor's snapshots are gone, so volumes are copied as files to the backup's bucket" }
+legacy "openebs" {
+  sets = {
+    provider      = try(old.backup_storage_location.provider, old.provider, null)
+    bucket        = try(old.backup_storage_location.bucket, null)
+    region        = try(old.backup_storage_location.region, null)
+    volume_backup = "Files"
+  }
+  warning = "`backup_storage_location.name` is always `default`"
 }
