@@ -1,6 +1,6 @@
 setting "role_arn" {
   type        = string
-  description = "The IAM role that its service account assumes on EKS. Without one, it uses Pod Identity or the node's role."
+  description = "The IAM role that its service account assumes on EKS."
   default     = null
 }
 

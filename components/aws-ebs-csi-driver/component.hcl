@@ -37,6 +37,20 @@ check {
   help          = "use openebs or rook-ceph, or on aks its own storage classes"
 }
 
+check {
+  condition     = cluster.platform != "eks" || settings.role_arn != null
+  error_message = "${component.name} has no `role_arn`, and the nodes' own role may not make volumes"
+  help          = "set role_arn = cluster.outputs.aws_ebs_csi_driver_role_arn"
+  severity      = "warning"
+}
+
+check {
+  condition     = cluster.platform != "aws" || try(cluster.settings.enable_csi, false)
+  error_message = "the hosts of this cluster may not make EBS volumes"
+  help          = "set `enable_csi = true` on the cluster"
+  severity      = "warning"
+}
+
 legacy "enable_default_storage_class" { renamed_to = "default_storage_class" }
 legacy "enable_volume_resizing" { renamed_to = "volume_expansion" }
 legacy "enable_volume_scheduling" { ignored = "a volume is always made in its pod's zone" }

@@ -32,9 +32,10 @@ derived "address_detection" {
 }
 
 component "calico-crds" {
-  namespace  = component.namespace
-  version    = component.version
-  repository = component.repository
+  namespace = component.namespace
+  version   = component.version
+  # Only a mirror is passed on: a repository would clash with a local `chart`.
+  repository = component.repository == "https://docs.tigera.io/calico/charts" ? null : component.repository
 }
 
 check {

@@ -56,11 +56,18 @@ check {
   help          = "remove this component, and turn on the worker pool's own scaling"
 }
 
+check {
+  condition     = cluster.platform != "eks" || settings.role_arn != null
+  error_message = "${component.name} has no `role_arn`, and the nodes' own role may not scale worker pools"
+  help          = "set role_arn = cluster.outputs.cluster_autoscaler_role_arn"
+  severity      = "warning"
+}
+
 legacy "provider" { ignored = "it scales AWS Auto Scaling groups; another cloud is chosen with `cloudProvider` in `values`" }
 legacy "apiserver" { ignored = "new nodes find the API server by themselves" }
 legacy "worker_pool" { ignored = "every pool with room to grow is scaled" }
-legacy "min_workers" { ignored = "each worker pool has its own bounds" }
-legacy "max_workers" { ignored = "each worker pool has its own bounds" }
+legacy "min_workers" { ignored = "each worker pool has its own bounds, up to its `maximum_count`" }
+legacy "max_workers" { ignored = "each worker pool has its own bounds, up to its `maximum_count`" }
 legacy "packet.project_id" { ignored = "Equinix Metal hosts are not scaled" }
 legacy "packet.facility" { ignored = "Equinix Metal hosts are not scaled" }
 legacy "packet.worker_type" { ignored = "Equinix Metal hosts are not scaled" }

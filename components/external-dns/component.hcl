@@ -92,6 +92,13 @@ check {
   help          = "set both, or neither to use a role"
 }
 
+check {
+  condition     = settings.provider != "aws" || !contains(["aws", "eks", "aks", "packet", "bare-metal"], cluster.platform) || settings.role_arn != null || length(settings.credentials) > 0
+  error_message = "${component.name} has no credentials for Route 53, and pods get none from their node"
+  help          = "set `role_arn` on eks, or else `aws_access_key_id` and `aws_secret_access_key`"
+  severity      = "warning"
+}
+
 legacy "metrics" { ignored = "metrics are always served; `service_monitor = true` has Prometheus scrape them" }
 legacy "aws.zone_id" { renamed_to = "zone_id" }
 legacy "aws.zone_type" { renamed_to = "aws_zone_type" }

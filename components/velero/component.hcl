@@ -113,6 +113,13 @@ check {
   help          = "set it, as in region = \"eu-central-1\""
 }
 
+check {
+  condition     = !contains(["aws", "eks", "packet", "bare-metal"], cluster.platform) || settings.role_arn != null || settings.credentials != null
+  error_message = "${component.name} has no credentials for its bucket, and pods get none from their node"
+  help          = "set `role_arn` on eks, or else `credentials`"
+  severity      = "warning"
+}
+
 legacy "provider" {
   when    = contains(["openebs", "restic"], old)
   ignored = "`provider` now names the bucket's cloud, and `volume_backup` says how volumes are saved"
