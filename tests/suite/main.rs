@@ -2,6 +2,7 @@
 
 mod support;
 
+mod applying;
 mod loading;
 mod tools;
 mod usage;

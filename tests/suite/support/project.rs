@@ -2,7 +2,11 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 
 use serde_json::Value;
+use stackctl::process::daemon::Daemon;
 use tempfile::TempDir;
+use walkdir::WalkDir;
+
+use super::programs;
 
 /// A stack in a temporary folder.
 pub struct Project {
@@ -40,6 +44,23 @@ impl Project {
         self
     }
 
+    /// Copies a stack's files, without what runs have left there.
+    pub fn copy_from(&self, folder: &Path) {
+        let entries = WalkDir::new(folder)
+            .into_iter()
+            .filter_entry(|entry| entry.file_name() != ".stackctl");
+        for file in entries
+            .flatten()
+            .filter(|entry| entry.file_type().is_file())
+        {
+            let relative = file.path().strip_prefix(folder).unwrap();
+            self.write(
+                relative.to_str().unwrap(),
+                std::fs::read(file.path()).unwrap(),
+            );
+        }
+    }
+
     pub fn read(&self, relative: &str) -> String {
         std::fs::read_to_string(self.path(relative)).unwrap()
     }
@@ -52,6 +73,7 @@ impl Project {
             .current_dir(self.root())
             // No test may find the developer's own cluster.
             .env("KUBECONFIG", self.path("no-such-kubeconfig"))
+            .env("PATH", programs::search_path())
             .env("NO_COLOR", "1")
             .stdin(Stdio::null())
             .stdout(Stdio::piped())
@@ -73,6 +95,28 @@ impl Project {
     #[track_caller]
     pub fn fails(&self, arguments: &str) -> Outcome {
         self.run(arguments).exits(1)
+    }
+}
+
+impl Drop for Project {
+    /// A `local` cluster outlives its command, and would outlive a test that fails.
+    fn drop(&mut self) {
+        let entries = WalkDir::new(self.root()).into_iter().flatten();
+        let folders = entries.filter(|entry| entry.file_name() == "control-plane");
+        let stop = async {
+            for folder in folders {
+                for name in ["kube-controller-manager", "kube-apiserver", "etcd"] {
+                    let _ = Daemon::new(folder.path(), name).kill().await;
+                }
+            }
+        };
+        let runtime = || {
+            tokio::runtime::Builder::new_current_thread()
+                .enable_time()
+                .build()
+        };
+        // On a thread of its own, so that an async test can drop a project too.
+        std::thread::scope(|scope| drop(scope.spawn(|| runtime().unwrap().block_on(stop))));
     }
 }
 

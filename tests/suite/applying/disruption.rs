@@ -1,0 +1,304 @@
+//! Runs that are killed, and servers that misbehave.
+
+use std::collections::BTreeSet;
+use std::io::{BufRead, BufReader, Write};
+use std::os::unix::net::UnixStream;
+use std::path::Path;
+use std::process::{Child, Stdio};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::time::Duration;
+
+use serde_json::json;
+use stackctl::process::daemon::Daemon;
+
+use super::fixtures::*;
+use crate::support::http::{self, Exchange, Listener};
+use crate::support::{Outcome, Project, Server, eventually};
+
+/// Stands between stackctl and a real server. `kubectl proxy` holds the real credentials.
+struct Proxy {
+    kubectl: Child,
+    listener: Listener,
+}
+
+impl Proxy {
+    /// `meddle` answers a request itself, or calls its second argument to pass it on.
+    fn start(
+        server: &Server,
+        meddle: impl Fn(&mut Exchange, &dyn Fn(&mut Exchange)) + Send + Sync + 'static,
+    ) -> Self {
+        let socket = server.home().path(&format!("{}.sock", server.namespace));
+        let mut command = server.command("kubectl", "proxy --unix-socket");
+        let mut kubectl = command
+            .arg(&socket)
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap();
+        BufReader::new(kubectl.stdout.as_mut().unwrap())
+            .read_line(&mut String::new())
+            .unwrap();
+        let listener = http::serve_tls(move |exchange| {
+            meddle(exchange, &|exchange| forward(exchange, &socket))
+        });
+        Self { kubectl, listener }
+    }
+
+    fn project(&self, server: &Server, user: serde_json::Value, components: &str) -> Project {
+        let project = Project::empty();
+        let cluster = json!({"server": format!("https://127.0.0.1:{}", self.listener.port), "certificate-authority-data": self.listener.authority});
+        let kubeconfig = json!({
+            "clusters": [{"name": "proxy", "cluster": cluster}],
+            "users": [{"name": "proxy", "user": user}],
+            "contexts": [{"name": "proxy", "context": {"cluster": "proxy", "user": "proxy"}}],
+            "current-context": "proxy",
+        });
+        project.write("kubeconfig", kubeconfig.to_string());
+        let components = components.replace("NAMESPACE", &server.namespace);
+        project.write(
+            "stack.hcl",
+            format!("cluster \"self-managed\" {{\n kubeconfig = \"kubeconfig\"\n{components}}}"),
+        );
+        project
+    }
+}
+
+impl Drop for Proxy {
+    fn drop(&mut self) {
+        self.kubectl.kill().unwrap();
+        self.kubectl.wait().unwrap();
+    }
+}
+
+fn forward(exchange: &mut Exchange, socket: &Path) {
+    let kept = exchange
+        .headers
+        .iter()
+        .filter(|(name, _)| !["host", "connection", "authorization"].contains(&name.as_str()));
+    let headers: String = kept
+        .map(|(name, value)| format!("{name}: {value}\r\n"))
+        .collect();
+    let head = format!(
+        "{} {} HTTP/1.1\r\nhost: localhost\r\nconnection: close\r\n{headers}\r\n",
+        exchange.method, exchange.path
+    );
+    if let Ok(mut upstream) = UnixStream::connect(socket) {
+        upstream
+            .write_all(&[head.as_bytes(), &exchange.body].concat())
+            .unwrap();
+        let _ = std::io::copy(&mut upstream, exchange.connection);
+    }
+}
+
+fn many_objects() -> String {
+    let maps: Vec<_> = (0..120)
+        .map(|index| config_map(&format!("map-{index}"), ""))
+        .collect();
+    stream(&maps)
+}
+
+#[test]
+fn throttling_lost_answers_and_dropped_watches_are_outlasted_with_few_requests_in_flight() {
+    let server = Server::borrow();
+    let counters: Arc<[AtomicUsize; 4]> = Arc::default();
+    let shared = counters.clone();
+    let proxy = Proxy::start(&server, move |exchange, pass_on| {
+        let [requests, in_flight, most_in_flight, watches] = &*shared;
+        if exchange.path.contains("watch=true") {
+            watches.fetch_add(1, SeqCst);
+            return;
+        }
+        most_in_flight.fetch_max(in_flight.fetch_add(1, SeqCst) + 1, SeqCst);
+        std::thread::sleep(Duration::from_millis(20));
+        in_flight.fetch_sub(1, SeqCst);
+        match requests.fetch_add(1, SeqCst) {
+            number if number % 40 == 2 => {
+                exchange.respond(429, &[("retry-after", "1")], "slow down")
+            }
+            // The server does the work, and its answer is lost.
+            number if number % 25 == 24 => pass_on(&mut Exchange {
+                method: exchange.method.clone(),
+                path: exchange.path.clone(),
+                headers: exchange.headers.clone(),
+                body: exchange.body.clone(),
+                connection: &mut std::io::sink(),
+            }),
+            _ => pass_on(exchange),
+        }
+    });
+    let project = proxy.project(
+        &server,
+        json!({}),
+        &(manifests("a", "") + &manifests("b", "") + &manifests("c", "")),
+    );
+    for name in ["a", "b", "c"] {
+        project.write(
+            &format!("{name}.yaml"),
+            many_objects().replace("map-", name) + &stream(&[deployment(name, Some(0))]),
+        );
+    }
+    project.succeeds(APPLY);
+    assert_eq!(server.names("configmaps").len(), 360);
+    let [_, _, most_in_flight, watches] = counters.each_ref().map(|counter| counter.load(SeqCst));
+    // The lock's renewal is the one request that does not queue.
+    assert!(
+        (2..=25).contains(&most_in_flight) && watches > 0,
+        "{most_in_flight} in flight, {watches} watches"
+    );
+}
+
+#[test]
+fn a_credential_that_expires_during_the_run_is_fetched_again() {
+    let server = Server::borrow();
+    let issuer = Arc::new(Project::empty());
+    issuer.write("token", "token-0");
+    let (requests, shared) = (std::sync::Mutex::new(0), issuer.clone());
+    let proxy = Proxy::start(&server, move |exchange, pass_on| {
+        let current = {
+            let mut requests = requests.lock().unwrap();
+            *requests += 1;
+            if *requests == 60 {
+                shared.write("token", "token-1");
+            }
+            shared.read("token")
+        };
+        match exchange.header("authorization") == format!("Bearer {current}") {
+            true => pass_on(exchange),
+            false => exchange.respond(401, &[], "expired"),
+        }
+    });
+    let script = r#"printf '{"apiVersion":"client.authentication.k8s.io/v1","kind":"ExecCredential","status":{"token":"%s"}}' "$(cat "$0")""#;
+    let exec = json!({"apiVersion": "client.authentication.k8s.io/v1", "command": "sh", "args": ["-c", script, issuer.path("token")], "interactiveMode": "Never"});
+    let project = proxy.project(&server, json!({"exec": exec}), &manifests("a", ""));
+    project.write("a.yaml", many_objects());
+    project.succeeds(APPLY);
+    assert_eq!(issuer.read("token"), "token-1");
+    assert_eq!(server.names("configmaps").len(), 120);
+}
+
+#[tokio::test]
+async fn a_run_outlasts_a_restart_of_the_api_server() {
+    let server = Server::borrow();
+    let project = server.project(
+        &(manifests("first", "") + &manifests("second", "depends_on = [component.first]")),
+    );
+    project
+        .write("first.yaml", stream(&[deployment("first", Some(1))]))
+        .write("second.yaml", many_objects());
+    let apply = project.command(APPLY).spawn().unwrap();
+    eventually("the apply is waiting", || {
+        !server.get("deployment/first").is_null()
+    });
+
+    Daemon::new(
+        &server.home().path(".stackctl/default/control-plane"),
+        "kube-apiserver",
+    )
+    .kill()
+    .await
+    .unwrap();
+    server
+        .home()
+        .succeeds("cluster apply --confirm --skip-components");
+    server.kubectl("scale deployment first --replicas 0");
+    Outcome::from(apply.wait_with_output().unwrap()).exits(0);
+    assert_eq!(server.names("configmaps").len(), 120);
+}
+
+#[test]
+fn after_twenty_kills_at_random_moments_each_next_run_converges() {
+    const COMPONENTS: [&str; 4] = ["plain-a", "plain-b", "chart-a", "chart-b"];
+    let server = Server::borrow();
+    server.kubectl("create namespace NAMESPACE");
+    server.kubectl("create configmap foreign");
+    let project = server.project(&manifests("anchor", ""));
+    project.write("anchor.yaml", stream(&[config_map("anchor", "")]));
+    project.succeeds(APPLY);
+
+    // Deals a dozen objects out among some of the components, and returns what should then exist.
+    let reshuffle = |random: &mut fastrand::Rng| {
+        let present: Vec<_> = COMPONENTS
+            .into_iter()
+            .filter(|_| random.u8(..4) > 0)
+            .collect();
+        let (value, owners) = (
+            random.u32(..).to_string(),
+            [(); 12].map(|()| random.usize(..=present.len())),
+        );
+        let mut blocks = manifests("anchor", "");
+        let mut expected = BTreeSet::from([
+            "anchor=".to_owned(),
+            "foreign=".to_owned(),
+            "kube-root-ca.crt=".to_owned(),
+        ]);
+        for (place, name) in present.iter().enumerate() {
+            let owned = (0..owners.len())
+                .filter(|index| owners[*index] == place)
+                .map(|index| format!("object-{index}"));
+            let objects: Vec<_> = owned
+                .clone()
+                .map(|object| config_map(&object, &value))
+                .collect();
+            expected.extend(owned.map(|object| format!("{object}={value}")));
+            project.write(&format!("{name}.yaml"), stream(&objects));
+            write_chart(&project, name, "1.0.0", &stream(&objects));
+            blocks += &if name.starts_with("chart") {
+                release(name, name, "")
+            } else {
+                manifests(name, "")
+            };
+        }
+        server.configure(&project, &blocks);
+        (
+            expected,
+            present
+                .into_iter()
+                .filter(|name| name.starts_with("chart"))
+                .collect::<Vec<_>>(),
+        )
+    };
+
+    let mut random = fastrand::Rng::with_seed(21);
+    for round in 0..20 {
+        let mut wanted = reshuffle(&mut random);
+        let mut apply = project
+            .command(PRUNE)
+            .stdout(Stdio::null())
+            .spawn()
+            .unwrap();
+        // Moments are counted in steps that have begun, so that they fall within the run on any machine.
+        let mut progress = BufReader::new(apply.stderr.take().unwrap()).lines();
+        progress
+            .by_ref()
+            .map(Result::unwrap)
+            .filter(|line| line.starts_with("- "))
+            .nth(random.usize(1..6));
+        std::thread::sleep(Duration::from_millis(random.u64(..250)));
+        apply.kill().unwrap();
+        apply.wait().unwrap();
+        if random.bool() {
+            wanted = reshuffle(&mut random);
+        }
+
+        project.succeeds(PRUNE);
+        let live = server.kubectl(
+            r"get configmaps -o 'jsonpath={range .items[*]}{.metadata.name}={.data.value} {end}'",
+        );
+        assert_eq!(
+            live.split_whitespace()
+                .map(String::from)
+                .collect::<BTreeSet<_>>(),
+            wanted.0,
+            "round {round}"
+        );
+        let releases = releases(&server);
+        let deployed = releases.iter().map(|line| {
+            line.strip_suffix(" deployed")
+                .and_then(|line| line.split(' ').next())
+                .unwrap_or(line)
+        });
+        assert_eq!(deployed.collect::<Vec<_>>(), wanted.1, "round {round}");
+        assert_settled(&project);
+    }
+}

@@ -1,0 +1,62 @@
+use serde_json::json;
+
+use super::fixtures::*;
+use crate::support::{Outcome, Project};
+
+#[test]
+fn a_rehearsal_needs_no_cluster_reports_the_servers_word_and_cleans_up() {
+    let blocks = [
+        release("good", "good", ""),
+        manifests("bad", ""),
+        manifests("issued", "depends_on = [component.operator]"),
+        "component \"operator\" { source = \"external\" }\n".to_owned(),
+    ];
+    let project = Project::new(&format!(
+        "cluster \"self-managed\" {{\n{}}}",
+        blocks.concat().replace("NAMESPACE", "apps")
+    ));
+    let mut hook = config_map("hook", "");
+    hook["metadata"]["annotations"] = json!({"helm.sh/hook": "pre-install"});
+    write_chart(
+        &project,
+        "good",
+        "1.0.0",
+        &stream(&[deployment("good", Some(1)), hook]),
+    );
+    let mut misspelt = deployment("bad", Some(1));
+    misspelt["spec"]["replicsa"] = 1.into();
+    project.write("bad.yaml", stream(&[misspelt]));
+    project.write(
+        "issued.yaml",
+        stream(&[Widgets {
+            group: "example.com".into(),
+        }
+        .widget("v1", "one", json!({}))]),
+    );
+    project.write("scratch/.keep", "");
+
+    let rehearsed = Outcome::of(
+        project
+            .command("cluster rehearse --output json")
+            .env("TMPDIR", project.path("scratch")),
+    );
+    let result = rehearsed.exits(1).says("replicsa").json()["clusters"][0].take();
+    assert_eq!(
+        result["outcomes"],
+        json!([{"name": "good", "outcome": "Installed"}, {"name": "bad", "outcome": "Failed"}])
+    );
+    let not_tried = result["notTried"].to_string();
+    for expected in [
+        "pods",
+        "hooks of `good`: pre-install",
+        "`operator`: others install it",
+        "`issued`: the kind Widget",
+    ] {
+        assert!(not_tried.contains(expected), "{not_tried}");
+    }
+    assert_eq!(
+        std::fs::read_dir(project.path("scratch")).unwrap().count(),
+        1
+    );
+    assert!(!project.path(".stackctl").exists());
+}
