@@ -315,9 +315,28 @@ pub fn leaving_records(
     records.map(leave).collect()
 }
 
+/// Those of the records that this config has a component of, by name or by content.
+pub fn own_lineages(
+    request: &Request<'_>,
+    inventory: &Inventory,
+    sweeper: &Sweeper<'_>,
+) -> BTreeSet<String> {
+    let declared: BTreeSet<_> = request
+        .components
+        .iter()
+        .map(|component| &component.name)
+        .collect();
+    let shared = inventory
+        .records
+        .values()
+        .filter(|record| declared.contains(&record.component) || sweeper.inherits_from(record));
+    shared.map(|record| record.lineage.clone()).collect()
+}
+
 pub fn removals(
     request: &Request<'_>,
     inventory: &Inventory,
+    lineages: &BTreeSet<String>,
     sweeper: &Sweeper<'_>,
     leaving: Vec<Record>,
 ) -> Result<Vec<ComponentPlan>> {
@@ -329,12 +348,8 @@ pub fn removals(
     };
     // Whoever can destroy a cluster's infrastructure has its state, and so is its owner.
     let owns_infrastructure = request.cluster.platform.provides != Provides::ExistingCluster;
-    let is_this_repository = matches!(request.goal, Goal::Delete(_))
-        || matches!(request.goal, Goal::Destroy) && owns_infrastructure
-        || inventory
-            .records
-            .values()
-            .any(|record| declared(&record.component).is_some() || sweeper.inherits_from(record));
+    let may_remove_any = matches!(request.goal, Goal::Delete(_))
+        || matches!(request.goal, Goal::Destroy) && owns_infrastructure;
     let mut plans = Vec::new();
     for mut record in leaving {
         let mut notes = Vec::new();
@@ -354,9 +369,9 @@ pub fn removals(
             version: record.version.clone(),
             previous_version: record.version.clone(),
             notes,
-            kept_because: (!is_this_repository).then(|| {
+            kept_because: (!may_remove_any && !lineages.contains(&record.lineage)).then(|| {
                 format!(
-                    "this config shares no component with the cluster's records, so another repository may own it; if not, run `stackctl component delete {}`",
+                    "this config shares no component with the one that installed it, so another repository may own it; if not, run `stackctl component delete {}`",
                     record.component
                 )
             }),

@@ -151,10 +151,8 @@ impl Comparison<'_> {
         let sensitive = self.settle_ownership(component, plan.wanted.origin, live, &mut change)?;
         let mut takes_from = vec![MANAGER, HELM_MANAGER];
         takes_from.extend(change.adopted_from.iter().flat_map(|_| KUBECTL_MANAGERS));
-        let changes_hands = change.adopted_from.is_some() || !is_as_applied;
-        takes_from.retain(|other| {
-            changes_hands && *other != manager && fields::is_managed_by(live, &[other])
-        });
+
+        takes_from.retain(|other| *other != manager && fields::is_managed_by(live, &[other]));
         if !takes_from.is_empty() {
             plan.live_fingerprint = Some(fingerprint::of_live(
                 &id,
@@ -213,7 +211,7 @@ impl Comparison<'_> {
             change.notes.push("it was edited outside stackctl".into());
         }
         let shows = replaces || !change.fields.is_empty() || change.adopted_from.is_some();
-        plan.apply = shows || !is_as_applied;
+        plan.apply = shows || !is_as_applied || !takes_from.is_empty();
         plan.predecessors = takes_from;
         plan.change = shows.then_some(change);
         Ok(())

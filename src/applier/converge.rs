@@ -75,7 +75,7 @@ pub async fn converge(site: &Site, plan: &Plan, run: &Run<'_>) -> Result<Converg
         discovery: RefCell::new(Rc::new(site.discovery.clone())),
         discovered_at: Mutex::new(Instant::now()),
     };
-    if plan.claim.is_some() {
+    if plan.claim.is_some() && plan.has_work() {
         site.inventory
             .store_claim(&site.client, plan.claim.clone())
             .await?;

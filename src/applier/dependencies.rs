@@ -74,7 +74,12 @@ pub fn unmet(needed: &Draft<'_>, dependant: &str, readiness: &Readiness) -> Opti
 }
 
 /// Checks version ranges between what this run changes and what it leaves as it is installed.
-pub fn check_versions(plans: &[ComponentPlan], inventory: &Inventory, problems: &mut Diagnostics) {
+pub fn check_versions(
+    plans: &[ComponentPlan],
+    inventory: &Inventory,
+    installed: &BTreeMap<String, Option<String>>,
+    problems: &mut Diagnostics,
+) {
     let planned: BTreeMap<&str, &ComponentPlan> = plans
         .iter()
         .map(|plan| (plan.name.as_str(), plan))
@@ -95,10 +100,10 @@ pub fn check_versions(plans: &[ComponentPlan], inventory: &Inventory, problems: 
         .map(|plan| &plan.record);
     for record in applied.chain(left_alone) {
         for (needed, range) in &record.requires {
-            let (found, verb) = match (declared(needed), inventory.records.get(needed)) {
+            let (found, verb) = match (declared(needed), installed.get(needed)) {
                 (Some(plan), _) => (&plan.version, "would be"),
-                (None, Some(installed)) if declared(&record.component).is_some() => {
-                    (&installed.version, "is installed as")
+                (None, Some(version)) if declared(&record.component).is_some() => {
+                    (version, "is installed as")
                 }
                 _ => continue,
             };

@@ -15,7 +15,7 @@ pub struct Finding {
 }
 
 impl Finding {
-    fn missing(reason: String) -> Self {
+    pub fn missing(reason: String) -> Self {
         Self {
             readiness: Readiness::Failed(reason),
             version: None,

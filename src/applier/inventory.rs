@@ -13,8 +13,6 @@ use super::ownership::MANAGER;
 use super::record::{self, NAMESPACE, Record, STORED_LABEL};
 use crate::kubernetes::{Client, Mode};
 
-const SALT_NAME: &str = "fingerprint-salt";
-
 pub struct Inventory {
     pub tenant: Tenant,
     pub claims: Vec<Claim>,
@@ -26,7 +24,6 @@ pub struct Inventory {
     pub written_at: BTreeMap<String, String>,
     pub salt: Salt,
     salt_is_stored: bool,
-    versions: BTreeMap<String, Value>,
 }
 
 impl Inventory {
@@ -40,12 +37,14 @@ impl Inventory {
             written_at: BTreeMap::new(),
             salt: Salt::random()?,
             salt_is_stored: false,
-            versions: BTreeMap::new(),
         })
     }
 
     pub async fn read(client: &Client, tenant: Tenant) -> Result<Self> {
-        let (config_maps, salt) = (collection("configmaps"), path("secrets", SALT_NAME));
+        let (config_maps, salt) = (
+            collection("configmaps"),
+            path("secrets", &salt_name(&tenant)),
+        );
         let (stored, salt) =
             tokio::try_join!(client.list(&config_maps, STORED_LABEL), client.get(&salt))?;
         let mut inventory = Self::empty(tenant)?;
@@ -59,9 +58,6 @@ impl Inventory {
             inventory
                 .take_in(&item.name, &config_map)
                 .with_context(|| format!("cannot use the ConfigMap {NAMESPACE}/{}", item.name))?;
-            inventory
-                .versions
-                .insert(item.name, config_map["metadata"]["resourceVersion"].clone());
         }
         // The records of a tenant whose claim was removed hold nothing any more.
         let claims = &inventory.claims;
@@ -98,34 +94,41 @@ impl Inventory {
     }
 
     /// A plan is made without the lock, so whoever takes it checks that the plan still stands.
-    pub async fn check_unchanged(&self, client: &Client) -> Result<()> {
-        let mut versions = BTreeMap::new();
-        for item in client
-            .list_metadata(&collection("configmaps"), STORED_LABEL)
-            .await?
+    /// Other tenants may have come and gone meanwhile.
+    pub async fn catch_up(&mut self, client: &Client) -> Result<()> {
+        let now = Self::read(client, self.tenant.clone()).await?;
+        if (&now.records, now.own_claim(), now.salt_is_stored)
+            != (&self.records, self.own_claim(), self.salt_is_stored)
         {
-            let version = item.parse()?["metadata"]["resourceVersion"].take();
-            versions.insert(item.name, version);
-        }
-        if versions != self.versions {
             bail!(
                 "another run changed the cluster after this plan was made; run the command again"
             );
         }
+        self.claims = now.claims;
         Ok(())
     }
 
     /// Stores this tenant's claim, or with `None` gives it up.
     pub async fn store_claim(&self, client: &Client, own: Option<Claim>) -> Result<()> {
         if own.is_some() && !self.salt_is_stored {
-            let mut secret = record::stored("Secret", SALT_NAME, "salt");
+            let mut secret = record::stored("Secret", &salt_name(&self.tenant), "salt");
             secret["data"] = json!({"salt": STANDARD.encode(&self.salt.0)});
             client
-                .apply(&path("secrets", SALT_NAME), &secret, MANAGER, Mode::Write)
+                .apply(
+                    &path("secrets", &salt_name(&self.tenant)),
+                    &secret,
+                    MANAGER,
+                    Mode::Write,
+                )
                 .await?;
         }
         if self.own_claim() == own.as_ref() {
             return Ok(());
+        }
+        if own.is_none() {
+            client
+                .delete(&path("secrets", &salt_name(&self.tenant)), json!({}))
+                .await?;
         }
         let others = self
             .claims
@@ -135,9 +138,6 @@ impl Inventory {
         let claim_path = path("configmaps", claim::NAME);
         if claims.is_empty() {
             client.delete(&claim_path, json!({})).await?;
-            client
-                .delete(&path("secrets", SALT_NAME), json!({}))
-                .await?;
         } else {
             client
                 .apply(
@@ -170,6 +170,10 @@ pub async fn remove(client: &Client, record: &Record) -> Result<()> {
         .delete(&path("configmaps", &record.name()), json!({}))
         .await;
     removed.map(drop).context("cannot remove its record")
+}
+
+fn salt_name(tenant: &Tenant) -> String {
+    format!("salt-{}", tenant.label())
 }
 
 fn collection(plural: &str) -> String {

@@ -92,13 +92,16 @@ async fn await_expiry(client: &Client, reporter: &Reporter) -> Result<Option<Val
         {
             return Ok(Some(lease));
         }
-        if first_seen.is_none() {
+        // Two of this run's clusters share a server, and take turns.
+        let is_this_run =
+            holder == self::holder() && lease["metadata"]["annotations"] == annotations();
+        if first_seen.is_none() && !is_this_run {
             reporter.note(format!(
                 "The cluster is locked by {holder}; checking whether that run is still alive."
             ));
         }
         let outlasts_ours = left.is_some_and(|left| left.unsigned_abs() > DURATION + MARGIN);
-        if *first_seen.get_or_insert(renewed) != renewed || outlasts_ours {
+        if !is_this_run && (*first_seen.get_or_insert(renewed) != renewed || outlasts_ours) {
             let since = spec["acquireTime"].as_str().unwrap_or("an unknown time");
             bail!(
                 Diagnostic::error(format!("the cluster is locked by {holder}, since {since}"))
@@ -114,13 +117,9 @@ async fn take(client: &Client, expired: Option<Value>) -> Result<Value> {
     let mut lease = json!({
         "apiVersion": "coordination.k8s.io/v1",
         "kind": "Lease",
-        "metadata": {"name": NAME, "namespace": NAMESPACE},
+        "metadata": {"name": NAME, "namespace": NAMESPACE, "annotations": annotations()},
         "spec": {"holderIdentity": holder(), "leaseDurationSeconds": DURATION.as_secs(), "acquireTime": now, "renewTime": now},
     });
-    if let Some(machine) = process_space() {
-        lease["metadata"]["annotations"] =
-            json!({PROCESS_ANNOTATION: format!("{machine} {}", std::process::id())});
-    }
     if let Some(expired) = expired {
         lease["metadata"]["resourceVersion"] = expired["metadata"]["resourceVersion"].clone();
         return client.replace(&path(), &lease).await;
@@ -211,6 +210,10 @@ fn holder() -> String {
         host.display(),
         std::process::id()
     )
+}
+
+fn annotations() -> Value {
+    json!({PROCESS_ANNOTATION: format!("{} {}", process_space().unwrap_or_default(), std::process::id())})
 }
 
 /// Names the set of processes whose ids mean the same to us. Only Linux says.

@@ -64,7 +64,7 @@ impl Origin {
 }
 
 impl Tenant {
-    fn label(&self) -> String {
+    pub(super) fn label(&self) -> String {
         fingerprint::plain(&json!([self.stack, self.cluster]))
     }
 

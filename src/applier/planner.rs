@@ -1,6 +1,6 @@
 //! From components and a cluster to a plan. It writes nothing.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Result, bail};
 use futures::future::try_join_all;
@@ -19,7 +19,7 @@ use super::record::Record;
 use super::review::Review;
 use super::site::Site;
 use super::wanted::{self, Draft};
-use super::{assemble, dependencies, evidence, status};
+use super::{assemble, dependencies, evidence, fingerprint, status};
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::helm::Helm;
 use crate::object::readiness::Readiness;
@@ -71,9 +71,12 @@ pub async fn plan(request: &Request<'_>) -> Result<Plan> {
         .map(|draft| assemble::previous_record(draft, &kinds, &inventory.tenant))
         .collect();
 
+    let mut installed_versions = BTreeMap::new();
     let observed = observe(request, &drafts, &needed, records.iter().chain(&leaving)).await?;
     for draft in drafts.iter().filter(|draft| needed.contains(draft.name())) {
-        let readiness = status::as_dependency(request.site, draft, &observed).await?;
+        let Finding { readiness, version } =
+            status::as_dependency(request.site, draft, &observed).await?;
+        installed_versions.insert(draft.name().to_owned(), version);
         let dependant = drafts.iter().find(|other| {
             other.depends_on.contains(&draft.component.name)
                 && (other.selected || needed.contains(other.name()))
@@ -111,7 +114,19 @@ pub async fn plan(request: &Request<'_>) -> Result<Plan> {
             .transpose()?;
         cleanups.push((cleanup.unwrap_or_default(), notes));
     }
-    let removals = assemble::removals(request, inventory, &sweeper, leaving)?;
+    let lineages = assemble::own_lineages(request, inventory, &sweeper);
+    let removals = assemble::removals(request, inventory, &lineages, &sweeper, leaving)?;
+    let names: Vec<_> = drafts.iter().map(Draft::name).collect();
+    let lineage = lineages
+        .first()
+        .cloned()
+        .unwrap_or_else(|| fingerprint::plain(&names.into()));
+    for record in records
+        .iter_mut()
+        .filter(|record| record.lineage.is_empty())
+    {
+        record.lineage.clone_from(&lineage);
+    }
 
     let missing_namespaces = missing_namespaces(request, &drafts, &observed).await?;
     let provided_namespaces = provided_namespaces(&drafts);
@@ -149,7 +164,7 @@ pub async fn plan(request: &Request<'_>) -> Result<Plan> {
         open_groups: open_groups(request),
     };
     review.run(&mut plans, &mut problems);
-    dependencies::check_versions(&plans, inventory, &mut problems);
+    dependencies::check_versions(&plans, inventory, &installed_versions, &mut problems);
     crate::interrupt::check()?;
     if problems.has_errors() {
         bail!(problems);

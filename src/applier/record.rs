@@ -30,6 +30,8 @@ pub struct Record {
     pub stack: String,
     pub cluster: String,
     pub component: String,
+    /// Shared by the components that came from one config. Another value may mean another repository.
+    pub lineage: String,
     pub source: String,
     pub version: Option<String>,
     /// False from the first write of an apply until all is ready.

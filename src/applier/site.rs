@@ -71,9 +71,12 @@ impl Site {
     }
 
     /// From here on its client writes only while the lock is held.
-    pub async fn lock(&mut self, reporter: &Reporter) -> Result<Lock> {
+    pub async fn lock(&mut self, cluster: &Cluster, reporter: &Reporter) -> Result<Lock> {
         let lock = Lock::acquire(&self.client, reporter).await?;
-        if let Err(stale) = self.inventory.check_unchanged(&self.client).await {
+        let caught_up = self.inventory.catch_up(&self.client).await;
+        if let Err(stale) = caught_up
+            .and_then(|()| claim::check(&self.inventory.claims, cluster, &self.client.server()))
+        {
             lock.release().await;
             return Err(stale);
         }

@@ -4,6 +4,7 @@ use anyhow::Result;
 use serde::Serialize;
 use serde_json::Value;
 
+use super::external::Finding;
 use super::observe::{Live, Observed, Sought};
 use super::record::Record;
 use super::site::Site;
@@ -278,44 +279,52 @@ pub(super) async fn as_dependency(
     site: Option<&Site>,
     draft: &Draft<'_>,
     observed: &Observed,
-) -> Result<Readiness> {
-    let unready = |reason: String| Ok(Readiness::Waiting(format!("is not ready: {reason}")));
+) -> Result<Finding> {
     let component = draft.component;
-    if let (Some(site), Some(sought)) = (site, &component.external) {
-        return match external::find(
-            &site.client,
-            &site.discovery,
-            site.has_nodes,
-            component,
-            sought,
-        )
-        .await?
-        .readiness
-        {
-            Readiness::Ready => Ok(Readiness::Ready),
-            Readiness::Waiting(reason) | Readiness::Failed(reason) => unready(reason),
-        };
-    }
-    if component.source == "group" {
-        return Ok(Readiness::Ready);
-    }
-    let (Some(site), Some(record)) = (site, draft.previous) else {
-        return Ok(Readiness::Waiting("is not installed".into()));
+    let mut finding = match (site, &component.external, draft.previous) {
+        (Some(site), Some(sought), _) => {
+            external::find(
+                &site.client,
+                &site.discovery,
+                site.has_nodes,
+                component,
+                sought,
+            )
+            .await?
+        }
+        _ if component.source == "group" => Finding {
+            readiness: Readiness::Ready,
+            version: component.version.clone(),
+        },
+        (Some(site), _, Some(record)) => Finding {
+            readiness: installed_readiness(site, component, record, observed).await?,
+            version: record.version.clone(),
+        },
+        _ => return Ok(Finding::missing("is not installed".into())),
     };
+    if let Readiness::Waiting(reason) | Readiness::Failed(reason) = &mut finding.readiness {
+        reason.insert_str(0, "is not ready: ");
+    }
+    Ok(finding)
+}
+
+async fn installed_readiness(
+    site: &Site,
+    component: &Component,
+    record: &Record,
+    observed: &Observed,
+) -> Result<Readiness> {
     if !record.complete {
-        return unready("its last apply did not finish".into());
+        return Ok(Readiness::Waiting("its last apply did not finish".into()));
     }
     for (id, entry) in record.current_objects() {
-        match observed.get(id)? {
-            Live::Absent if !entry.expires => return unready(format!("{id} does not exist")),
-            Live::Present(live) => {
-                if let Readiness::Waiting(reason) | Readiness::Failed(reason) =
-                    waiting::verdict(site, component, id, &live).await
-                {
-                    return unready(format!("{id}: {reason}"));
-                }
-            }
-            Live::Absent | Live::Unknown => {}
+        let verdict = match observed.get(id)? {
+            Live::Absent if !entry.expires => Readiness::Waiting("it does not exist".into()),
+            Live::Present(live) => waiting::verdict(site, component, id, &live).await,
+            Live::Absent | Live::Unknown => Readiness::Ready,
+        };
+        if let Readiness::Waiting(reason) | Readiness::Failed(reason) = verdict {
+            return Ok(Readiness::Waiting(format!("{id}: {reason}")));
         }
     }
     Ok(Readiness::Ready)

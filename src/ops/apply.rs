@@ -174,7 +174,7 @@ impl Application<'_> {
 
     async fn lock(&mut self, plan: &mut ClusterPlan<'_>) -> Result<()> {
         if let Some((_, site)) = &mut plan.running {
-            self.lock = Some(site.lock(&plan.reporter).await?);
+            self.lock = Some(site.lock(plan.cluster, &plan.reporter).await?);
         }
         Ok(())
     }

@@ -86,7 +86,7 @@ async fn install(
         );
     }
     let reporter = context.reporter_for(cluster);
-    let lock = site.lock(&reporter).await?;
+    let lock = site.lock(cluster, &reporter).await?;
     let run = applier::Run {
         helm: &context.helm,
         reporter: &reporter,

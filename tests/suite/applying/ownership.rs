@@ -240,3 +240,28 @@ fn a_record_from_a_newer_stackctl_is_refused() {
         .says("format 2")
         .says("upgrade stackctl");
 }
+
+#[test]
+fn two_clusters_of_one_run_take_turns_on_a_shared_server_and_a_third_fails_alone() {
+    let server = Server::borrow();
+    let settings =
+        "for_each = toset([\"one\", \"two\"])\n cluster_name = each.key\n shared = true\n";
+    let project = server
+        .project(&(settings.to_owned() + &manifests("own", "").replace(".yaml", ".yaml.tera")));
+    project.write(
+        "own.yaml.tera",
+        "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: {{ cluster.name }}\n",
+    );
+    project.write(
+        "broken.hcl",
+        "cluster \"self-managed\" {\n cluster_name = \"broken\"\n kubeconfig = \"missing\"\n}",
+    );
+    project.fails(APPLY).says("--all-clusters");
+    project
+        .fails("cluster apply --confirm --all-clusters")
+        .says("Cluster broken failed")
+        .says("Cluster one is up to date")
+        .says("Cluster two is up to date");
+    assert_eq!(server.names("configmaps"), ["one", "two"]);
+    project.succeeds("cluster plan --detailed-exitcode --cluster one --cluster two");
+}

@@ -77,7 +77,7 @@ fn the_quickstart_goes_from_nothing_to_a_cluster_and_back() {
             .contains("PRIVATE KEY-----")
         {
             assert_eq!(
-                file.metadata().unwrap().permissions().mode() & 0o777,
+                std::fs::metadata(file.path()).unwrap().permissions().mode() & 0o777,
                 0o600,
                 "{file:?}"
             );

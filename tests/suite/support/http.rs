@@ -63,7 +63,12 @@ pub fn serve(handle: impl Fn(&mut Exchange) + Send + Sync + 'static) -> Listener
 pub fn serve_tls(handle: impl Fn(&mut Exchange) + Send + Sync + 'static) -> Listener {
     let made = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
     let key = PrivatePkcs8KeyDer::from(made.signing_key.serialize_der());
-    let config = ServerConfig::builder().with_no_client_auth();
+    let config =
+        ServerConfig::builder_with_provider(rustls::crypto::ring::default_provider().into());
+    let config = config
+        .with_safe_default_protocol_versions()
+        .unwrap()
+        .with_no_client_auth();
     let config = Arc::new(
         config
             .with_single_cert(vec![made.cert.der().clone()], key.into())
