@@ -52,7 +52,15 @@ impl Stack {
 
 /// Reads, checks and renders a stack. On failure, the warnings come with the errors.
 pub fn load(options: &LoadOptions, secrets: &Secrets) -> Result<Stack, Diagnostics> {
-    let files = config::stack_files(&options.config)?;
+    load_files(config::stack_files(&options.config)?, options, secrets)
+}
+
+/// Like [`load`], for text that need not be on disk yet.
+pub fn load_files(
+    files: Vec<config::File>,
+    options: &LoadOptions,
+    secrets: &Secrets,
+) -> Result<Stack, Diagnostics> {
     let directory = match files.first() {
         Some(file) => file.source.directory.clone(),
         None => options.config.clone(),

@@ -21,6 +21,6 @@ mod selectors;
 mod terraform;
 
 pub use conflicts::Scopes;
-pub use load::{LoadOptions, Stack, load};
+pub use load::{LoadOptions, Stack, load, load_files};
 pub use model::*;
 pub use order::{Cycle, order, reaches};
