@@ -4,5 +4,5 @@ mod support;
 
 mod applying;
 mod loading;
-mod tools;
+mod infrastructure;
 mod usage;

@@ -2,11 +2,12 @@
 
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
-use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::fs::symlink;
 use std::process::Command;
 
 use serde_json::Value;
 
+use super::script;
 use crate::support::{Outcome, Project, programs};
 
 /// A machine with an empty cache, whose PATH holds only the named programs.
@@ -25,12 +26,6 @@ fn install(project: &Project, flags: &str) -> Command {
         .env("PATH", project.path("bin"))
         .env("STACKCTL_CACHE_DIR", project.path("the cache"));
     command
-}
-
-fn script(project: &Project, name: &str, body: &str) {
-    let path = format!("bin/{name}");
-    project.write(&path, format!("#!/bin/sh\n{body}\n"));
-    std::fs::set_permissions(project.path(&path), PermissionsExt::from_mode(0o755)).unwrap();
 }
 
 fn tool<'a>(listing: &'a Value, name: &str) -> &'a Value {

@@ -1,0 +1,268 @@
+//! The cloud platforms against their real providers. Slow and large, so they run only on request:
+//! `cargo test --test suite cloud_providers -- --ignored`.
+
+use std::collections::BTreeMap;
+use std::process::Command;
+
+use serde_json::{Value, json};
+
+use super::backends::foreign_state;
+use super::cloud_configs::{KEY, rendered};
+use super::moto::{AWS, AZURE, Moto, offline_settings};
+use super::{APPLY, DESTROY, PLAN, changes, fixture, read_json, wait_until, with_machines};
+use crate::support::{Outcome, Project, programs};
+
+fn tofu(project: &Project, cluster: &str, provider: (&str, &str), verb: &str) -> Outcome {
+    let mut command = Command::new(programs::program("tofu"));
+    command
+        .args([verb, "-no-color"])
+        .args((verb == "init").then_some("-backend=false"))
+        .current_dir(project.path(&format!("out/{cluster}/terraform")))
+        .env("TF_CLI_CONFIG_FILE", offline_settings(project, provider));
+    Outcome::of(&mut command).exits(0)
+}
+
+fn list(moto: &Moto, service: &str, operation: &str, key: &str) -> Vec<Value> {
+    let answer = moto.call(service, operation, json!({}));
+    answer[key].as_array().unwrap().clone()
+}
+
+/// By their `Name` tag.
+fn running_instances(moto: &Moto) -> BTreeMap<String, Value> {
+    list(moto, "ec2", "describe_instances", "Reservations")
+        .iter()
+        .flat_map(|reservation| reservation["Instances"].as_array().unwrap())
+        .filter(|instance| instance["State"]["Name"] == "running")
+        .map(|instance| {
+            let mut tags = instance["Tags"].as_array().unwrap().iter();
+            let name = &tags.find(|tag| tag["Key"] == "Name").unwrap()["Value"];
+            (name.as_str().unwrap().to_owned(), instance.clone())
+        })
+        .collect()
+}
+
+fn assert_nothing_is_left(moto: &Moto) {
+    assert!(running_instances(moto).is_empty());
+    let networks = list(moto, "ec2", "describe_vpcs", "Vpcs");
+    assert!(networks.iter().all(|network| network["IsDefault"] == true));
+    for (service, operation, key) in [
+        ("ec2", "describe_addresses", "Addresses"),
+        ("ec2", "describe_launch_templates", "LaunchTemplates"),
+        ("eks", "list_clusters", "clusters"),
+        ("elbv2", "describe_load_balancers", "LoadBalancers"),
+        ("elbv2", "describe_target_groups", "TargetGroups"),
+        ("iam", "list_roles", "Roles"),
+        (
+            "iam",
+            "list_open_id_connect_providers",
+            "OpenIDConnectProviderList",
+        ),
+    ] {
+        assert_eq!(list(moto, service, operation, key), [Value::Null; 0]);
+    }
+}
+
+fn create_bucket(moto: &Moto) {
+    let place = json!({"LocationConstraint": "eu-central-1"});
+    let bucket = json!({"Bucket": "states", "CreateBucketConfiguration": place});
+    moto.call("s3", "create_bucket", bucket);
+}
+
+fn s3_backend(key: &str, more: &str) -> String {
+    let place = "bucket = \"states\"\nregion = \"eu-central-1\"\nuse_path_style = true";
+    format!("backend \"s3\" {{\n{place}\nkey = \"{key}\"\n{more}\n}}\n")
+}
+
+#[test]
+#[ignore = "needs the cloud providers"]
+fn minimal_and_full_configs_are_valid() {
+    for (platform, provider) in [("aws", AWS), ("eks", AWS), ("aks", AZURE)] {
+        let project = rendered(platform);
+        for cluster in ["minimal", "full"] {
+            tofu(&project, cluster, provider, "init");
+            tofu(&project, cluster, provider, "validate").never_says("Warning");
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs the cloud providers"]
+fn aks_applies_against_a_mock_provider() {
+    let project = rendered("aks");
+    let test = std::fs::read(fixture("clouds/aks.tftest.hcl")).unwrap();
+    project.write("out/full/terraform/aks.tftest.hcl", test);
+    tofu(&project, "full", AZURE, "init");
+    tofu(&project, "full", AZURE, "test").says("1 passed, 0 failed");
+}
+
+#[test]
+#[ignore = "needs the cloud providers"]
+fn aws_is_made_changed_and_destroyed() {
+    let moto = Moto::start();
+    create_bucket(&moto);
+    let zone = json!({"Name": "example.com", "CallerReference": "test"});
+    moto.call("route53", "create_hosted_zone", zone);
+    let project = Project::empty();
+    let configure = |settings: &str| {
+        let fixed = "cluster_name = \"blue\"\ndns_zone = \"example.com\"\nenable_csi = true";
+        let cluster = format!("cluster \"aws\" {{\n{fixed}\n{KEY}\n{settings}\n}}");
+        project.write("stack.hcl", s3_backend("acme/stack.tfstate", "") + &cluster);
+    };
+    let first = "worker_pool \"first\" {}";
+    let second = |count: u8| {
+        let flatcar = "os_channel = \"stable\"\ninstance_type = \"t4g.medium\"";
+        format!("worker_pool \"second\" {{\n{flatcar}\ncount = {count}\n}}")
+    };
+
+    configure(&format!("{first}\n{}", second(1)));
+    moto.run(&project, APPLY).exits(0);
+    let made = running_instances(&moto);
+    assert_eq!(
+        made["blue-controller-0"]["ImageId"],
+        "ami-000000000000000a1"
+    );
+    assert_eq!(made["blue-second-0"]["ImageId"], "ami-000000000000000b1");
+    assert_eq!(
+        made["blue-first-0"]["MetadataOptions"]["HttpTokens"],
+        "required"
+    );
+    let volumes = list(&moto, "ec2", "describe_volumes", "Volumes");
+    assert_eq!(volumes.len(), 3);
+    assert!(volumes.iter().all(|volume| volume["Encrypted"] == true));
+
+    std::fs::remove_dir_all(project.path(".stackctl")).unwrap();
+    assert_eq!(changes(&moto.run(&project, PLAN).exits(0)), [""; 0]);
+
+    configure(&format!(
+        "os_channel = \"stable\"\ncontroller_type = \"t4g.medium\"\n{}",
+        second(1)
+    ));
+    let refusal = r#"aws_instance.host["controller-0"] needs --allow-replace"#;
+    moto.run(&project, APPLY).exits(1).says(refusal);
+
+    configure(&second(2));
+    moto.run(&project, APPLY).exits(0).never_says("second-0");
+    let changed = running_instances(&moto);
+    let names: Vec<_> = changed.keys().collect();
+    assert_eq!(
+        names,
+        ["blue-controller-0", "blue-second-0", "blue-second-1"]
+    );
+    for kept in ["blue-controller-0", "blue-second-0"] {
+        assert_eq!(changed[kept]["InstanceId"], made[kept]["InstanceId"]);
+    }
+
+    moto.run(&project, DESTROY).exits(0);
+    assert_nothing_is_left(&moto);
+}
+
+#[test]
+#[ignore = "needs the cloud providers"]
+fn eks_is_made_and_destroyed() {
+    let moto = Moto::start();
+    let project = Project::new(
+        r#"
+        backend "local" {}
+        cluster "eks" {
+          terraform_files = ["queue.tf"]
+          worker_pool "general" { count = 2 }
+          worker_pool "batch" {
+            spot          = true
+            maximum_count = 4
+            taints        = { batch = ":NoExecute" }
+          }
+        }"#,
+    );
+    let own = "resource \"aws_sqs_queue\" \"jobs\" {\n  name = \"${var.cluster_name}-jobs\"\n}\n";
+    project.write("queue.tf", own);
+    moto.run(&project, APPLY)
+        .exits(0)
+        .says("aws_sqs_queue.jobs");
+
+    let groups = moto.call("eks", "list_nodegroups", json!({"clusterName": "default"}));
+    let mut names = groups["nodegroups"].as_array().unwrap().iter();
+    assert_eq!(names.len(), 2);
+    let batch = names.find(|name| name.as_str().unwrap().starts_with("batch-"));
+    let which = json!({"clusterName": "default", "nodegroupName": batch});
+    let batch = &moto.call("eks", "describe_nodegroup", which)["nodegroup"];
+    assert_eq!(batch["capacityType"], "SPOT");
+    assert_eq!(batch["scalingConfig"]["maxSize"], 4);
+    let state = read_json(&project, ".stackctl/default/state/terraform.tfstate");
+    let kubeconfig = state["outputs"]["kubeconfig"]["value"].as_str().unwrap();
+    let kubeconfig = kube::config::Kubeconfig::from_yaml(kubeconfig).unwrap();
+    let login = kubeconfig.auth_infos[0]
+        .auth_info
+        .clone()
+        .unwrap()
+        .exec
+        .unwrap();
+    assert_eq!(login.args.unwrap()[..2], ["eks", "get-token"]);
+
+    moto.run(&project, DESTROY).exits(0);
+    assert_nothing_is_left(&moto);
+}
+
+#[test]
+#[ignore = "needs the cloud providers"]
+fn s3_state_is_locked_guarded_and_moved() {
+    let moto = Moto::start();
+    create_bucket(&moto);
+    let table = json!({
+        "TableName": "locks", "BillingMode": "PAY_PER_REQUEST",
+        "KeySchema": [{"AttributeName": "LockID", "KeyType": "HASH"}],
+        "AttributeDefinitions": [{"AttributeName": "LockID", "AttributeType": "S"}],
+    });
+    moto.call("dynamodb", "create_table", table);
+    let pause =
+        "cd ../../..; touch paused; until [ -e resume ] || [ ! -e paused ]; do sleep 0.1; done";
+    let cluster = |name: &str| {
+        format!("cluster \"./machines\" {{\ncluster_name = \"{name}\"\non_create = \"{pause}\"\n}}")
+    };
+
+    for (key, lock) in [
+        ("a/stack.tfstate", ""),
+        ("top.tfstate", "dynamodb_table = \"locks\""),
+    ] {
+        let config = s3_backend(key, lock) + &cluster("blue");
+        let (desk, pipeline) = (with_machines(&config), with_machines(&config));
+        let first = moto.command(&desk, APPLY).spawn().unwrap();
+        wait_until("the first apply is under way", || {
+            desk.path("paused").exists()
+        });
+        moto.run(&pipeline, APPLY)
+            .exits(1)
+            .says("state lock")
+            .says("Who:");
+        moto.run(&pipeline, PLAN).exits(0);
+        desk.write("resume", "");
+        Outcome::from(first.wait_with_output().unwrap()).exits(0);
+
+        pipeline.write("stack.hcl", s3_backend(key, lock) + &cluster("green"));
+        moto.run(&pipeline, APPLY)
+            .exits(1)
+            .says("still has state for `blue`");
+
+        for backend in [
+            "backend \"local\" {}\n".to_owned(),
+            s3_backend(&format!("new/{key}"), lock),
+        ] {
+            desk.write("stack.hcl", backend + &cluster("blue"));
+            moto.run(&desk, APPLY)
+                .exits(0)
+                .says("Move state")
+                .never_says("terraform_data");
+        }
+        pipeline.write("stack.hcl", desk.read("stack.hcl"));
+        assert_eq!(changes(&moto.run(&pipeline, PLAN).exits(0)), [""; 0]);
+    }
+
+    let key = "lokomotive/terraform.tfstate";
+    moto.call(
+        "s3",
+        "put_object",
+        json!({"Bucket": "states", "Key": key, "Body": foreign_state()}),
+    );
+    let project = with_machines(&(s3_backend(key, "") + &cluster("blue")));
+    let refusal = format!("s3://states/{key} holds Terraform state that stackctl did not write");
+    moto.run(&project, PLAN).exits(1).says(&refusal);
+}

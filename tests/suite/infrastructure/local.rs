@@ -1,0 +1,158 @@
+//! The `local` platform's control plane.
+
+use std::net::TcpListener;
+use std::os::unix::fs::PermissionsExt;
+use std::process::Command;
+
+use stackctl::process::daemon::Daemon;
+
+use super::{APPLY, DESTROY, assert_settled, changes, read_json, wait_until};
+use crate::support::{Outcome, Project, programs};
+
+const ASSETS: &str = ".stackctl/default";
+const PROGRAMS: [&str; 3] = ["etcd", "kube-apiserver", "kube-controller-manager"];
+
+fn daemon(project: &Project, name: &str) -> Daemon {
+    Daemon::new(&project.path(&format!("{ASSETS}/control-plane")), name)
+}
+
+fn port(project: &Project, name: &str) -> u16 {
+    let record = read_json(
+        project,
+        &format!("{ASSETS}/control-plane/control-plane.json"),
+    );
+    record["ports"][name].as_u64().unwrap().try_into().unwrap()
+}
+
+fn kubectl(project: &Project, arguments: &str) -> Outcome {
+    let mut command = Command::new(programs::program("kubectl"));
+    command
+        .env(
+            "KUBECONFIG",
+            project.path(&format!("{ASSETS}/auth/kubeconfig")),
+        )
+        .env("KUBECACHEDIR", project.path("kubectl-cache"))
+        .args(arguments.split(' '));
+    Outcome::of(&mut command)
+}
+
+/// The status of a request over TLS, or `None` if the connection is refused.
+async fn status(project: &Project, port: u16, client: Option<&str>) -> Option<u16> {
+    let mut builder = stackctl::tools::http_client().no_proxy();
+    let pki = |name: &str| project.read(&format!("{ASSETS}/terraform/pki/{name}"));
+    let authorities = ["kubernetes-authority.crt", "etcd-authority.crt"]
+        .map(|name| reqwest::Certificate::from_pem(pki(name).as_bytes()).unwrap());
+    if let Some(name) = client {
+        let pem = pki(&format!("{name}.crt")) + &pki(&format!("{name}.key"));
+        builder = builder.identity(reqwest::Identity::from_pem(pem.as_bytes()).unwrap());
+    }
+    let client = builder.tls_certs_only(authorities).build().unwrap();
+    let response = client
+        .get(format!("https://127.0.0.1:{port}/version"))
+        .send();
+    Some(response.await.ok()?.status().as_u16())
+}
+
+async fn assert_locked_down(project: &Project) {
+    let api_server = port(project, "apiServer");
+    assert_eq!(status(project, api_server, None).await, Some(401));
+    assert_eq!(status(project, api_server, Some("admin")).await, Some(200));
+    for etcd in [port(project, "etcdClient"), port(project, "etcdPeer")] {
+        assert_eq!(status(project, etcd, None).await, None);
+        assert_eq!(status(project, etcd, Some("admin")).await, None);
+        assert_eq!(status(project, etcd, Some("etcd")).await, Some(200));
+    }
+    kubectl(project, "auth can-i list secrets --as somebody")
+        .exits(1)
+        .says("no");
+
+    for entry in walkdir::WalkDir::new(project.path(ASSETS)) {
+        let path = entry.unwrap().into_path();
+        let text = std::fs::read_to_string(&path).unwrap_or_default();
+        if text.contains("PRIVATE KEY") || text.contains("client-key-data") {
+            let mode = path.metadata().unwrap().permissions().mode();
+            assert_eq!(mode & 0o777, 0o600, "{}", path.display());
+        }
+    }
+}
+
+#[tokio::test]
+async fn lives_through_a_kill_a_restart_and_a_taken_port_until_it_is_destroyed() {
+    let project = Project::new("cluster \"local\" {}");
+    let mut killed = project.command("cluster apply --confirm").spawn().unwrap();
+    wait_until("etcd runs", || {
+        daemon(&project, "etcd").is_running().unwrap()
+    });
+    killed.kill().unwrap();
+    killed.wait().unwrap();
+
+    project.succeeds("cluster apply --confirm");
+    kubectl(&project, "create configmap kept").exits(0);
+    assert_locked_down(&project).await;
+    project.succeeds("cluster plan --detailed-exitcode");
+
+    for name in PROGRAMS {
+        daemon(&project, name).kill().await.unwrap();
+    }
+    let earlier = port(&project, "apiServer");
+    let mut squatter = None;
+    wait_until("the port is free", || {
+        squatter = TcpListener::bind(("127.0.0.1", earlier)).ok();
+        squatter.is_some()
+    });
+    let plan = project.succeeds("cluster plan --output json");
+    assert_eq!(changes(&plan), ["Update control_plane"]);
+    project.succeeds("cluster apply --confirm");
+    assert_ne!(port(&project, "apiServer"), earlier);
+    kubectl(&project, "get configmap kept").exits(0);
+
+    let ports = ["apiServer", "etcdClient"].map(|name| port(&project, name));
+    project.succeeds("cluster destroy --confirm");
+    assert!(!project.path(ASSETS).exists());
+    for port in ports {
+        wait_until("nothing listens", || {
+            TcpListener::bind(("127.0.0.1", port)).is_ok()
+        });
+    }
+}
+
+#[test]
+fn a_start_that_fails_says_why_and_leaves_nothing_running() {
+    let project = Project::new("cluster \"local\" { api_server_flags = [\"--no-such-flag\"] }");
+    project
+        .fails("cluster apply --confirm")
+        .says("kube-apiserver has ended")
+        .says("unknown flag: --no-such-flag");
+    for name in PROGRAMS {
+        assert!(!daemon(&project, name).is_running().unwrap());
+    }
+}
+
+#[test]
+fn terraform_and_opentofu_take_turns_offline_whatever_the_users_settings() {
+    let project = Project::new("cluster \"local\" {}");
+    project.write("broken.tfrc", "provider_installation {");
+    let key = format!("{ASSETS}/terraform/pki/admin.key");
+    // Installs the providers, which a PATH of one program could not.
+    programs::search_path();
+    let apply = |program: &str| {
+        let mut command = project.command(APPLY);
+        command
+            .env("PATH", programs::folder_of(program).join("bin"))
+            .env("TF_CLI_CONFIG_FILE", project.path("broken.tfrc"))
+            .env("TF_CLI_ARGS_plan", "-no-such-flag")
+            .env("TF_WORKSPACE", "other");
+        let version = stackctl::tools::pinned_package(program).unwrap().version;
+        Outcome::of(&mut command)
+            .exits(0)
+            .says(&format!("{program} {version}"));
+        project.read(&key)
+    };
+    let made = apply("tofu");
+    for program in ["terraform", "tofu"] {
+        std::fs::remove_file(project.path(&key)).unwrap();
+        assert_eq!(apply(program), made);
+    }
+    assert_settled(&project);
+    project.succeeds(DESTROY);
+}
