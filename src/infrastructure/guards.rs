@@ -133,6 +133,12 @@ pub fn check_unprotected(cluster: &Cluster, state: &State, doing: &str) -> Resul
 
 /// The addresses of the changes that would destroy or replace the cluster or a controller.
 pub fn vital_losses(state: &State, changes: &[Change]) -> Vec<String> {
+    // A first apply that was cut short has left no cluster to lose.
+    let outputs = state.outputs();
+    let was_reachable = outputs.contains_key("kubeconfig") || outputs.contains_key("hosts");
+    if state.has_tainted_resources() && !was_reachable {
+        return Vec::new();
+    }
     let controllers = controller_addresses(state);
     changes
         .iter()

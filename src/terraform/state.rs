@@ -105,6 +105,12 @@ impl State {
         })
     }
 
+    /// Terraform replaces a resource whose creation it did not see finish.
+    pub fn has_tainted_resources(&self) -> bool {
+        let mut instances = self.managed().flat_map(|resource| &resource.instances);
+        instances.any(|instance| instance["status"] == "tainted")
+    }
+
     /// Terraform cannot install the providers that such state names.
     pub fn needs_opentofu(&self) -> bool {
         let mut providers = self.resources.iter().map(|resource| &resource.provider);

@@ -5,4 +5,5 @@ mod support;
 mod applying;
 mod loading;
 mod infrastructure;
+mod loading;
 mod usage;

@@ -218,7 +218,8 @@ fn a_destroy_that_fails_halfway_can_be_finished() {
 
 #[test]
 fn an_asset_dir_may_hold_the_users_files() {
-    let project = with_machines(&config(r#"asset_dir = ".""#));
+    let project = with_machines(&config(r#"asset_dir = "mine""#));
+    project.write("mine/notes.txt", "");
     let git = |arguments: &[&str]| {
         let mut command = Command::new("git");
         Outcome::of(command.args(arguments).current_dir(project.root()))
@@ -226,10 +227,13 @@ fn an_asset_dir_may_hold_the_users_files() {
             .stdout
     };
     git(&["init", "--quiet"]);
-    let before = git(&["status", "--porcelain", "--ignored"]);
+    let before = git(&["status", "--porcelain", "-uall", "--ignored"]);
     project.succeeds(APPLY);
-    assert!(project.path("state/terraform.tfstate").exists());
-    assert_eq!(git(&["status", "--porcelain"]), before);
+    assert!(project.path("mine/state/terraform.tfstate").exists());
+    assert_eq!(git(&["status", "--porcelain", "-uall"]), before);
     project.succeeds(DESTROY);
-    assert_eq!(git(&["status", "--porcelain", "--ignored"]), before);
+    assert_eq!(
+        git(&["status", "--porcelain", "-uall", "--ignored"]),
+        before
+    );
 }

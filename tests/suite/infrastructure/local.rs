@@ -6,7 +6,7 @@ use std::process::Command;
 
 use stackctl::process::daemon::Daemon;
 
-use super::{APPLY, DESTROY, assert_settled, changes, read_json, wait_until};
+use super::{APPLY, DESTROY, changes, read_json, wait_until, with_machines};
 use crate::support::{Outcome, Project, programs};
 
 const ASSETS: &str = ".stackctl/default";
@@ -76,6 +76,37 @@ async fn assert_locked_down(project: &Project) {
     }
 }
 
+/// That platform is given `terraform_files`, whose output a component uses.
+fn assert_serves_a_platform_that_outputs_its_kubeconfig(host: &Project) {
+    let project = with_machines(
+        r#"
+        backend "local" {}
+        cluster "./machines" {
+          kubeconfig      = file("kubeconfig")
+          terraform_files = ["own.tf"]
+          component "note" {
+            source    = "manifests"
+            namespace = "default"
+            files     = ["note.yaml.tera"]
+            values    = { id = cluster.outputs.id }
+          }
+        }"#,
+    );
+    let note =
+        "{apiVersion: v1, kind: ConfigMap, metadata: {name: note}, data: {id: '{{ values.id }}'}}";
+    project
+        .write("kubeconfig", host.succeeds("cluster kubeconfig").stdout)
+        .write(
+            "own.tf",
+            "output \"id\" { value = terraform_data.cluster.id }",
+        )
+        .write("note.yaml.tera", note)
+        .succeeds("cluster apply --confirm");
+    let state = read_json(&project, &format!("{ASSETS}/state/terraform.tfstate"));
+    let applied = kubectl(host, "get configmap note --output jsonpath={.data.id}").exits(0);
+    assert_eq!(applied.stdout, state["outputs"]["id"]["value"]);
+}
+
 #[tokio::test]
 async fn lives_through_a_kill_a_restart_and_a_taken_port_until_it_is_destroyed() {
     let project = Project::new("cluster \"local\" {}");
@@ -105,6 +136,8 @@ async fn lives_through_a_kill_a_restart_and_a_taken_port_until_it_is_destroyed()
     project.succeeds("cluster apply --confirm");
     assert_ne!(port(&project, "apiServer"), earlier);
     kubectl(&project, "get configmap kept").exits(0);
+
+    assert_serves_a_platform_that_outputs_its_kubeconfig(&project);
 
     let ports = ["apiServer", "etcdClient"].map(|name| port(&project, name));
     project.succeeds("cluster destroy --confirm");
@@ -153,6 +186,8 @@ fn terraform_and_opentofu_take_turns_offline_whatever_the_users_settings() {
         std::fs::remove_file(project.path(&key)).unwrap();
         assert_eq!(apply(program), made);
     }
-    assert_settled(&project);
+    project
+        .succeeds(&format!("{APPLY} --verbose"))
+        .never_says("tofu plan");
     project.succeeds(DESTROY);
 }
