@@ -3,7 +3,6 @@
 mod support;
 
 mod applying;
-mod loading;
 mod infrastructure;
 mod loading;
 mod usage;
