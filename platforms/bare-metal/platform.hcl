@@ -25,47 +25,11 @@ block "controller" {
 block "worker_pool" {
   description  = "Workers that share labels and taints. With no pool, the controllers run the workloads."
   label_format = "name"
-
-  setting "labels" {
-    type        = map(string)
-    description = "Labels of the pool's nodes."
-    default     = {}
-  }
-
-  setting "taints" {
-    type        = map(string)
-    description = "Taints of the pool's nodes, as `key = \"value:Effect\"`."
-    default     = {}
-  }
+  include      = ["node-labels"]
 
   block "host" {
     description = "One worker. The label is its node's name."
     include     = ["ssh-host"]
-  }
-
-  check {
-    condition = alltrue([
-      for key, value in merge(self.labels, { for key, taint in self.taints : key => "" }) :
-      can(regex("^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$", key))
-    ])
-    error_message = "the pool \"${label}\" has a label or taint whose key Kubernetes does not accept"
-    help          = "a key is an optional DNS name and `/`, then at most 63 letters, digits, `-`, `_` and `.`"
-  }
-
-  check {
-    condition     = alltrue([for value in values(self.labels) : can(regex("^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$", value))])
-    error_message = "a label's value must be at most 63 letters, digits, `-`, `_` and `.`, and start and end with a letter or digit"
-    setting       = "labels"
-  }
-
-  check {
-    condition = alltrue([
-      for taint in values(self.taints) :
-      can(regex("^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?:(NoSchedule|PreferNoSchedule|NoExecute)$", taint))
-    ])
-    error_message = "a taint must be \"value:Effect\" or \":Effect\""
-    help          = "the effects are NoSchedule, PreferNoSchedule and NoExecute"
-    setting       = "taints"
   }
 }
 

@@ -28,6 +28,8 @@ const OPTIONS: [&str; 6] = [
 ];
 /// What `ssh` exits with when the connection fails, and not the command.
 const CONNECTION_FAILED: i32 = 255;
+/// sudo says this on many a healthy host, and carries on.
+const SUDO_WARNING: &str = "sudo: unable to resolve host";
 const LINES_IN_ERROR: usize = 25;
 const HEARTBEAT: Duration = Duration::from_secs(2);
 
@@ -224,8 +226,11 @@ fn check(output: &Output, printed: &str) -> Result<()> {
     if output.status.success() {
         return Ok(());
     }
-    let errors = String::from_utf8_lossy(&output.stderr).replace('\r', "");
-    let errors = errors.trim();
+    let errors = String::from_utf8_lossy(&output.stderr);
+    let errors = errors
+        .lines()
+        .filter(|line| !line.starts_with(SUDO_WARNING));
+    let errors = errors.collect::<Vec<_>>().join("\n");
     if output.status.code() == Some(CONNECTION_FAILED) && !errors.is_empty() {
         if errors.contains("REMOTE HOST IDENTIFICATION HAS CHANGED") {
             let place = errors.lines().find(|line| line.starts_with("Offending"));
@@ -245,6 +250,7 @@ fn check(output: &Output, printed: &str) -> Result<()> {
     }
     match format!("{printed}\n{errors}").trim() {
         "" => bail!("ssh ended with {}", output.status),
+        said if said.contains('\n') => bail!("its output ends:\n{said}"),
         said => bail!("{said}"),
     }
 }

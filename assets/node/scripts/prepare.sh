@@ -10,8 +10,6 @@ install_packages() {
   has curl || missing+=(curl ca-certificates)
   has iptables || missing+=(iptables)
   [[ -x /opt/cni/bin/bridge || -x $packaged_plugins/bridge ]] || missing+=(containernetworking-plugins)
-  # containerd starts no container on an AppArmor kernel without the parser.
-  [[ $(cat /sys/module/apparmor/parameters/enabled 2>/dev/null) != Y ]] || has apparmor_parser || missing+=(apparmor)
   ((${#missing[@]} > 0)) || return 0
   echo "installing ${missing[*]}"
   export DEBIAN_FRONTEND=noninteractive
