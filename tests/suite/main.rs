@@ -4,5 +4,6 @@ mod support;
 
 mod applying;
 mod infrastructure;
+mod hosts;
 mod loading;
 mod usage;

@@ -1,0 +1,30 @@
+cluster "bare-metal" {
+  cluster_name         = "testbed"
+  kubernetes_version   = var.kubernetes_version
+  include              = [component_set.web]
+  network              = "bridge"
+  api_endpoint         = "10.77.0.11"
+  ssh_user             = "admin"
+  ssh_config_file      = "${var.testbed}/ssh_config"
+  release_folder       = var.release_url == null ? "${var.testbed}/releases" : null
+  release_url          = var.release_url
+  certificate_lifetime = var.certificate_lifetime
+  oidc_issuer_url      = var.oidc_issuer_url
+  kubeadm_patches      = local.kubeadm_patches
+
+  controller "cp" {
+    for_each = { for number in var.controllers : number => 22200 + number }
+    address  = "127.0.0.1"
+    ssh_port = each.value
+  }
+
+  worker_pool "general" {
+    labels = var.labels
+    taints = var.taints
+    host "node" {
+      for_each = { for number in var.workers : number => 22200 + number }
+      address  = "127.0.0.1"
+      ssh_port = each.value
+    }
+  }
+}

@@ -1,0 +1,11 @@
+//! The bootstrap, as far as it can be tested without a host to change. tests/hosts has the rest.
+
+mod api;
+mod commands;
+mod kubeadm;
+mod plan;
+mod refusals;
+mod scripts;
+mod ssh;
+mod sshd;
+mod world;

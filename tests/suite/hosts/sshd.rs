@@ -1,0 +1,111 @@
+//! A real sshd on loopback, which logs in as whoever runs the tests.
+
+use std::net::{TcpListener, TcpStream};
+use std::os::unix::fs::PermissionsExt;
+use std::process::{Child, Command, Stdio};
+use std::time::Duration;
+
+use crate::support::Project;
+
+pub struct Sshd {
+    pub port: u16,
+    pub files: Project,
+    process: Child,
+}
+
+impl Sshd {
+    /// `settings` are further lines of its config.
+    pub fn start(settings: &str) -> Self {
+        let files = Project::empty();
+        for key in ["host_key", "user_key"] {
+            let mut command = Command::new("ssh-keygen");
+            command
+                .args(["-q", "-t", "ed25519", "-N", "", "-f"])
+                .arg(files.path(key));
+            assert!(command.status().unwrap().success());
+        }
+        // The scripts that these tests run need no privileges, so they get none.
+        files.write("bin/sudo", "#!/bin/sh\nshift 2\nexec \"$@\"\n");
+        std::fs::set_permissions(files.path("bin/sudo"), PermissionsExt::from_mode(0o755)).unwrap();
+        let port = unused_port();
+        let folder = files.root().display();
+        files.write(
+            "sshd_config",
+            format!(
+                "ListenAddress 127.0.0.1:{port}\nHostKey \"{folder}/host_key\"\nPidFile none\nStrictModes no\n\
+                 AuthorizedKeysFile \"{folder}/user_key.pub\"\nAuthenticationMethods publickey\n\
+                 SetEnv \"PATH={folder}/bin:/usr/bin:/bin\"\n{settings}\n"
+            ),
+        );
+        files.write(
+            "ssh_config",
+            format!(
+                "IdentityFile \"{folder}/user_key\"\nIdentitiesOnly yes\nIdentityAgent none\n\
+                 UserKnownHostsFile \"{folder}/known_hosts\"\nKexAlgorithms curve25519-sha256\n"
+            ),
+        );
+        if nix::unistd::geteuid().is_root() {
+            std::fs::create_dir_all("/run/sshd").unwrap();
+        }
+        let mut command = Command::new("/usr/sbin/sshd");
+        command
+            .arg("-Df")
+            .arg(files.path("sshd_config"))
+            .arg("-E")
+            .arg(files.path("log"));
+        let mut process = command
+            .stdin(Stdio::null())
+            .spawn()
+            .expect("these tests need OpenSSH's server");
+        while TcpStream::connect(("127.0.0.1", port)).is_err() {
+            assert!(
+                process.try_wait().unwrap().is_none(),
+                "{}",
+                files.read("log")
+            );
+            std::thread::sleep(Duration::from_millis(10));
+        }
+        Self {
+            port,
+            files,
+            process,
+        }
+    }
+
+    pub fn add_client_config(&self, lines: &str) {
+        self.files.write(
+            "ssh_config",
+            format!("{}{lines}\n", self.files.read("ssh_config")),
+        );
+    }
+
+    /// A cluster whose one controller is this server.
+    pub fn config(&self) -> String {
+        format!(
+            "cluster \"bare-metal\" {{\n  network = \"bridge\"\n  ssh_config_file = {:?}\n  \
+             controller \"cp-1\" {{\n    address = \"127.0.0.1\"\n    ssh_port = {}\n  }}\n}}\n",
+            self.files.path("ssh_config"),
+            self.port
+        )
+    }
+}
+
+impl Drop for Sshd {
+    fn drop(&mut self) {
+        let _ = self.process.kill();
+        let _ = self.process.wait();
+    }
+}
+
+fn unused_port() -> u16 {
+    TcpListener::bind("127.0.0.1:0")
+        .unwrap()
+        .local_addr()
+        .unwrap()
+        .port()
+}
+
+pub fn unused_forward_to(port: u16) -> (u16, String) {
+    let local = unused_port();
+    (local, format!("-L127.0.0.1:{local}:127.0.0.1:{port}"))
+}

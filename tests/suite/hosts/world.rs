@@ -1,0 +1,224 @@
+//! Made-up machines, for the parts of the bootstrap that do no I/O.
+
+use std::collections::BTreeMap;
+use std::net::Ipv4Addr;
+
+use serde_json::json;
+use stackctl::bootstrap::facts::{Configured, EtcdMember, Facts, Phase};
+use stackctl::bootstrap::layout::Layout;
+use stackctl::bootstrap::node::Node;
+use stackctl::bootstrap::survey::{Sighting, Survey};
+use stackctl::bootstrap::{Host, Plan, Spec, files, kubeadm};
+use stackctl::config::VariableSources;
+use stackctl::secrets::Secrets;
+use stackctl::stack::{self, LoadOptions, Outputs};
+
+use crate::support::Project;
+
+/// The block of a cluster whose hosts are `cp-N` and `node-N`, at 192.0.2.N.
+pub fn config(controllers: &[u8], workers: &[u8], settings: &str) -> String {
+    let blocks = |block: &str, numbers: &[u8]| -> String {
+        let one = |number| format!("{block}-{number}\" {{ address = \"192.0.2.{number}\" }}\n");
+        numbers.iter().map(one).collect()
+    };
+    let (controllers, workers) = (
+        blocks("controller \"cp", controllers),
+        blocks("host \"node", workers),
+    );
+    format!(
+        "cluster \"bare-metal\" {{\ncluster_name = \"rack\"\n{settings}\n{controllers}worker_pool \"general\" {{\n{workers}}}\n}}\n"
+    )
+}
+
+pub fn spec(config: &str) -> Spec {
+    let project = Project::new(config);
+    let options = LoadOptions {
+        config: project.root().to_owned(),
+        variables: VariableSources::default(),
+        clusters: Vec::new(),
+        skip_components: true,
+    };
+    let stack =
+        stack::load(&options, &Secrets::default()).unwrap_or_else(|errors| panic!("{errors}"));
+    Spec::of(&stack.clusters[0], &Outputs::new())
+        .unwrap()
+        .unwrap()
+}
+
+fn address(number: u8) -> Ipv4Addr {
+    Ipv4Addr::new(192, 0, 2, number)
+}
+
+pub fn bare_machine(number: u8) -> Facts {
+    Facts {
+        system: "debian".into(),
+        architecture: "x86_64".into(),
+        processors: 2,
+        memory_kilobytes: 4 << 20,
+        boot_id: format!("boot-{number}"),
+        has_systemd: true,
+        addresses: vec![address(number)],
+        ..Facts::default()
+    }
+}
+
+#[derive(Clone)]
+pub struct World {
+    /// By address. One that is missing does not answer.
+    machines: BTreeMap<String, Facts>,
+    pub nodes: BTreeMap<String, Node>,
+}
+
+impl World {
+    /// Nine machines with nothing on them.
+    pub fn bare() -> Self {
+        let machines = (1..=9).map(|number| (address(number).to_string(), bare_machine(number)));
+        Self {
+            machines: machines.collect(),
+            nodes: BTreeMap::new(),
+        }
+    }
+
+    /// As a whole apply of this config leaves them.
+    pub fn running(config: &str) -> Self {
+        let mut world = Self::bare();
+        let layout = world.layout(config);
+        for (index, machine) in layout.machines.iter().enumerate() {
+            let mut node = Node(json!({
+                "spec": {"podCIDR": format!("10.2.{index}.0/24")},
+                "status": {"conditions": [{"type": "Ready", "status": "True"}]},
+            }));
+            let labels = node.relabel(&layout.spec, &machine.host).unwrap().patch;
+            json_patch::merge(&mut node.0, &labels);
+            world.nodes.insert(machine.host.name.clone(), node);
+        }
+        let controllers = layout
+            .machines
+            .iter()
+            .filter(|machine| machine.host.is_controller());
+        let etcd_members: Vec<_> = controllers
+            .map(|machine| EtcdMember {
+                id: format!("id-of-{}", machine.host.name),
+                peer_urls: vec![format!("https://{}:2380", machine.private_address)],
+                is_learner: false,
+            })
+            .collect();
+        for machine in &layout.machines {
+            let bridge = files::bridge(&layout, machine, &world.nodes).unwrap();
+            let is_controller = machine.host.is_controller();
+            let facts = Facts {
+                identity: Some(layout.identity(machine)),
+                phase: Phase::Joined,
+                programs: vec![layout.version.clone()],
+                prepared: files::preparation_digest(&layout, machine).unwrap(),
+                configured: Some(Configured {
+                    version: layout.version.clone(),
+                    settings: kubeadm::settings_digest(&layout, machine).unwrap(),
+                }),
+                routed: files::digest(&json!(bridge)),
+                traces: vec!["/etc/kubernetes/kubelet.conf".into()],
+                listening: vec![10250],
+                has_serving_certificate: true,
+                record: is_controller
+                    .then(|| serde_json::from_value(json!(layout.record())).unwrap()),
+                api_is_ready: is_controller,
+                etcd_is_healthy: is_controller,
+                etcd_members: if is_controller {
+                    etcd_members.clone()
+                } else {
+                    Vec::new()
+                },
+                ..machine.facts.clone()
+            };
+            world.machines.insert(machine.host.address.clone(), facts);
+        }
+        world
+    }
+
+    pub fn machine(&mut self, number: u8) -> &mut Facts {
+        self.machines.get_mut(&address(number).to_string()).unwrap()
+    }
+
+    pub fn cut_ssh(&mut self, number: u8) -> Facts {
+        self.machines.remove(&address(number).to_string()).unwrap()
+    }
+
+    pub fn unplug(&mut self, number: u8) {
+        let name = self.cut_ssh(number).identity.unwrap().name;
+        self.set_ready(&name, "Unknown");
+    }
+
+    pub fn reinstall(&mut self, number: u8) {
+        self.unplug(number);
+        self.machines
+            .insert(address(number).to_string(), bare_machine(number));
+    }
+
+    pub fn set_ready(&mut self, node: &str, status: &str) {
+        self.nodes.get_mut(node).unwrap().0["status"]["conditions"][0]["status"] = json!(status);
+    }
+
+    pub fn survey(&self, spec: &Spec) -> Survey {
+        let sight = |host: Host| Sighting {
+            facts: self
+                .machines
+                .get(&host.address)
+                .cloned()
+                .ok_or("No route to host".to_owned()),
+            host,
+        };
+        let mut survey = Survey {
+            listed: spec.hosts.iter().cloned().map(sight).collect(),
+            unlisted: Vec::new(),
+            nodes: self.nodes.clone(),
+        };
+        survey.unlisted = survey
+            .hosts_to_look_for(spec)
+            .into_iter()
+            .map(sight)
+            .collect();
+        survey
+    }
+
+    pub fn plan(&self, config: &str) -> anyhow::Result<Plan> {
+        let spec = spec(config);
+        Plan::converge(&spec, &self.survey(&spec))
+    }
+
+    pub fn layout(&self, config: &str) -> Layout {
+        self.plan(config).unwrap().layout.unwrap()
+    }
+
+    #[track_caller]
+    pub fn steps(&self, config: &str) -> String {
+        outline(&self.plan(config).unwrap_or_else(|error| panic!("{error}")))
+    }
+
+    #[track_caller]
+    pub fn refuses(&self, config: &str, reasons: &[&str]) {
+        let said = match self.plan(config) {
+            Ok(plan) => panic!("not refused: {}", outline(&plan)),
+            Err(error) => error.to_string(),
+        };
+        for reason in reasons {
+            assert!(said.contains(reason), "no {reason:?} in:\n{said}");
+        }
+    }
+}
+
+/// Such as `Prepare cp-1 node-2, Initialize cp-1`.
+pub fn outline(plan: &Plan) -> String {
+    let runs = plan
+        .steps
+        .chunk_by(|one, next| one.action.is_like(&next.action))
+        .map(|steps| {
+            let action = format!("{:?}", steps[0].action);
+            let hosts: Vec<_> = steps.iter().map(|step| step.host.as_str()).collect();
+            format!(
+                "{} {}",
+                action.split([' ', '(']).next().unwrap(),
+                hosts.join(" ")
+            )
+        });
+    runs.collect::<Vec<_>>().join(", ")
+}
