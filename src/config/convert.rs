@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::types::Attribute;
-use super::{Data, Type, Value, number};
+use super::{Data, Type, Value, limits, number};
 use crate::diagnostic::Diagnostic;
 
 impl Type {
@@ -29,7 +29,13 @@ impl Type {
             | (Self::String, Data::String(_)) => return Ok(value.clone()),
             (_, Data::Null | Data::Unknown) => value.clone().declared(self.without_defaults()),
             (Self::String, _) => value.to_text().ok_or_else(mismatch)?.as_ref().into(),
-            (Self::Number, Data::String(text)) => number::parse(text).ok_or_else(mismatch)?.into(),
+            (Self::Number, Data::String(text)) => match number::parse(text) {
+                Some(number) => number.into(),
+                None if text.parse::<f64>().is_ok() => {
+                    return Err(mismatch().help(limits::number_range()));
+                }
+                None => return Err(mismatch()),
+            },
             (Self::Bool, Data::String(text)) => match text.as_ref() {
                 "true" | "1" => true.into(),
                 "false" | "0" => false.into(),

@@ -11,7 +11,7 @@ use super::evaluate::Evaluator;
 use super::failure::{Failure, Gravity, Outcome};
 use super::limits::Budget;
 use super::variable::Variable;
-use super::{File, Scope, VariableSources, references, span_of};
+use super::{File, Scope, Value, VariableSources, references, span_of};
 use crate::diagnostic::{Diagnostic, Diagnostics, Source, Span};
 
 #[derive(Default)]
@@ -20,11 +20,12 @@ pub struct Definitions {
     by_name: BTreeMap<String, Definition>,
     /// One for all, since all their values stay in memory.
     budget: Budget,
+    missing_is_unknown: bool,
 }
 
 struct Definition {
     span: Span,
-    kind: Kind,
+    kind: Arc<Kind>,
     outcome: OnceLock<Outcome>,
 }
 
@@ -65,6 +66,20 @@ impl Definitions {
         diagnostics.or_value(definitions)
     }
 
+    pub fn with_missing_unknown(&self) -> Self {
+        let afresh = |(name, old): (&String, &Definition)| {
+            (
+                name.clone(),
+                Definition::new(old.span.clone(), old.kind.clone()),
+            )
+        };
+        Self {
+            by_name: self.by_name.iter().map(afresh).collect(),
+            budget: Budget::default(),
+            missing_is_unknown: true,
+        }
+    }
+
     fn add_locals(&mut self, source: &Arc<Source>, block: &Block, diagnostics: &mut Diagnostics) {
         if let Some(label) = block.labels.first() {
             diagnostics
@@ -92,14 +107,8 @@ impl Definitions {
                 .label(&first.span, "first declared here")
                 .help("rename or remove one of them"));
         }
-        self.by_name.insert(
-            name,
-            Definition {
-                span,
-                kind,
-                outcome: OnceLock::new(),
-            },
-        );
+        self.by_name
+            .insert(name, Definition::new(span, kind.into()));
         Ok(())
     }
 
@@ -195,8 +204,11 @@ impl Definitions {
                     .map_err(Failure::fatal)?;
             }
             let evaluator = Evaluator::new(scope, source, &self.budget);
-            let outcome = match &definition.kind {
+            let outcome = match &*definition.kind {
                 Kind::Local(expression) => evaluator.evaluate(expression),
+                Kind::Variable(variable) if self.missing_is_unknown && variable.is_missing() => {
+                    Ok(Value::unknown())
+                }
                 Kind::Variable(variable) => variable.value(&evaluator),
             };
             outcome.map_err(|failure| Failure {
@@ -208,8 +220,16 @@ impl Definitions {
 }
 
 impl Definition {
+    fn new(span: Span, kind: Arc<Kind>) -> Self {
+        Self {
+            span,
+            kind,
+            outcome: OnceLock::new(),
+        }
+    }
+
     fn expressions(&self) -> Vec<&Expression> {
-        match &self.kind {
+        match &*self.kind {
             Kind::Local(expression) => vec![expression],
             Kind::Variable(variable) => variable.expressions().collect(),
         }
@@ -223,7 +243,7 @@ impl Definition {
             .map(|reference| reference.name);
         // A validation is about its own variable.
         names
-            .filter(|name| name != own_name || matches!(self.kind, Kind::Local(_)))
+            .filter(|name| name != own_name || matches!(*self.kind, Kind::Local(_)))
             .collect()
     }
 }

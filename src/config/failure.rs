@@ -35,6 +35,10 @@ impl Failure {
         }
     }
 
+    pub fn is_ordinary(&self) -> bool {
+        self.gravity == Gravity::Ordinary
+    }
+
     /// Gives a place to the diagnostics that have none.
     pub fn or_at(mut self, span: Option<&Span>) -> Self {
         if self.diagnostics.iter().any(|found| found.labels.is_empty()) {

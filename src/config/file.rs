@@ -1,7 +1,7 @@
 //! Reading the user's files.
 
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use hcl::edit::structure::Body;
@@ -45,6 +45,15 @@ pub fn stack_files(path: &Path) -> Result<Vec<File>, Diagnostics> {
     if !path.is_dir() {
         return Ok(vec![File::read(path)?]);
     }
+    let mut diagnostics = Diagnostics::default();
+    let files = stack_paths(path)?
+        .iter()
+        .filter_map(|path| diagnostics.keep(File::read(path)))
+        .collect();
+    diagnostics.or_value(files)
+}
+
+pub fn stack_paths(path: &Path) -> Result<Vec<PathBuf>, Diagnostic> {
     let mut paths = std::fs::read_dir(path)
         .and_then(|entries| {
             entries
@@ -58,12 +67,7 @@ pub fn stack_files(path: &Path) -> Result<Vec<File>, Diagnostics> {
         is_config && !name.starts_with('.') && !path.is_dir()
     });
     paths.sort();
-    let mut diagnostics = Diagnostics::default();
-    let files = paths
-        .iter()
-        .filter_map(|path| diagnostics.keep(File::read(path)))
-        .collect();
-    diagnostics.or_value(files)
+    Ok(paths)
 }
 
 /// UTF-8 text, without a byte-order mark and with Unix line endings.

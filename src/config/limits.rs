@@ -73,8 +73,13 @@ pub fn check_depth(depth: usize) -> Result<(), Failure> {
     ))))
 }
 
+pub fn number_range() -> String {
+    format!("the limits are 1e-{LARGEST_EXPONENT} and 1e{LARGEST_EXPONENT}")
+}
+
 pub fn number_out_of_range() -> Failure {
     Failure::fatal(Diagnostic::error(format!(
-        "this number is out of range: the limits are 1e-{LARGEST_EXPONENT} and 1e{LARGEST_EXPONENT}"
+        "this number is out of range: {}",
+        number_range()
     )))
 }

@@ -18,7 +18,7 @@ mod value;
 mod variable;
 mod variable_sources;
 
-pub use file::{File, folder_of, read_text, stack_files};
+pub use file::{File, folder_of, read_text, stack_files, stack_paths};
 pub use functions::signatures as function_signatures;
 pub use scope::Scope;
 pub use syntax::{parse_expression, span_of};

@@ -87,10 +87,11 @@ pub fn shortest(number: &BigDecimal) -> BigDecimal {
 
 /// The value that OpenTofu holds for this number, which decides how it rounds a half.
 pub fn nearest_binary(number: &BigDecimal) -> BigDecimal {
-    const ROOM: i64 = 4 * LARGEST_EXPONENT + 2 * MANTISSA_BITS;
+    // Four bits for each leading zero make it a whole number, whose bits can be counted.
+    let room = 2 * MANTISSA_BITS + 4 * number.fractional_digit_count().max(0);
     let whole = |number: BigDecimal| number.with_scale_round(0, RoundingMode::HalfEven);
-    let enlarged = whole(number * power_of_two(ROOM));
-    let shift = ROOM + MANTISSA_BITS - enlarged.as_bigint_and_scale().0.bits() as i64;
+    let enlarged = whole(number * power_of_two(room));
+    let shift = room + MANTISSA_BITS - enlarged.as_bigint_and_scale().0.bits() as i64;
     whole(number * power_of_two(shift)) * power_of_two(-shift)
 }
 

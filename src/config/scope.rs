@@ -49,6 +49,14 @@ impl Scope {
         })
     }
 
+    /// The same names, but a variable that has no value is unknown, where it would be an error.
+    pub fn with_missing_unknown(&self) -> Self {
+        Self {
+            definitions: Arc::new(self.definitions.with_missing_unknown()),
+            ..self.clone()
+        }
+    }
+
     pub fn with(&self, name: impl Into<String>, value: Value) -> Self {
         let outer = self.innermost.clone();
         Self {
@@ -108,12 +116,12 @@ impl Scope {
     }
 
     fn keep_parts_secret(&self, value: &Value, inside_sensitive: bool) {
-        /// Hiding a shorter number would hide counts and line numbers everywhere.
-        const SHORTEST_NUMBER: usize = 4;
+        /// Hiding a shorter number, or such a part of a larger secret, would hide unrelated text.
+        const SHORTEST: usize = 4;
         let sensitive = inside_sensitive || value.sensitive;
         match (&value.data, value.to_text().filter(|_| sensitive)) {
-            (Data::String(_), Some(text)) => self.secrets.add(&text),
-            (Data::Number(_), Some(text)) if text.len() >= SHORTEST_NUMBER => {
+            (Data::String(_), Some(text)) if value.sensitive => self.secrets.add(&text),
+            (Data::String(_) | Data::Number(_), Some(text)) if text.len() >= SHORTEST => {
                 self.secrets.add(&text)
             }
             _ if sensitive || value.contains_sensitive() => {

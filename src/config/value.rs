@@ -68,7 +68,9 @@ impl From<Data> for Value {
             Data::Null | Data::Bool(_) => {}
             Data::Unknown => contents.unknown = true,
             Data::Number(number) => {
-                contents.add_text(number.fractional_digit_count().unsigned_abs() as usize);
+                // Long fractions are slow to compute with and to print, far beyond their length.
+                let places = number.fractional_digit_count().unsigned_abs() as usize;
+                contents.add_text(places * (1 + places.min(200) / 8));
             }
             Data::String(text) => contents.add_text(text.len()),
             Data::List(items) | Data::Set(items) | Data::Tuple(items) => {

@@ -7,7 +7,7 @@ use hcl::edit::structure::{Block, Body};
 
 use super::evaluate::Evaluator;
 use super::failure::{Outcome, gather};
-use super::variable_sources::{ENVIRONMENT_PREFIX, GivenValues};
+use super::variable_sources::{ENVIRONMENT_PREFIX, GivenValues, without_text};
 use super::{Scope, Type, Value, span_of, syntax};
 use crate::diagnostic::{Diagnostic, Diagnostics, Source, Span};
 
@@ -54,9 +54,15 @@ impl Variable {
             .and_then(|written| diagnostics.keep(Type::parse(source, &written.value)));
         let value_type = declared_type.clone().unwrap_or(Type::Any);
         let mut setting = |key: &str, wanted: &Type, sensitive: bool| {
-            let value = diagnostics
-                .keep(scope.evaluate(source, &body.get_attribute(key)?.value))?
-                .marked(sensitive);
+            let value = scope.evaluate(source, &body.get_attribute(key)?.value);
+            let value = value.map_err(|found| {
+                if sensitive {
+                    without_text(&name, &found)
+                } else {
+                    found
+                }
+            });
+            let value = diagnostics.keep(value)?.marked(sensitive);
             scope.keep_secret(&value);
             diagnostics.keep(wanted.convert(&value))
         };
@@ -90,6 +96,10 @@ impl Variable {
             value,
             validations,
         })
+    }
+
+    pub fn is_missing(&self) -> bool {
+        self.value.is_none()
     }
 
     pub fn expressions(&self) -> impl Iterator<Item = &Expression> {

@@ -147,7 +147,7 @@ fn read_file(path: &Path, scope: &Scope) -> Result<Vec<Entry>, Diagnostics> {
 }
 
 /// A message such as "unknown name `hunter2`" would give away a secret that lacks its quotes.
-fn without_text(name: &str, found: &Diagnostics) -> Diagnostics {
+pub fn without_text(name: &str, found: &Diagnostics) -> Diagnostics {
     let place = found
         .iter()
         .flat_map(|found| &found.labels)

@@ -135,8 +135,8 @@ impl<'a> Documents<'a> {
                 ));
             }
             let tag = event.tag().map(|tag| {
-                tag.core_suffix()
-                    .map_or_else(|| tag.original(), str::to_owned)
+                tag.suffix_in_namespace("tag:yaml.org,2002:")
+                    .map_or_else(|| tag.original(), Into::into)
             });
             let anchor = event.anchor_id();
             let content = match event {

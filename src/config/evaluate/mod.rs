@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use hcl::edit::expr::{Expression, FuncCall, Object, ObjectKey};
 
-use super::failure::{Failure, Gravity, Outcome, gather};
+use super::failure::{Failure, Outcome, gather};
 use super::limits::{self, Budget, ITEM_WEIGHT};
 use super::{Scope, Type, Value, functions, number, span_of};
 use crate::diagnostic::{Diagnostic, Source, Span};
@@ -69,7 +69,15 @@ impl<'a> Evaluator<'a> {
         });
         match outcome {
             Ok(value) => Ok(value.at(span)),
-            Err(failure) => Err(Failure::or_at(failure, Some(&span))),
+            Err(failure) => {
+                // `try` and `can` may drop any number of these, and each took work to word.
+                let spent = self
+                    .budget
+                    .spend(4 * ITEM_WEIGHT)
+                    .err()
+                    .filter(|_| Failure::is_ordinary(&failure));
+                Err(spent.unwrap_or(failure).or_at(Some(&span)))
+            }
         }
     }
 
@@ -80,6 +88,9 @@ impl<'a> Evaluator<'a> {
             return Err(Diagnostic::error(format!("expected {wanted}, found null"))
                 .at(&value.span)
                 .into());
+        }
+        if value.as_number().is_some() && *wanted == Type::String {
+            self.budget.spend(8 * (value.weight() - ITEM_WEIGHT))?;
         }
         Ok(wanted.convert(&value)?)
     }
@@ -225,7 +236,7 @@ impl<'a> Evaluator<'a> {
                 Ok(value) if value.contains_unknown() => {
                     return Ok(Value::unknown().marked(value.contains_sensitive()));
                 }
-                Err(caught) if caught.gravity == Gravity::Ordinary => failure = failure.and(caught),
+                Err(caught) if caught.is_ordinary() => failure = failure.and(caught),
                 outcome => return outcome,
             }
         }
@@ -236,7 +247,7 @@ impl<'a> Evaluator<'a> {
         match self.tentatively().evaluate(attempt) {
             Ok(value) if value.contains_unknown() => Ok(Value::unknown()),
             Ok(_) => Ok(true.into()),
-            Err(caught) if caught.gravity == Gravity::Ordinary => Ok(false.into()),
+            Err(caught) if caught.is_ordinary() => Ok(false.into()),
             Err(failure) => Err(failure),
         }
     }

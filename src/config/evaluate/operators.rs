@@ -50,24 +50,50 @@ impl Evaluator<'_> {
                 ((left == right) == (operator == BinaryOperator::Eq)).into()
             }
         };
-        Ok(result.marked(left.contains_sensitive() || right.contains_sensitive()))
+        // Whether a secret is set is no secret, or filtering out nulls would hide all beside it.
+        let tests_presence = left.is_null() || right.is_null();
+        Ok(result
+            .marked(!tests_presence && (left.contains_sensitive() || right.contains_sensitive())))
     }
 
     /// Either side settles the result when it is `decisive`, whatever is wrong with the other.
     fn logical(&self, operation: &BinaryOp, decisive: bool) -> Outcome {
-        let left = self.evaluate_as(&Type::Bool, &operation.lhs_expr)?;
-        if left.as_bool() == Some(decisive) {
-            return Ok(left);
-        }
-        let right = match self.evaluate_as(&Type::Bool, &operation.rhs_expr) {
-            Err(failure) if left.is_unknown() && failure.gravity == Gravity::Ordinary => {
+        let left = match self.truth(&operation.lhs_expr, decisive) {
+            Ok(left) if left.as_bool() == Some(decisive) => {
+                let right = self.skipped_branch(&operation.rhs_expr)?;
+                right.map(|right| Type::Bool.convert(&right)).transpose()?;
                 return Ok(left);
             }
-            outcome => outcome?,
+            Err(failure) if failure.gravity == Gravity::Fatal => return Err(failure),
+            left => left,
         };
-        let sensitive = left.sensitive || right.sensitive;
-        let is_open = left.is_unknown() && right.as_bool() != Some(decisive);
-        Ok(if is_open { left } else { right }.marked(sensitive))
+        match (left, self.truth(&operation.rhs_expr, decisive)) {
+            (Ok(left), Ok(right)) if !left.is_unknown() || right.as_bool() == Some(decisive) => {
+                Ok(right.marked(left.sensitive))
+            }
+            (Ok(left), Ok(right)) => Ok(left.marked(right.sensitive)),
+            (Ok(left), Err(failure)) if left.is_unknown() && failure.is_ordinary() => Ok(left),
+            (Err(failure), Ok(right))
+                if right.as_bool() == Some(decisive) && failure.is_ordinary() =>
+            {
+                Ok(right)
+            }
+            (Err(first), Err(second)) => Err(first.and(second)),
+            (Err(failure), _) | (_, Err(failure)) => Err(failure),
+        }
+    }
+
+    /// Beside `&&`, OpenTofu takes null for false.
+    fn truth(&self, expression: &Expression, decisive: bool) -> Outcome {
+        if decisive {
+            return self.evaluate_as(&Type::Bool, expression);
+        }
+        let value = Type::Bool.convert(&self.evaluate(expression)?)?;
+        Ok(if value.is_null() {
+            Value::from(false).marked(value.sensitive)
+        } else {
+            value
+        })
     }
 
     pub(super) fn conditional(&self, conditional: &Conditional) -> Outcome {
@@ -97,6 +123,12 @@ impl Evaluator<'_> {
 
     /// Only its type matters, and it may well fail.
     fn skipped_branch(&self, expression: &Expression) -> Outcome<Option<Value>> {
+        // A template that calls itself would never reach its end.
+        if self.template_depth > 0
+            && self.source.text[self.span(expression).range].contains("template")
+        {
+            return Ok(None);
+        }
         match self.tentatively().evaluate(expression) {
             Err(failure) if failure.gravity == Gravity::Fatal => Err(failure),
             Err(_) if matches!(expression, Expression::StringTemplate(parts) if parts.len() > 1) => {

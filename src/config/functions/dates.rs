@@ -48,7 +48,7 @@ impl Moment {
 /// The library alone would also take the many other forms of ISO 8601.
 static TIMESTAMP: LazyLock<Result<Regex, regex::Error>> = LazyLock::new(|| {
     Regex::new(
-        r"(?-u)^(\d{4}-\d\d-\d\dT\d\d:\d\d:[0-5]\d(?:\.\d{1,9})?)(?:Z|([+-])([01]\d|2[0-3]):([0-5]\d))$",
+        r"(?-u)^(\d{4}-\d\d-\d\dT\d\d:\d\d:[0-5]\d)(?:(\.\d{1,9})\d*)?(?:Z|([+-])([01]\d|2[0-3]):([0-5]\d))$",
     )
 });
 
@@ -61,10 +61,10 @@ fn moment(call: &Call, index: usize) -> Outcome<Moment> {
         .captures(&text)
         .ok_or_else(invalid)?;
     let part = |index| parts.get(index).map_or("", |part| part.as_str());
-    let minutes = part(3).parse().unwrap_or(0) * 60 + part(4).parse().unwrap_or(0);
+    let minutes = part(4).parse().unwrap_or(0) * 60 + part(5).parse().unwrap_or(0);
     Ok(Moment {
-        clock: part(1).parse().map_err(|_| invalid())?,
-        offset_minutes: if part(2) == "-" { 0 - minutes } else { minutes },
+        clock: [part(1), part(2)].concat().parse().map_err(|_| invalid())?,
+        offset_minutes: if part(3) == "-" { 0 - minutes } else { minutes },
     })
 }
 

@@ -176,5 +176,15 @@ fn template(call: &Call, name: Outcome<String>, read: fn(&Call) -> Outcome<Strin
             text.trim_start_matches('\u{feff}'),
         )
     };
-    call.evaluator.template_source(source, &variables)
+    let rendered = call.evaluator.template_source(source, &variables);
+    rendered.map_err(|mut failure| {
+        for mut error in std::mem::take(&mut failure.diagnostics) {
+            // Of templates within templates, the outermost call is the one to show.
+            error.labels.truncate(1);
+            failure
+                .diagnostics
+                .push(error.label(&call.value(0).span, "in this template"));
+        }
+        failure
+    })
 }

@@ -22,9 +22,7 @@ pub const FUNCTIONS: &[Function] = &[
     function("coalescelist(list, lists...)", coalescelist).reading(Reads::Outline),
     function("compact(list)", compact),
     function("concat(list, lists...)", concat).reading(Reads::Outline),
-    function("contains(list, value)", |call| {
-        Ok(call.items(0)?.contains(call.value(1)).into())
-    }),
+    function("contains(list, value)", contains),
     function("distinct(list)", distinct),
     function("element(list, index)", element).reading(Reads::Outline),
     function("flatten(list)", flatten).reading(Reads::Outline),
@@ -68,10 +66,7 @@ fn chunklist(call: &Call) -> Outcome {
 }
 
 fn coalescelist(call: &Call) -> Outcome {
-    let lists = call.each(0, |call, index| match call.value(index).is_null() {
-        true => Ok(&[][..]),
-        false => call.sequence(index),
-    })?;
+    let lists = call.each(0, Call::sequence)?;
     let first = lists.iter().position(|items| !items.is_empty());
     Ok(call
         .value(first.ok_or_else(|| refusal("every list is empty"))?)
@@ -97,6 +92,13 @@ fn concat(call: &Call) -> Outcome {
         }
         None => Ok(joined),
     }
+}
+
+fn contains(call: &Call) -> Outcome {
+    if call.value(1).is_null() {
+        return Err(call.expected(1, "a value to look for"));
+    }
+    Ok(call.items(0)?.contains(call.value(1)).into())
 }
 
 fn distinct(call: &Call) -> Outcome {

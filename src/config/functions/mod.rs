@@ -22,7 +22,7 @@ use std::sync::LazyLock;
 
 use super::Value;
 use super::evaluate::Evaluator;
-use super::failure::{Failure, Gravity, Outcome};
+use super::failure::{Failure, Outcome};
 use super::limits::{self, ITEM_WEIGHT};
 use crate::diagnostic::Diagnostic;
 use call::Call;
@@ -161,7 +161,9 @@ impl Function {
             evaluator,
             arguments,
         })
-        .map_err(|failure| self.explain(failure, any(Value::contains_sensitive)))?;
+        .map_err(|failure| {
+            self.explain(failure, sensitive || any(|argument| argument.sensitive))
+        })?;
         evaluator.budget.spend(match self.reads {
             Reads::Everything => result.weight(),
             _ => result.count().unwrap_or(0) * ITEM_WEIGHT / 2,
@@ -170,12 +172,11 @@ impl Function {
     }
 
     fn explain(&self, mut failure: Failure, has_sensitive_argument: bool) -> Failure {
-        if failure.gravity != Gravity::Ordinary {
-            return failure;
-        }
         for mut error in std::mem::take(&mut failure.diagnostics) {
-            // A library's message may quote any part of its input. Those of conversions don't.
-            if has_sensitive_argument && !error.message.starts_with("expected ") {
+            // A library's message may quote any part of its input. Those of conversions and limits don't.
+            let is_discreet =
+                error.message.starts_with("expected ") || error.message.contains(": the limit");
+            if has_sensitive_argument && !is_discreet {
                 error.message =
                     "the reason is not shown, because an argument is sensitive".to_owned();
                 error.help.clear();

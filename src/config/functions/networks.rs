@@ -21,7 +21,17 @@ pub const FUNCTIONS: &[Function] = &[
 ];
 
 fn prefix(call: &Call, index: usize) -> Outcome<IpNet> {
-    let network = call.string(index)?.parse::<IpNet>();
+    // OpenTofu reads 010 as ten, which the library refuses as ambiguous.
+    let text = call.string(index)?;
+    let parts = text.split_inclusive(['.', '/']).map(|part| {
+        let (digits, separator) = part.split_at(part.trim_end_matches(['.', '/']).len());
+        digits
+            .parse::<u8>()
+            .ok()
+            .filter(|_| !digits.starts_with('+'))
+            .map_or(part.to_owned(), |number| format!("{number}{separator}"))
+    });
+    let network = parts.collect::<String>().parse::<IpNet>();
     network
         .map(|network| network.trunc())
         .map_err(|_| call.expected(index, "a prefix such as 10.0.0.0/16"))

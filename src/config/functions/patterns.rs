@@ -42,7 +42,7 @@ fn compile(call: &Call, index: usize, pattern: &str) -> Outcome<Rc<Regex>> {
         .budget
         .spend(COMPILING_WEIGHT + pattern.len() * 8 * ITEM_WEIGHT)?;
     let regex = RegexBuilder::new(&translate(pattern))
-        .size_limit(2 * limits::MEBIBYTE)
+        .octal(true)
         .build()
         .map_err(|error| {
             let message = error.to_string();

@@ -125,7 +125,11 @@ fn substr(call: &Call) -> Outcome {
             .saturating_sub(offset.unsigned_abs() as usize)
     };
     let skipped = usize::try_from(offset).unwrap_or_else(|_| from_end());
-    let taken = usize::try_from(length).unwrap_or(usize::MAX);
+    // Counting from the end, OpenTofu takes a length of zero for "the rest" too.
+    let taken = usize::try_from(length)
+        .ok()
+        .filter(|length| *length > 0 || offset >= 0)
+        .unwrap_or(usize::MAX);
     Ok(text
         .graphemes(true)
         .skip(skipped)

@@ -54,8 +54,8 @@ fn to_value(node: &Node) -> Result<Value, Error> {
             });
             return Ok(Value::object(fields.collect::<Result<Vec<_>, Error>>()?));
         }
-        Content::Quoted(text) if node.tag.is_none() => return Ok(text.as_str().into()),
-        Content::Plain(text) | Content::Quoted(text) => text.as_str(),
+        Content::Quoted(text) => return Ok(text.as_str().into()),
+        Content::Plain(text) => text.as_str(),
     };
     let keyword = || yaml::keyword(text).as_ref().map(Value::from_json);
     let value = match node.tag.as_deref() {

@@ -80,6 +80,8 @@ fn explain(message: &str, line: &str) -> Diagnostic {
     let error = Diagnostic::error(&message);
     if message.contains("escape sequence") {
         error.help("write a backslash as `\\\\`")
+    } else if message.contains("expected at most") {
+        error.help("this is past a limit: move a part of it into a local")
     } else if message.contains("redefined") {
         Diagnostic::error("this key is set twice").help("remove one of the two")
     } else if message.contains("block body") && line.contains('{') {

@@ -36,6 +36,13 @@ struct Scanner<'a> {
 }
 
 pub fn check(text: &str, start: Start) -> Result<(), Finding> {
+    if let Some(offset) = text
+        .find('\r')
+        .filter(|_| start == Start::Body && !text.contains('\n'))
+    {
+        let error = Diagnostic::error("this file's lines end in a carriage return alone");
+        return Err((offset, error.help("save it with LF or CRLF line endings")));
+    }
     let mut scanner = Scanner {
         text,
         offset: 0,
@@ -128,6 +135,11 @@ impl<'a> Scanner<'a> {
                 self.offset += self.rest().find("*/").ok_or_else(unclosed)? + 2;
             }
             '<' if self.take("<") => {
+                if self.line().ends_with([' ', '\t']) {
+                    let error =
+                        Diagnostic::error("white space follows this heredoc's opening word");
+                    return Err((start, error.help("end the line right after the word")));
+                }
                 let delimiter = self.line().trim_start_matches('-').trim();
                 self.offset += self.line().len();
                 self.enter(Inside::Heredoc { delimiter }, start);
