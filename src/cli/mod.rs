@@ -8,9 +8,11 @@ mod component;
 mod context;
 mod eval;
 mod graph;
+mod init;
 mod kubeconfig;
 mod list;
 mod load;
+mod migrate;
 mod options;
 mod rehearse;
 mod render;
@@ -46,6 +48,10 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Write a starter stack
+    Init(init::Arguments),
+    /// Rewrite lokoctl's files in today's form, after showing the diff
+    Migrate,
     /// Check the whole stack, offline
     Validate(validate::Arguments),
     /// Print an expression's value as JSON
@@ -119,6 +125,8 @@ async fn run(command: Command, invocation: &Invocation) -> Result<ExitCode> {
     let ui = &invocation.ui;
     match command {
         Command::Validate(arguments) => validate::run(&arguments, invocation)?,
+        Command::Init(arguments) => init::run(&arguments, invocation)?,
+        Command::Migrate => migrate::run(invocation).await?,
         Command::Eval(arguments) => eval::run(&arguments, invocation)?,
         Command::Cluster(command) => return cluster::run(command, invocation).await,
         Command::Component(command) => return component::run(command, invocation).await,

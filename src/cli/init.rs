@@ -1,0 +1,27 @@
+use anyhow::Result;
+use clap::Args;
+use serde_json::json;
+
+use super::Invocation;
+use crate::ops::init::init;
+
+#[derive(Args)]
+pub struct Arguments {
+    /// Where the cluster runs, such as local, self-managed, bare-metal or aws
+    #[arg(long, value_name = "PLATFORM", default_value = "local")]
+    platform: String,
+}
+
+pub fn run(arguments: &Arguments, invocation: &Invocation) -> Result<()> {
+    let path = init(
+        &arguments.platform,
+        &invocation.options.config,
+        &invocation.secrets,
+    )?;
+    invocation.ui.data(&json!({"path": path}), || {
+        format!(
+            "Wrote {}. Edit it, then run `stackctl validate` and `stackctl cluster apply`.",
+            path.display()
+        )
+    })
+}

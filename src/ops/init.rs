@@ -1,0 +1,86 @@
+//! Writes a starter stack.
+
+use std::fs;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+
+use crate::catalog::{Catalog, Format, Kind, shown_path};
+use crate::config;
+use crate::embedded::ASSETS;
+use crate::secrets::Secrets;
+
+const STARTER: &str = "starter.hcl.tera";
+
+/// `config` is a folder, or the file to make. Returns the file.
+pub fn init(platform: &str, config: &Path, secrets: &Secrets) -> Result<PathBuf> {
+    let folder = Catalog::new(secrets).find(Kind::Platform, platform, None)?;
+    let example = folder
+        .files
+        .get("example.hcl")
+        .with_context(|| format!("the platform `{platform}` has no example.hcl to start from"))?;
+    let is_file = config
+        .extension()
+        .is_some_and(|extension| extension == "hcl");
+    let path = if is_file {
+        config.to_owned()
+    } else {
+        config.join("stack.hcl")
+    };
+    let directory = config::folder_of(&path);
+    fs::create_dir_all(directory)
+        .with_context(|| format!("cannot create the folder {}", directory.display()))?;
+    if let Some(present) = config::stack_paths(directory)?.first() {
+        bail!(
+            "{} exists already, so this folder has a stack; add to it, or choose another folder with --config",
+            shown_path(present)
+        );
+    }
+
+    let mut facts = tera::Context::new();
+    facts.insert("name", &stack_name(directory));
+    facts.insert(
+        "version",
+        concat!(
+            env!("CARGO_PKG_VERSION_MAJOR"),
+            ".",
+            env!("CARGO_PKG_VERSION_MINOR")
+        ),
+    );
+    facts.insert("description", &folder.description);
+    facts.insert("cluster", example.text.trim());
+    facts.insert(
+        "has_remote_state",
+        &(folder.name != "local"
+            && folder
+                .files
+                .keys()
+                .any(|file| file.starts_with("terraform/"))),
+    );
+    let template = ASSETS
+        .get_file(STARTER)
+        .and_then(|file| file.contents_utf8())
+        .context("the starter is missing")?;
+    let text = tera::Tera::one_off(template, &facts, false)?;
+    let written = fs::File::create_new(&path).and_then(|mut file| file.write_all(text.as_bytes()));
+    written.with_context(|| format!("cannot write {}", path.display()))?;
+    Ok(shown_path(&path).into())
+}
+
+/// The folder's name, as far as it makes a stack's name.
+fn stack_name(directory: &Path) -> String {
+    let directory = directory.canonicalize().unwrap_or_default();
+    let name = directory
+        .file_name()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .to_lowercase();
+    let words: Vec<_> = name
+        .split(|letter: char| !letter.is_ascii_alphanumeric())
+        .filter(|word| !word.is_empty())
+        .collect();
+    Some(words.join("-"))
+        .filter(|name| Format::Name.accepts(name))
+        .unwrap_or("default".to_owned())
+}

@@ -1,0 +1,176 @@
+//! Rewrites lokoctl's files in today's form. Text is moved and never printed anew from its syntax
+//! tree, which could change a heredoc.
+
+mod converted;
+mod nest;
+mod settings;
+mod text;
+
+use std::fs;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use similar::TextDiff;
+
+use crate::catalog::Catalog;
+use crate::config::{self, File, Scope};
+use crate::diagnostic::{Diagnostics, Source};
+use crate::secrets::Secrets;
+use crate::stack::{self, Component, LoadOptions, Stack};
+
+pub struct Migration {
+    /// Files that gain text come first, so that stopping halfway loses nothing.
+    pub rewrites: Vec<Rewrite>,
+    /// What loading will still warn of.
+    pub warnings: Diagnostics,
+}
+
+pub struct Rewrite {
+    pub path: PathBuf,
+    before: String,
+    after: String,
+}
+
+/// Works out the new files, and checks that they render what the old ones do. It writes nothing.
+pub fn plan(options: &LoadOptions, secrets: &Secrets) -> Result<Migration> {
+    let before = stack::load(options, secrets)?;
+    let files = config::stack_files(&options.config)?;
+    let directory = &files
+        .first()
+        .context("there are no files to migrate")?
+        .source
+        .directory;
+    let rewriter = settings::Rewriter {
+        scope: &Scope::for_stack(directory, &files, &options.variables, secrets)?,
+        catalog: &Catalog::new(secrets),
+    };
+    let respelled: Vec<_> = files.iter().map(|file| rewriter.file(file)).collect();
+    let nested = parse_again(
+        &files,
+        nest::root_components(&parse_again(&files, respelled)?),
+    )?;
+
+    let after = stack::load_files(nested.clone(), options, secrets).context(NOT_THE_SAME)?;
+    if rendered(&before) != rendered(&after) {
+        bail!(NOT_THE_SAME);
+    }
+    let changed = files
+        .iter()
+        .zip(&nested)
+        .filter(|(old, new)| old.source.text != new.source.text);
+    let mut rewrites: Vec<_> = changed
+        .map(|(old, new)| Rewrite {
+            path: old.source.name.clone().into(),
+            before: old.source.text.clone(),
+            after: new.source.text.clone(),
+        })
+        .collect();
+    rewrites.sort_by_key(|rewrite| rewrite.before.len().saturating_sub(rewrite.after.len()));
+    Ok(Migration {
+        rewrites,
+        warnings: after.warnings,
+    })
+}
+
+const NOT_THE_SAME: &str = "the rewritten files would not render the same, so none was changed; \
+    follow the warnings of `stackctl validate` by hand";
+
+fn parse_again(files: &[File], texts: Vec<String>) -> Result<Vec<File>> {
+    let parsed = files.iter().zip(texts).map(|(file, text)| {
+        File::parse(Source::new(&file.source.name, &file.source.directory, text))
+    });
+    parsed.collect::<Result<_, _>>().context(NOT_THE_SAME)
+}
+
+/// All that a plan is made from, without the places where it was written.
+fn rendered(stack: &Stack) -> Vec<String> {
+    let clusters = stack.clusters.iter().map(|cluster| {
+        let backend = cluster
+            .backend
+            .as_ref()
+            .map(|backend| (&backend.kind, &backend.settings));
+        let mut components: Vec<_> = cluster.components.iter().map(rendered_component).collect();
+        components.sort();
+        format!(
+            "{:?}",
+            (
+                &cluster.name,
+                &cluster.asset_dir,
+                &cluster.platform,
+                backend,
+                components
+            )
+        )
+    });
+    clusters.collect()
+}
+
+fn rendered_component(component: &Component) -> String {
+    let Component {
+        name,
+        source,
+        namespace,
+        version,
+        depends_on,
+        release,
+        objects,
+        ..
+    } = component;
+    let bodies: Vec<_> = objects.iter().map(|object| &object.body).collect();
+    format!(
+        "{:?}",
+        (
+            name, source, namespace, version, depends_on, release, bodies
+        )
+    )
+}
+
+impl Rewrite {
+    /// Whether all that it held has moved to another file.
+    pub fn removes(&self) -> bool {
+        self.after.trim().is_empty()
+    }
+
+    pub fn diff(&self) -> String {
+        let name = self.path.display().to_string();
+        let new_name = if self.removes() { "/dev/null" } else { &name };
+        TextDiff::from_lines(&self.before, &self.after)
+            .unified_diff()
+            .header(&name, new_name)
+            .to_string()
+    }
+
+    pub fn check_unchanged(&self) -> Result<()> {
+        if config::read_text(&self.path)? != self.before {
+            bail!(
+                "{} has changed since it was read; run `stackctl migrate` again",
+                self.path.display()
+            );
+        }
+        Ok(())
+    }
+
+    pub fn write(&self) -> Result<()> {
+        let written = match self.removes() {
+            true => fs::remove_file(&self.path).map_err(Into::into),
+            false => replace(&self.path, &self.after),
+        };
+        written.with_context(|| format!("cannot rewrite {}", self.path.display()))
+    }
+}
+
+/// In one step, through any link, and with the file's own permissions and line endings.
+fn replace(path: &Path, text: &str) -> Result<()> {
+    let path = path.canonicalize()?;
+    let line_ending = if fs::read_to_string(&path)?.contains("\r\n") {
+        "\r\n"
+    } else {
+        "\n"
+    };
+    let mut file = tempfile::NamedTempFile::new_in(config::folder_of(&path))?;
+    file.write_all(text.replace('\n', line_ending).as_bytes())?;
+    file.as_file()
+        .set_permissions(fs::metadata(&path)?.permissions())?;
+    Ok(file.into_temp_path().persist(path)?)
+}
