@@ -5,5 +5,6 @@ mod support;
 mod applying;
 mod infrastructure;
 mod hosts;
+mod language;
 mod loading;
 mod usage;
