@@ -12,6 +12,15 @@ derived "required_nodes" {
   }
 }
 
+check {
+  condition = alltrue([
+    for rule in settings.node_affinity :
+    contains(length(rule.values) == 0 ? ["Exists", "DoesNotExist"] : ["In", "NotIn", "Gt", "Lt"], rule.operator)
+  ])
+  error_message = "the `operator` of a node affinity is In, NotIn, Gt or Lt with `values`, or Exists or DoesNotExist without"
+  setting       = "node_affinity"
+}
+
 legacy "node_affinity" {
   repeated = true
   value    = old

@@ -10,3 +10,12 @@ derived "pod_tolerations" {
     { for key, value in toleration : replace(key, "toleration_seconds", "tolerationSeconds") => value if value != null }
   ]
 }
+
+check {
+  condition = alltrue([
+    for toleration in settings.tolerations :
+    contains(["Equal", "Exists"], coalesce(toleration.operator, "Equal")) && contains(["NoSchedule", "PreferNoSchedule", "NoExecute"], coalesce(toleration.effect, "NoSchedule"))
+  ])
+  error_message = "a toleration's `operator` is Equal or Exists, and its `effect` is NoSchedule, PreferNoSchedule or NoExecute"
+  setting       = "tolerations"
+}

@@ -2,7 +2,9 @@ description = "A pod network over VXLAN that enforces network policies. Host pla
 namespace   = "tigera-operator"
 include     = ["pod-network"]
 foundation  = true
+after       = ["aws-cloud-controller-manager"]
 timeout     = "10m"
+wait_for    = [{ kind = "Installation", condition = "Ready" }]
 
 chart {
   repository = "https://docs.tigera.io/calico/charts"

@@ -2,6 +2,7 @@ description = "An eBPF pod network over VXLAN that enforces network policies. Ho
 namespace   = "kube-system"
 include     = ["pod-network"]
 foundation  = true
+after       = ["aws-cloud-controller-manager"]
 timeout     = "10m"
 
 chart {

@@ -2,6 +2,7 @@ description = "A small pod network over VXLAN, with no network policies. Host pl
 namespace   = "kube-flannel"
 include     = ["pod-network"]
 foundation  = true
+after       = ["aws-cloud-controller-manager"]
 
 chart {
   repository = "https://flannel-io.github.io/flannel/"

@@ -106,10 +106,24 @@ check {
 }
 
 check {
+  condition     = alltrue([for name in keys(settings.address_pools) : can(regex("^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$", name))])
+  error_message = "a pool's name may hold only lower-case letters, digits, `-` and `.`"
+  setting       = "address_pools"
+}
+
+check {
   condition     = length(settings.malformed_addresses) == 0
   error_message = "neither a CIDR nor a range: ${join(", ", settings.malformed_addresses)}"
   help          = "write \"192.0.2.0/28\", \"192.0.2.10-192.0.2.20\" or, for one address, \"192.0.2.10/32\""
   setting       = "address_pools"
+}
+
+check {
+  condition = alltrue([
+    for toleration in concat(settings.controller_tolerations, settings.speaker_tolerations) :
+    contains(["Equal", "Exists"], coalesce(toleration.operator, "Equal")) && contains(["NoSchedule", "PreferNoSchedule", "NoExecute"], coalesce(toleration.effect, "NoSchedule"))
+  ])
+  error_message = "a toleration's `operator` is Equal or Exists, and its `effect` is NoSchedule, PreferNoSchedule or NoExecute"
 }
 
 check {

@@ -175,6 +175,12 @@ check {
   setting       = "prometheus_retention"
 }
 
+check {
+  condition     = alltrue([for size in [settings.prometheus_storage_size, settings.alertmanager_storage_size] : can(regex("^[0-9]+([.][0-9]+)?([KMGTPE]i|[kMGTPE])?$", size))])
+  error_message = "`prometheus_storage_size` and `alertmanager_storage_size` must be quantities"
+  help          = "write them as \"500Mi\" or \"50Gi\""
+}
+
 legacy "disable_webhooks" {
   renamed_to = "admission_webhooks"
   value      = !old

@@ -3,6 +3,7 @@ namespace   = "rook"
 include     = ["reclaim-policy", "service-monitor", "tolerations", "node-affinity"]
 depends_on  = concat(["rook"], settings.service_monitor ? ["prometheus-operator"] : [])
 timeout     = "20m"
+wait_for    = [{ kind = "CephCluster", condition = "Ready" }]
 
 chart {
   repository = "https://charts.rook.io/release"
