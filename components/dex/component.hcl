@@ -110,11 +110,15 @@ block "connector" {
     default     = {}
   }
 
+  # Apart from the rest: filtering on a secret would make every value of the map sensitive.
+  derived "secret_config" {
+    value = { for key in ["clientSecret"] : key => self.client_secret if nonsensitive(self.client_secret != null) }
+  }
+
   derived "dex_config" {
     value = merge({
       for key, value in {
         clientID               = self.client_id
-        clientSecret           = self.client_secret
         redirectURI            = self.redirect_uri
         issuer                 = self.issuer
         orgs                   = self.organizations == null ? null : [for name, teams in self.organizations : { name = name, teams = teams }]
@@ -123,7 +127,7 @@ block "connector" {
         adminEmail             = self.admin_email
         serviceAccountFilePath = self.type == "google" && settings.google_service_account_file != null ? "/etc/google/key.json" : null
       } : key => value if value != null
-    }, self.extra_config)
+    }, self.secret_config, self.extra_config)
   }
 
   check {
@@ -176,7 +180,7 @@ block "client" {
 }
 
 derived "google_key" {
-  value = settings.google_service_account_file == null ? null : file(settings.google_service_account_file)
+  value = settings.google_service_account_file == null ? null : sensitive(file(settings.google_service_account_file))
 }
 
 legacy "issuer_host" { renamed_to = "issuer_url" }
