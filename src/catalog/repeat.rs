@@ -38,9 +38,13 @@ impl Nested {
                 each: None,
             }]);
         };
-        let collection = self.collection(&entry)?;
+        self.instances_for(&entry)
+    }
+
+    pub fn instances_for(&self, for_each: &Entry) -> Result<Vec<Instance>, Diagnostics> {
+        let collection = self.collection(for_each)?;
         let by_key = match collection.items() {
-            Some(items) => keyed_by_themselves(items, &entry)?,
+            Some(items) => keyed_by_themselves(items, for_each)?,
             None => collection.fields().cloned().unwrap_or_default(),
         };
         let copies = self.copies * by_key.len();

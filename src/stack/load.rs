@@ -8,8 +8,8 @@ use super::inputs::Inputs;
 use super::members;
 use super::model::{Cluster, Component, Outputs};
 use super::root::Root;
-use crate::catalog::{declared_twice, shown_path};
-use crate::config::{self, Scope, VariableSources};
+use crate::catalog::{Content, Instance, Nested, declared_twice, shown_path};
+use crate::config::{self, Scope, Value, VariableSources};
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::secrets::Secrets;
 
@@ -75,7 +75,7 @@ pub fn load_files(
     }
     let name = root.stack_name(&mut found);
     let backend = root.backend(&inputs, &mut found);
-    let declared = declared_clusters(&root, options, &directory, &mut found);
+    let declared = declared_clusters(&root, &scope, options, &directory, &mut found);
     check_root_components(&root, &declared, &mut found);
 
     let mut clusters = Vec::new();
@@ -113,6 +113,7 @@ pub fn load_files(
 
 fn declared_clusters(
     root: &Root,
+    scope: &Scope,
     options: &LoadOptions,
     directory: &Path,
     found: &mut Diagnostics,
@@ -132,7 +133,10 @@ fn declared_clusters(
     let mut unnamed = Diagnostics::default();
     let mut declared: Vec<Named> = Vec::new();
     for block in &root.clusters {
-        for instance in unnamed.keep(block.instances()).unwrap_or_default() {
+        let instances = block
+            .instances()
+            .or_else(|errors| instances_for_chosen(block, scope, options, directory).ok_or(errors));
+        for instance in unnamed.keep(instances).unwrap_or_default() {
             declared.extend(unnamed.keep(Named::new(instance, directory)));
         }
     }
@@ -153,6 +157,28 @@ fn declared_clusters(
     }
     check_clusters_apart(&declared, found);
     declared
+}
+
+/// One `for_each` may hold the secrets of all its clusters. It works without those of the clusters
+/// that were not chosen.
+fn instances_for_chosen(
+    block: &Nested,
+    scope: &Scope,
+    options: &LoadOptions,
+    directory: &Path,
+) -> Option<Vec<Instance>> {
+    let mut for_each = block
+        .peek("for_each")
+        .filter(|_| !options.clusters.is_empty())?;
+    for_each.content = Content::Written(for_each.code()?, scope.with_missing_unknown());
+    let instances = block.instances_for(&for_each).ok()?;
+    let is_chosen = |instance: &Instance| {
+        Named::new(instance.clone(), directory)
+            .is_ok_and(|named| options.clusters.contains(&named.name))
+    };
+    let mut incomplete = (instances.iter())
+        .filter(|instance| instance.each.as_ref().is_some_and(Value::contains_unknown));
+    (!incomplete.any(is_chosen)).then_some(instances)
 }
 
 fn check_clusters_apart(declared: &[Named], found: &mut Diagnostics) {

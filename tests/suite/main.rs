@@ -3,8 +3,8 @@
 mod support;
 
 mod applying;
-mod infrastructure;
 mod hosts;
+mod infrastructure;
 mod language;
 mod loading;
 mod usage;

@@ -1,13 +1,13 @@
 use serde_json::{Value, json};
 
 use super::{find, objects, stack};
-use crate::support::Project;
+use crate::support::{Project, Server};
 
 /// One app of each controller, which between them use every block.
-pub const CONTROLLERS: &str = r#"
+const CONTROLLERS: &str = r#"
 component "web" {
   source = "app"
-  namespace = "apps"
+  namespace = "NAMESPACE"
   replicas = 2
   labels = { team = "shop" }
   init_container "second-by-name" { image = "busybox:1" }
@@ -50,7 +50,7 @@ component "web" {
 }
 component "db" {
   source = "app"
-  namespace = "apps"
+  namespace = "NAMESPACE"
   controller = "StatefulSet"
   container "main" {
     image = "db:1"
@@ -62,7 +62,7 @@ component "db" {
 }
 component "agent" {
   source = "app"
-  namespace = "apps"
+  namespace = "NAMESPACE"
   controller = "DaemonSet"
   container "main" {
     image = "agent:1"
@@ -75,14 +75,14 @@ component "agent" {
 }
 component "migrate" {
   source = "app"
-  namespace = "apps"
+  namespace = "NAMESPACE"
   controller = "Job"
   backoff_limit = 1
   container "main" { image = "migrate:1" }
 }
 component "report" {
   source = "app"
-  namespace = "apps"
+  namespace = "NAMESPACE"
   controller = "CronJob"
   schedule = "0 3 * * *"
   time_zone = "Europe/Berlin"
@@ -92,7 +92,7 @@ component "report" {
 
 #[test]
 fn the_objects_of_an_app_fit_together() {
-    let rendered = objects(&stack(CONTROLLERS), "");
+    let rendered = objects(&stack(&CONTROLLERS.replace("NAMESPACE", "apps")), "");
     let deployment = &find(&rendered, "Deployment", "web")["spec"];
     let selector = json!({"app.kubernetes.io/name": "web", "app.kubernetes.io/instance": "web"});
     assert_eq!(deployment["selector"]["matchLabels"], selector);
@@ -153,6 +153,37 @@ fn the_objects_of_an_app_fit_together() {
     );
     let job = &find(&rendered, "CronJob", "report")["spec"]["jobTemplate"]["spec"];
     assert_eq!(job["template"]["spec"]["restartPolicy"], "Never");
+}
+
+#[test]
+fn an_api_server_accepts_each_controller_and_a_changed_job_runs_again() {
+    let server = Server::borrow();
+    let without_waiting = CONTROLLERS.replace("source = \"app\"", "source = \"app\"\nwait = false");
+    let project = server.project(&without_waiting);
+    project.succeeds("component apply --confirm");
+    let workloads = "deployments,statefulsets,daemonsets,jobs,cronjobs";
+    assert_eq!(
+        server.names(workloads),
+        ["web", "db", "agent", "migrate", "report"]
+    );
+    project.succeeds("component plan --detailed-exitcode");
+
+    let (job, deployment) = (server.get("job/migrate"), server.get("deployment/web"));
+    server.configure(
+        &project,
+        &without_waiting
+            .replace("migrate:1", "migrate:2")
+            .replace("blue", "red"),
+    );
+    project.succeeds("component apply --confirm");
+    assert_ne!(
+        server.get("job/migrate")["metadata"]["uid"],
+        job["metadata"]["uid"]
+    );
+    assert_ne!(
+        server.get("deployment/web")["spec"]["template"],
+        deployment["spec"]["template"]
+    );
 }
 
 fn app(settings: &str) -> Project {

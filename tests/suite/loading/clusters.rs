@@ -1,13 +1,17 @@
+use std::process::Command;
+
 use serde_json::{Value, json};
 use stackctl::secrets::Secrets;
 use stackctl::stack::{Output, Outputs};
 
 use super::{find, load_with, objects, order};
-use crate::support::Project;
+use crate::support::{Outcome, Project, programs};
+
+const ENVIRONMENTS: &str = include_str!("../../../examples/environments/stack.hcl");
 
 #[test]
 fn the_environments_example_makes_two_different_clusters() {
-    let project = Project::new(include_str!("../../../examples/environments/stack.hcl"));
+    let project = Project::new(ENVIRONMENTS);
     assert_eq!(order(&project, "--cluster staging"), ["httpbin", "shop"]);
     assert_eq!(order(&project, "--cluster production"), ["shop"]);
     let rendered = objects(&project, "--cluster production");
@@ -21,6 +25,51 @@ fn the_environments_example_makes_two_different_clusters() {
         .says(".stackctl/staging")
         .says(".stackctl/production");
     (project.fails("validate --cluster stagin")).says("did you mean `staging`?");
+}
+
+#[test]
+fn the_environments_example_applies_with_an_output_and_is_destroyed() {
+    let with_output = ENVIRONMENTS
+        .replace(
+            "ENVIRONMENT = cluster.name",
+            "ENVIRONMENT = cluster.outputs.made",
+        )
+        .replace(
+            "cluster_name = each.key",
+            "cluster_name = each.key\nterraform_files = [\"own.tf\"]",
+        );
+    let project = Project::new(&with_output);
+    project.write(
+        "own.tf",
+        "resource \"terraform_data\" \"own\" { input = \"made for ${var.cluster_name}\" }\n\
+         output \"made\" { value = terraform_data.own.output }\n",
+    );
+    project.succeeds("cluster apply --all-clusters --confirm");
+    for (name, replicas) in [("staging", 1), ("production", 3)] {
+        let mut kubectl = Command::new(programs::program("kubectl"));
+        kubectl
+            .args([
+                "get",
+                "deployment",
+                "shop",
+                "--namespace=shop",
+                "--output=json",
+            ])
+            .env(
+                "KUBECONFIG",
+                project.path(&format!(".stackctl/{name}/auth/kubeconfig")),
+            )
+            .env("HOME", project.root());
+        let spec = &Outcome::of(&mut kubectl).exits(0).json()["spec"];
+        assert_eq!(spec["replicas"], replicas);
+        let variable = &spec["template"]["spec"]["containers"][0]["env"][0];
+        assert_eq!(variable["value"], format!("made for {name}"));
+    }
+    project.succeeds("cluster destroy --all-clusters --confirm");
+    assert!(
+        !project.path(".stackctl/staging").exists()
+            && !project.path(".stackctl/production").exists()
+    );
 }
 
 #[test]
@@ -42,6 +91,27 @@ cluster "self-managed" {
     project
         .fails("validate --cluster production")
         .says("production_name");
+}
+
+#[test]
+fn one_for_each_may_hold_every_clusters_secrets() {
+    let project = Project::new(
+        r#"variable "staging_key" {}
+variable "production_key" {}
+locals {
+  clusters = { staging = { key = var.staging_key }, production = { key = var.production_key } }
+}
+cluster "self-managed" {
+  for_each = local.clusters
+  cluster_name = each.key
+  context = each.value.key
+}"#,
+    );
+    project.succeeds("validate --cluster staging --var staging_key=x");
+    for chosen in ["--cluster production", ""] {
+        let outcome = project.fails(&format!("validate --var staging_key=x {chosen}"));
+        outcome.says("`production_key` has no value");
+    }
 }
 
 #[test]

@@ -16,7 +16,7 @@ fn repository() -> &'static Path {
 }
 
 #[test]
-fn every_example_loads_and_renders_without_warnings() {
+fn every_example_loads_and_renders_in_todays_spelling() {
     let catalog = Catalog::new(&Secrets::default());
     for kind in [Kind::Platform, Kind::Component] {
         for folder in catalog.all(kind).unwrap() {

@@ -1,4 +1,4 @@
-//! From config to rendered text, with no cluster.
+//! From config to rendered objects and Terraform.
 
 mod applications;
 mod clusters;
