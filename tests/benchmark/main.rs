@@ -1,0 +1,139 @@
+//! stackctl beside kubectl and helmfile, on real control planes. docs/performance.md has the method.
+//!
+//!     cargo bench [-- GROUP...]     RUNS=N sets how often each case runs
+
+mod stage;
+// The suite's helpers, of which this needs a few.
+#[expect(unused, reason = "shared with the test suite")]
+#[path = "../suite/support/mod.rs"]
+mod support;
+mod work;
+
+use std::time::Duration;
+
+use stage::{Sample, Stage};
+use support::Project;
+use work::Form;
+
+const COMPONENTS: usize = 50;
+const APPLY: &str = "stackctl cluster apply --confirm";
+const PLAN: &str = "stackctl cluster plan --detailed-exitcode";
+const KUBECTL_APPLY: &str = "kubectl apply --server-side -f manifests";
+const KUBECTL_DIFF: &str = "kubectl diff --server-side -f manifests";
+const HELMFILE: &str = "helmfile sync";
+
+type Group = (&'static str, fn(&mut Results));
+
+const GROUPS: [Group; 6] = [
+    ("manifests", manifests),
+    ("charts", charts),
+    ("scale", scale),
+    ("crowded", crowded),
+    ("distant", distant),
+    ("local", local),
+];
+
+/// Samples by case, each with the name of the tool that gave it.
+#[derive(Default)]
+struct Results(Vec<(String, &'static str, Sample)>);
+
+impl Results {
+    fn measure(&mut self, case: &str, stage: &Stage, project: &Project, line: &'static str) {
+        let sample = stage.time(project, line);
+        eprintln!("{case}: {line}: {:.2} s", sample.seconds);
+        self.0.push((case.to_owned(), line.split(' ').next().unwrap(), sample));
+    }
+
+    fn median(&self, case: &str, ours: bool, of: fn(&Sample) -> f64) -> Option<(&str, f64)> {
+        let samples = self.0.iter().filter(|(name, tool, _)| name == case && (*tool == "stackctl") == ours);
+        let mut values: Vec<_> = samples.map(|(_, tool, sample)| (*tool, of(sample))).collect();
+        values.sort_by(|one, other| one.1.total_cmp(&other.1));
+        values.get(values.len() / 2).copied()
+    }
+
+    fn print(&self) {
+        println!("| case | stackctl | peak memory | peer | ratio |\n|---|---|---|---|---|");
+        let mut printed = Vec::new();
+        for (case, ..) in &self.0 {
+            if printed.contains(&case) {
+                continue;
+            }
+            printed.push(case);
+            let (_, ours) = self.median(case, true, |sample| sample.seconds).unwrap();
+            let (_, memory) = self.median(case, true, |sample| sample.peak_megabytes).unwrap();
+            let peer = self.median(case, false, |sample| sample.seconds);
+            let peer = peer.map_or("| |".to_owned(), |(tool, theirs)| format!("| {tool} {theirs:.2} s | {:.3}", ours / theirs));
+            println!("| {case} | {ours:.2} s | {memory:.0} MB {peer} |");
+        }
+    }
+}
+
+fn main() {
+    let chosen: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
+    let runs = std::env::var("RUNS").map_or(3, |runs| runs.parse().expect("RUNS is a number"));
+    let mut results = Results::default();
+    for (_, group) in GROUPS.iter().filter(|(name, _)| chosen.is_empty() || chosen.iter().any(|chosen| chosen == name)) {
+        (0..runs).for_each(|_| group(&mut results));
+    }
+    results.print();
+}
+
+fn manifests(results: &mut Results) {
+    for (apply, plan) in [(APPLY, PLAN), (KUBECTL_APPLY, KUBECTL_DIFF)] {
+        let (stage, project) = (Stage::fresh(), work::project(Form::Manifests, COMPONENTS));
+        results.measure("manifests, first apply", &stage, &project, apply);
+        stage.settle();
+        results.measure("manifests, nothing changed", &stage, &project, apply);
+        let clone = work::project(Form::Manifests, COMPONENTS);
+        results.measure("plan, nothing changed, from a fresh clone", &stage, &clone, plan);
+        project.write("manifests/c25.yaml", work::yaml(&work::objects("c25", "second")));
+        results.measure("manifests, one object changed", &stage, &project, apply);
+    }
+}
+
+fn charts(results: &mut Results) {
+    for apply in [APPLY, HELMFILE] {
+        let (stage, project) = (Stage::fresh(), work::project(Form::Charts, COMPONENTS));
+        results.measure("charts, first apply", &stage, &project, apply);
+        stage.settle();
+        results.measure("charts, nothing changed", &stage, &project, apply);
+    }
+}
+
+fn scale(results: &mut Results) {
+    let (stage, project) = (Stage::fresh(), work::project(Form::Manifests, 10 * COMPONENTS));
+    let objects = 10 * COMPONENTS * work::OBJECTS_EACH;
+    results.measure(&format!("{objects} objects, first apply"), &stage, &project, APPLY);
+    (0..3).for_each(|_| stage.settle());
+    results.measure(&format!("{objects} objects, nothing changed"), &stage, &project, APPLY);
+}
+
+fn crowded(results: &mut Results) {
+    let stage = Stage::fresh();
+    stage.add_foreign_objects(20_000);
+    let project = work::project(Form::Manifests, COMPONENTS);
+    results.measure("among 20,000 foreign objects, first apply", &stage, &project, APPLY);
+    stage.settle();
+    for apply in [APPLY, KUBECTL_APPLY] {
+        results.measure("among 20,000 foreign objects, nothing changed", &stage, &project, apply);
+    }
+}
+
+fn distant(results: &mut Results) {
+    let stage = Stage::fresh().behind_delay(Duration::from_millis(50));
+    let project = work::project(Form::Manifests, COMPONENTS);
+    results.measure("50 ms away, first apply", &stage, &project, APPLY);
+    stage.settle();
+    for apply in [APPLY, KUBECTL_APPLY] {
+        results.measure("50 ms away, nothing changed", &stage, &project, apply);
+    }
+}
+
+fn local(results: &mut Results) {
+    let (stage, quickstart) = (Stage::without_cluster(), Project::empty());
+    results.measure("validate, 100 clusters of 30 components", &stage, &work::fleet(100, 30), "stackctl validate");
+    quickstart.copy_from(concat!(env!("CARGO_MANIFEST_DIR"), "/examples/quickstart").as_ref());
+    results.measure("the quickstart on `local`, first apply", &stage, &quickstart, APPLY);
+    stage.settle();
+    results.measure("the quickstart on `local`, nothing changed", &stage, &quickstart, APPLY);
+}

@@ -1,0 +1,152 @@
+//! A fresh control plane, and timing commands against it.
+
+use std::io::{Read, Write};
+use std::net::{Shutdown, TcpStream};
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+use std::sync::mpsc;
+use std::time::{Duration, Instant};
+
+use nix::libc;
+use serde_json::{Value, json};
+
+use crate::support::http::{self, Listener};
+use crate::support::{Project, programs};
+use crate::work::{self, NAMESPACE};
+
+const HELMFILE_VERSION: &str = "1.5.2";
+
+#[derive(Clone, Copy)]
+pub struct Sample {
+    pub seconds: f64,
+    pub peak_megabytes: f64,
+}
+
+pub struct Stage {
+    pub home: Project,
+    kubeconfig: PathBuf,
+    _proxy: Option<Listener>,
+}
+
+impl Stage {
+    pub fn without_cluster() -> Self {
+        let home = Project::new("cluster \"local\" {}");
+        Self {
+            kubeconfig: home.path(".stackctl/default/auth/kubeconfig"),
+            home,
+            _proxy: None,
+        }
+    }
+
+    pub fn fresh() -> Self {
+        let stage = Self::without_cluster();
+        stage.home.succeeds("cluster apply --confirm");
+        stage.time(&stage.home, &format!("kubectl create namespace {NAMESPACE}"));
+        stage.settle();
+        stage
+    }
+
+    /// Lets the controllers finish reacting, so that their work is not charged to the next command.
+    pub fn settle(&self) {
+        std::thread::sleep(Duration::from_secs(3));
+    }
+
+    /// `line` starts with `stackctl`, `kubectl` or `helmfile`.
+    pub fn time(&self, project: &Project, line: &str) -> Sample {
+        let (program, arguments) = line.split_once(' ').unwrap();
+        let path = match program {
+            "stackctl" => env!("CARGO_BIN_EXE_stackctl").into(),
+            "helmfile" => programs::package(program, HELMFILE_VERSION).join("bin/helmfile"),
+            _ => programs::program(program),
+        };
+        let log = std::fs::File::create(self.home.path("output")).unwrap();
+        let mut command = Command::new(path);
+        command
+            .args(arguments.split(' '))
+            .current_dir(project.root())
+            .envs([("KUBECONFIG", &self.kubeconfig), ("KUBECACHEDIR", &self.home.path("kube-cache"))])
+            .env("PATH", programs::search_path())
+            .stdin(Stdio::null())
+            .stdout(log.try_clone().unwrap())
+            .stderr(log);
+        // SAFETY: it does nothing. With it the child is forked, and its peak memory is not ours.
+        unsafe { command.pre_exec(|| Ok(())) };
+        let started = Instant::now();
+        let id = command.spawn().map(|child| child.id().cast_signed()).unwrap();
+        let mut status = 0;
+        // SAFETY: `rusage` is plain numbers, and the id is that of a child not yet waited for.
+        let usage = unsafe {
+            let mut usage = std::mem::zeroed();
+            libc::wait4(id, &mut status, 0, &mut usage);
+            usage
+        };
+        let seconds = started.elapsed().as_secs_f64();
+        assert_eq!(status, 0, "{line}\n{}", self.home.read("output"));
+        Sample {
+            seconds,
+            peak_megabytes: usage.ru_maxrss as f64 / 1024.0,
+        }
+    }
+
+    /// Objects of the same kinds that belong to nobody, half of them in the work's own namespace.
+    pub fn add_foreign_objects(&self, count: usize) {
+        self.time(&self.home, "kubectl create namespace elsewhere");
+        let parts = 8;
+        std::thread::scope(|scope| {
+            for part in 0..parts {
+                let object = |index: usize| {
+                    let metadata = json!({"name": format!("foreign-{part}-{index}"), "namespace": if part % 2 == 0 { NAMESPACE } else { "elsewhere" }});
+                    json!({"apiVersion": "v1", "kind": (["ConfigMap", "Secret"][index % 2]), "metadata": metadata, "data": {"value": "eHh4".repeat(50)}})
+                };
+                let list = json!({"apiVersion": "v1", "kind": "List", "items": (0..count / parts).map(object).collect::<Value>()});
+                self.home.write(&format!("foreign-{part}.json"), list.to_string());
+                scope.spawn(move || self.time(&self.home, &format!("kubectl create --validate=false -f foreign-{part}.json")));
+            }
+        });
+        self.settle();
+    }
+
+    /// From here on, every round trip takes this much longer.
+    pub fn behind_delay(self, round_trip: Duration) -> Self {
+        let mut config = stackctl::yaml::documents(&std::fs::read_to_string(&self.kubeconfig).unwrap()).unwrap().remove(0);
+        let server = &mut config["clusters"][0]["cluster"]["server"];
+        let address = server.as_str().unwrap().trim_start_matches("https://").to_owned();
+        let proxy = http::listen(move |near| {
+            let far = TcpStream::connect(&address).unwrap();
+            std::thread::scope(|scope| {
+                scope.spawn(|| relay(&near, &far, round_trip / 2));
+                relay(&far, &near, round_trip / 2);
+            });
+        });
+        *server = format!("https://127.0.0.1:{}", proxy.port).into();
+        self.home.write("delayed", work::yaml(&[config]));
+        Self {
+            kubeconfig: self.home.path("delayed"),
+            _proxy: Some(proxy),
+            home: self.home,
+        }
+    }
+}
+
+/// Delays bytes without limiting how many are on their way, as distance does.
+fn relay(mut from: &TcpStream, mut to: &TcpStream, delay: Duration) {
+    to.set_nodelay(true).unwrap();
+    let (sender, on_the_way) = mpsc::channel::<(Instant, Vec<u8>)>();
+    std::thread::scope(|scope| {
+        scope.spawn(move || {
+            for (due, bytes) in on_the_way {
+                std::thread::sleep(due.saturating_duration_since(Instant::now()));
+                if to.write_all(&bytes).is_err() {
+                    break;
+                }
+            }
+            let _ = to.shutdown(Shutdown::Both);
+        });
+        let mut buffer = vec![0; 1 << 16];
+        while let Ok(length @ 1..) = from.read(&mut buffer) {
+            let _ = sender.send((Instant::now() + delay, buffer[..length].to_vec()));
+        }
+        drop(sender);
+    });
+}
