@@ -54,11 +54,14 @@ impl Review<'_> {
                 || self.has_nodes
                     && plan.upgrade.is_some()
                     && plan.actions().any(|change| change.id.makes_pods());
-            for object in plan.objects.iter_mut().filter(|object| object.apply) {
+            for object in &mut plan.objects {
                 let redefined = self
                     .kinds
                     .definition_of(&object.wanted.id)
                     .is_some_and(|id| changing_definitions.contains(&id));
+                if !object.apply && !redefined {
+                    continue;
+                }
                 let excuse = |refusal: &Refusal| {
                     let waits_for_room = frees_something
                         && (refusal.message.contains("already allocated")

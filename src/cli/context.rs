@@ -12,7 +12,7 @@ impl Invocation {
         Context {
             stack,
             tools,
-            helm: Helm::new(tools),
+            helm: Helm::new(tools, &self.secrets),
             reporter: &self.reporter,
             secrets: &self.secrets,
             interactive: self.ui.can_ask(),

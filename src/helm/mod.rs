@@ -4,6 +4,7 @@ mod chart;
 pub mod post_render;
 mod render;
 pub mod storage;
+mod values;
 
 use std::ffi::OsString;
 use std::fs::Permissions;
@@ -12,14 +13,14 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use serde_json::Value;
 use tempfile::TempDir;
 use tokio::process::Command;
 use tokio::sync::Semaphore;
 
+use crate::process;
+use crate::secrets::Secrets;
 use crate::stack::Release;
 use crate::tools::{Tool, Tools};
-use crate::{json, process};
 pub use chart::{Fetched, identity};
 use post_render::KeptFields;
 pub use render::{Against, Capabilities, Rendered};
@@ -53,15 +54,17 @@ pub struct Upgrade<'a> {
 
 pub struct Helm<'a> {
     tools: &'a Tools,
+    secrets: &'a Secrets,
     /// Bounds the processes that only compute.
     renderers: Semaphore,
 }
 
 impl<'a> Helm<'a> {
-    pub fn new(tools: &'a Tools) -> Self {
+    pub fn new(tools: &'a Tools, secrets: &'a Secrets) -> Self {
         let cores = std::thread::available_parallelism().map_or(2, usize::from);
         Self {
             tools,
+            secrets,
             renderers: Semaphore::new(cores + 1),
         }
     }
@@ -72,13 +75,7 @@ impl<'a> Helm<'a> {
         command
             .args(["upgrade", "--install", &upgrade.release.name])
             .arg(upgrade.chart)
-            .args([
-                "--namespace",
-                upgrade.namespace,
-                "--values",
-                "-",
-                "--reset-values",
-            ])
+            .args(["--namespace", upgrade.namespace, "--reset-values"])
             .args(["--server-side=true", "--force-conflicts", "--skip-crds"])
             // The server checks every field itself, and its schemas are megabytes to download.
             .arg("--disable-openapi-validation")
@@ -99,7 +96,8 @@ impl<'a> Helm<'a> {
             )
             .args(upgrade.take_ownership.then_some("--take-ownership"));
         let _plugin = post_render::attach(&mut command, &upgrade.kept_fields, upgrade.namespace)?;
-        let printed = run(command, Some(upgrade.release)).await?;
+        let values = values::pass(upgrade.release, self.secrets, &mut command);
+        let printed = run(command, Some(&values)).await?;
         Ok(Stored::new(
             serde_json::from_str(&printed).context("Helm's answer is not JSON")?,
         ))
@@ -168,10 +166,8 @@ fn timeout_flag(timeout: Duration) -> OsString {
     format!("--timeout={}s", timeout.as_secs().max(1)).into()
 }
 
-/// Runs Helm with the release's values on its standard input, where no other process sees them.
-async fn run(command: Command, release: Option<&Release>) -> Result<String> {
-    let values = release.map(|release| json::as_yaml(&Value::Object(release.values.clone())));
-    let output = process::run(command, values.as_deref().map(str::as_bytes)).await?;
+async fn run(command: Command, input: Option<&str>) -> Result<String> {
+    let output = process::run(command, input.map(str::as_bytes)).await?;
     if !output.status.success() {
         let printed = String::from_utf8_lossy(&output.stderr);
         let message = printed

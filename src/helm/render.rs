@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result};
 
-use super::{Fetched, Helm, Target, run};
+use super::{Fetched, Helm, Target, run, values};
 use crate::object::Object;
 use crate::stack::Release;
 use crate::yaml;
@@ -62,14 +62,7 @@ impl Helm<'_> {
         command
             .args(["template", &release.name])
             .arg(&chart.path)
-            .args([
-                "--namespace",
-                namespace,
-                "--values",
-                "-",
-                "--include-crds",
-                "--skip-tests",
-            ])
+            .args(["--namespace", namespace, "--include-crds", "--skip-tests"])
             .args(is_upgrade.then_some("--is-upgrade"));
         match against {
             Against::Server(_) => {
@@ -87,7 +80,8 @@ impl Helm<'_> {
             }
         }
         let _slot = self.renderers.acquire().await?;
-        sort_by_source(&run(command, Some(release)).await?)
+        let values = values::pass(release, self.secrets, &mut command);
+        sort_by_source(&run(command, Some(&values)).await?)
     }
 }
 

@@ -230,7 +230,7 @@ async fn look(plan: &ClusterPlan<'_>, intent: &Intent) -> Result<Sight> {
         Err(error) if error.is::<Unreachable>() => return Ok(Sight::Hidden(error)),
         opened => opened?,
     };
-    if !intent.read_only {
+    if !intent.read_only && intent.covers_components() {
         Lock::check_free(&site.client, &plan.reporter).await?;
     }
     Ok(Sight::Running(Box::new((access, site))))

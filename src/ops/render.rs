@@ -74,7 +74,7 @@ impl Renderer<'_> {
                 .warn(Diagnostic::warning(message).at(&component.span));
         }
         let mut objects = match &component.release {
-            Some(release) => (Helm::new(self.tools)
+            Some(release) => (Helm::new(self.tools, self.secrets)
                 .render_offline(release, &component.namespace)
                 .await)
                 .with_context(|| format!("cannot render the chart of `{name}`"))?,

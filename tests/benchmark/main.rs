@@ -41,12 +41,18 @@ impl Results {
     fn measure(&mut self, case: &str, stage: &Stage, project: &Project, line: &'static str) {
         let sample = stage.time(project, line);
         eprintln!("{case}: {line}: {:.2} s", sample.seconds);
-        self.0.push((case.to_owned(), line.split(' ').next().unwrap(), sample));
+        self.0
+            .push((case.to_owned(), line.split(' ').next().unwrap(), sample));
     }
 
     fn median(&self, case: &str, ours: bool, of: fn(&Sample) -> f64) -> Option<(&str, f64)> {
-        let samples = self.0.iter().filter(|(name, tool, _)| name == case && (*tool == "stackctl") == ours);
-        let mut values: Vec<_> = samples.map(|(_, tool, sample)| (*tool, of(sample))).collect();
+        let samples = self
+            .0
+            .iter()
+            .filter(|(name, tool, _)| name == case && (*tool == "stackctl") == ours);
+        let mut values: Vec<_> = samples
+            .map(|(_, tool, sample)| (*tool, of(sample)))
+            .collect();
         values.sort_by(|one, other| one.1.total_cmp(&other.1));
         values.get(values.len() / 2).copied()
     }
@@ -60,19 +66,29 @@ impl Results {
             }
             printed.push(case);
             let (_, ours) = self.median(case, true, |sample| sample.seconds).unwrap();
-            let (_, memory) = self.median(case, true, |sample| sample.peak_megabytes).unwrap();
+            let (_, memory) = self
+                .median(case, true, |sample| sample.peak_megabytes)
+                .unwrap();
             let peer = self.median(case, false, |sample| sample.seconds);
-            let peer = peer.map_or("| |".to_owned(), |(tool, theirs)| format!("| {tool} {theirs:.2} s | {:.3}", ours / theirs));
+            let peer = peer.map_or("| |".to_owned(), |(tool, theirs)| {
+                format!("| {tool} {theirs:.2} s | {:.3}", ours / theirs)
+            });
             println!("| {case} | {ours:.2} s | {memory:.0} MB {peer} |");
         }
     }
 }
 
 fn main() {
-    let chosen: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
+    let chosen: Vec<_> = std::env::args()
+        .skip(1)
+        .filter(|argument| !argument.starts_with('-'))
+        .collect();
     let runs = std::env::var("RUNS").map_or(3, |runs| runs.parse().expect("RUNS is a number"));
     let mut results = Results::default();
-    for (_, group) in GROUPS.iter().filter(|(name, _)| chosen.is_empty() || chosen.iter().any(|chosen| chosen == name)) {
+    for (_, group) in GROUPS
+        .iter()
+        .filter(|(name, _)| chosen.is_empty() || chosen.iter().any(|chosen| chosen == name))
+    {
         (0..runs).for_each(|_| group(&mut results));
     }
     results.print();
@@ -85,8 +101,16 @@ fn manifests(results: &mut Results) {
         stage.settle();
         results.measure("manifests, nothing changed", &stage, &project, apply);
         let clone = work::project(Form::Manifests, COMPONENTS);
-        results.measure("plan, nothing changed, from a fresh clone", &stage, &clone, plan);
-        project.write("manifests/c25.yaml", work::yaml(&work::objects("c25", "second")));
+        results.measure(
+            "plan, nothing changed, from a fresh clone",
+            &stage,
+            &clone,
+            plan,
+        );
+        project.write(
+            "manifests/c25.yaml",
+            work::yaml(&work::objects("c25", "second")),
+        );
         results.measure("manifests, one object changed", &stage, &project, apply);
     }
 }
@@ -101,21 +125,44 @@ fn charts(results: &mut Results) {
 }
 
 fn scale(results: &mut Results) {
-    let (stage, project) = (Stage::fresh(), work::project(Form::Manifests, 10 * COMPONENTS));
+    let (stage, project) = (
+        Stage::fresh(),
+        work::project(Form::Manifests, 10 * COMPONENTS),
+    );
     let objects = 10 * COMPONENTS * work::OBJECTS_EACH;
-    results.measure(&format!("{objects} objects, first apply"), &stage, &project, APPLY);
+    results.measure(
+        &format!("{objects} objects, first apply"),
+        &stage,
+        &project,
+        APPLY,
+    );
     (0..3).for_each(|_| stage.settle());
-    results.measure(&format!("{objects} objects, nothing changed"), &stage, &project, APPLY);
+    results.measure(
+        &format!("{objects} objects, nothing changed"),
+        &stage,
+        &project,
+        APPLY,
+    );
 }
 
 fn crowded(results: &mut Results) {
     let stage = Stage::fresh();
     stage.add_foreign_objects(20_000);
     let project = work::project(Form::Manifests, COMPONENTS);
-    results.measure("among 20,000 foreign objects, first apply", &stage, &project, APPLY);
+    results.measure(
+        "among 20,000 foreign objects, first apply",
+        &stage,
+        &project,
+        APPLY,
+    );
     stage.settle();
     for apply in [APPLY, KUBECTL_APPLY] {
-        results.measure("among 20,000 foreign objects, nothing changed", &stage, &project, apply);
+        results.measure(
+            "among 20,000 foreign objects, nothing changed",
+            &stage,
+            &project,
+            apply,
+        );
     }
 }
 
@@ -131,9 +178,24 @@ fn distant(results: &mut Results) {
 
 fn local(results: &mut Results) {
     let (stage, quickstart) = (Stage::without_cluster(), Project::empty());
-    results.measure("validate, 100 clusters of 30 components", &stage, &work::fleet(100, 30), "stackctl validate");
+    results.measure(
+        "validate, 100 clusters of 30 components",
+        &stage,
+        &work::fleet(100, 30),
+        "stackctl validate",
+    );
     quickstart.copy_from(concat!(env!("CARGO_MANIFEST_DIR"), "/examples/quickstart").as_ref());
-    results.measure("the quickstart on `local`, first apply", &stage, &quickstart, APPLY);
+    results.measure(
+        "the quickstart on `local`, first apply",
+        &stage,
+        &quickstart,
+        APPLY,
+    );
     stage.settle();
-    results.measure("the quickstart on `local`, nothing changed", &stage, &quickstart, APPLY);
+    results.measure(
+        "the quickstart on `local`, nothing changed",
+        &stage,
+        &quickstart,
+        APPLY,
+    );
 }

@@ -42,7 +42,10 @@ impl Stage {
     pub fn fresh() -> Self {
         let stage = Self::without_cluster();
         stage.home.succeeds("cluster apply --confirm");
-        stage.time(&stage.home, &format!("kubectl create namespace {NAMESPACE}"));
+        stage.time(
+            &stage.home,
+            &format!("kubectl create namespace {NAMESPACE}"),
+        );
         stage.settle();
         stage
     }
@@ -65,7 +68,10 @@ impl Stage {
         command
             .args(arguments.split(' '))
             .current_dir(project.root())
-            .envs([("KUBECONFIG", &self.kubeconfig), ("KUBECACHEDIR", &self.home.path("kube-cache"))])
+            .envs([
+                ("KUBECONFIG", &self.kubeconfig),
+                ("KUBECACHEDIR", &self.home.path("kube-cache")),
+            ])
             .env("PATH", programs::search_path())
             .stdin(Stdio::null())
             .stdout(log.try_clone().unwrap())
@@ -73,7 +79,10 @@ impl Stage {
         // SAFETY: it does nothing. With it the child is forked, and its peak memory is not ours.
         unsafe { command.pre_exec(|| Ok(())) };
         let started = Instant::now();
-        let id = command.spawn().map(|child| child.id().cast_signed()).unwrap();
+        let id = command
+            .spawn()
+            .map(|child| child.id().cast_signed())
+            .unwrap();
         let mut status = 0;
         // SAFETY: `rusage` is plain numbers, and the id is that of a child not yet waited for.
         let usage = unsafe {
@@ -100,8 +109,14 @@ impl Stage {
                     json!({"apiVersion": "v1", "kind": (["ConfigMap", "Secret"][index % 2]), "metadata": metadata, "data": {"value": "eHh4".repeat(50)}})
                 };
                 let list = json!({"apiVersion": "v1", "kind": "List", "items": (0..count / parts).map(object).collect::<Value>()});
-                self.home.write(&format!("foreign-{part}.json"), list.to_string());
-                scope.spawn(move || self.time(&self.home, &format!("kubectl create --validate=false -f foreign-{part}.json")));
+                self.home
+                    .write(&format!("foreign-{part}.json"), list.to_string());
+                scope.spawn(move || {
+                    self.time(
+                        &self.home,
+                        &format!("kubectl create --validate=false -f foreign-{part}.json"),
+                    )
+                });
             }
         });
         self.settle();
@@ -109,9 +124,16 @@ impl Stage {
 
     /// From here on, every round trip takes this much longer.
     pub fn behind_delay(self, round_trip: Duration) -> Self {
-        let mut config = stackctl::yaml::documents(&std::fs::read_to_string(&self.kubeconfig).unwrap()).unwrap().remove(0);
+        let mut config =
+            stackctl::yaml::documents(&std::fs::read_to_string(&self.kubeconfig).unwrap())
+                .unwrap()
+                .remove(0);
         let server = &mut config["clusters"][0]["cluster"]["server"];
-        let address = server.as_str().unwrap().trim_start_matches("https://").to_owned();
+        let address = server
+            .as_str()
+            .unwrap()
+            .trim_start_matches("https://")
+            .to_owned();
         let proxy = http::listen(move |near| {
             let far = TcpStream::connect(&address).unwrap();
             std::thread::scope(|scope| {

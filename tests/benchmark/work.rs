@@ -26,18 +26,41 @@ pub fn objects(component: &str, value: &str) -> Vec<Value> {
             objects.push(fields);
         };
         let value = if index == 0 { value } else { "fixed" };
-        add("v1", "ConfigMap", json!({"data": {"value": value, "settings": "x".repeat(200)}}));
-        add("v1", "Secret", json!({"data": {"token": "bm90IGEgcmVhbCB0b2tlbg=="}}));
-        add("rbac.authorization.k8s.io/v1", "Role", json!({"rules": [{"apiGroups": [""], "resources": ["pods"], "verbs": ["get", "list"]}]}));
-        add("v1", "Service", json!({"spec": {"selector": labels, "ports": [{"port": 80}]}}));
+        add(
+            "v1",
+            "ConfigMap",
+            json!({"data": {"value": value, "settings": "x".repeat(200)}}),
+        );
+        add(
+            "v1",
+            "Secret",
+            json!({"data": {"token": "bm90IGEgcmVhbCB0b2tlbg=="}}),
+        );
+        add(
+            "rbac.authorization.k8s.io/v1",
+            "Role",
+            json!({"rules": [{"apiGroups": [""], "resources": ["pods"], "verbs": ["get", "list"]}]}),
+        );
+        add(
+            "v1",
+            "Service",
+            json!({"spec": {"selector": labels, "ports": [{"port": 80}]}}),
+        );
         let pod = json!({"metadata": {"labels": labels}, "spec": {"containers": [{"name": "main", "image": "example.test/app:1"}]}});
-        add("apps/v1", "Deployment", json!({"spec": {"replicas": 0, "selector": {"matchLabels": labels}, "template": pod}}));
+        add(
+            "apps/v1",
+            "Deployment",
+            json!({"spec": {"replicas": 0, "selector": {"matchLabels": labels}, "template": pod}}),
+        );
     }
     objects
 }
 
 pub fn yaml(objects: &[Value]) -> String {
-    objects.iter().map(|object| format!("---\n{}", stackctl::yaml::to_string(object).unwrap())).collect()
+    objects
+        .iter()
+        .map(|object| format!("---\n{}", stackctl::yaml::to_string(object).unwrap()))
+        .collect()
 }
 
 /// A stack, a folder for kubectl and a helmfile, all of the same files.
@@ -47,40 +70,77 @@ pub fn project(form: Form, components: usize) -> Project {
     let width = components / LAYERS;
     for index in 0..components {
         let name = format!("c{index}");
-        let needs: Vec<_> = index.checked_sub(width).map(|below| format!("c{below}")).into_iter().collect();
+        let needs: Vec<_> = index
+            .checked_sub(width)
+            .map(|below| format!("c{below}"))
+            .into_iter()
+            .collect();
         let source = match form {
             Form::Manifests => {
-                project.write(&format!("manifests/{name}.yaml"), yaml(&objects(&name, "first")));
+                project.write(
+                    &format!("manifests/{name}.yaml"),
+                    yaml(&objects(&name, "first")),
+                );
                 format!("source = \"manifests\"\n files = [\"manifests/{name}.yaml\"]")
             }
             Form::Charts => {
-                project.write(&format!("charts/{name}/Chart.yaml"), format!("apiVersion: v2\nname: {name}\nversion: 1.0.0\n"));
-                project.write(&format!("charts/{name}/templates/all.yaml"), yaml(&objects(&name, "{{ .Chart.Version }}")));
+                project.write(
+                    &format!("charts/{name}/Chart.yaml"),
+                    format!("apiVersion: v2\nname: {name}\nversion: 1.0.0\n"),
+                );
+                project.write(
+                    &format!("charts/{name}/templates/all.yaml"),
+                    yaml(&objects(&name, "{{ .Chart.Version }}")),
+                );
                 format!("source = \"helm\"\n chart = \"./charts/{name}\"")
             }
         };
-        let references: String = needs.iter().map(|needed| format!("component.{needed}")).collect();
-        blocks += &format!("component \"{name}\" {{\n {source}\n namespace = \"{NAMESPACE}\"\n depends_on = [{references}]\n}}\n");
+        let references: String = needs
+            .iter()
+            .map(|needed| format!("component.{needed}"))
+            .collect();
+        blocks += &format!(
+            "component \"{name}\" {{\n {source}\n namespace = \"{NAMESPACE}\"\n depends_on = [{references}]\n}}\n"
+        );
         releases.push(json!({"name": name, "namespace": NAMESPACE, "chart": format!("./charts/{name}"), "needs": needs}));
     }
-    project.write("stack.hcl", format!("cluster \"self-managed\" {{\n{blocks}}}\n"));
-    project.write("helmfile.yaml", stackctl::yaml::to_string(&json!({"releases": releases})).unwrap());
+    project.write(
+        "stack.hcl",
+        format!("cluster \"self-managed\" {{\n{blocks}}}\n"),
+    );
+    project.write(
+        "helmfile.yaml",
+        stackctl::yaml::to_string(&json!({"releases": releases})).unwrap(),
+    );
     project
 }
 
 /// A third each of manifests, applications and catalog entries.
 pub fn fleet(clusters: usize, components: usize) -> Project {
     let block = |index: usize| match index % 3 {
-        0 => format!("component \"c{index}\" {{\n source = \"manifests\"\n files = [\"c{index}.yaml\"]\n}}\n"),
-        1 => format!("component \"c{index}\" {{\n source = \"httpbin\"\n namespace = \"n{index}\"\n}}\n"),
+        0 => format!(
+            "component \"c{index}\" {{\n source = \"manifests\"\n files = [\"c{index}.yaml\"]\n}}\n"
+        ),
+        1 => format!(
+            "component \"c{index}\" {{\n source = \"httpbin\"\n namespace = \"n{index}\"\n}}\n"
+        ),
         _ => format!(
             "component \"c{index}\" {{\n source = \"app\"\n container \"main\" {{\n image = \"example.test/app:1\"\n env = {{ CLUSTER = cluster.name }}\n}}\n}}\n"
         ),
     };
     let blocks: String = (0..components).map(block).collect();
-    let project = Project::new(&(0..clusters).map(|index| format!("cluster \"local\" {{\n cluster_name = \"k{index}\"\n{blocks}}}\n")).collect::<String>());
+    let project = Project::new(
+        &(0..clusters)
+            .map(|index| {
+                format!("cluster \"local\" {{\n cluster_name = \"k{index}\"\n{blocks}}}\n")
+            })
+            .collect::<String>(),
+    );
     for index in (0..components).step_by(3) {
-        project.write(&format!("c{index}.yaml"), yaml(&objects(&format!("c{index}"), "first")));
+        project.write(
+            &format!("c{index}.yaml"),
+            yaml(&objects(&format!("c{index}"), "first")),
+        );
     }
     project
 }

@@ -6,5 +6,6 @@ mod applying;
 mod hosts;
 mod infrastructure;
 mod language;
+mod lints;
 mod loading;
 mod usage;

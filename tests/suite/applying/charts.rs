@@ -109,7 +109,9 @@ fn any_string_reaches_a_live_object_unchanged() {
         .enumerate()
         .map(|(index, text)| format!("k{index} = {}\n", literal(text)))
         .collect();
-    let values = format!("values = {{ number = 123456789, texts = {{\n{written}}} }}");
+    let values = format!(
+        "values = {{ number = 123456789, \"a.b\" = [1, {{ c = -9007199254740993 }}], texts = {{\n{written}}} }}"
+    );
 
     let server = Server::borrow();
     let templated = manifests("templated", &values).replace(".yaml", ".yaml.tera");
@@ -121,7 +123,7 @@ fn any_string_reaches_a_live_object_unchanged() {
         "templated.yaml.tera",
         format!("apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: templated\ndata:\n{keys}"),
     );
-    let number = "---\napiVersion: v1\nkind: ConfigMap\nmetadata: { name: number }\ndata: { value: '{{ .Values.number }}' }";
+    let number = "---\napiVersion: v1\nkind: ConfigMap\nmetadata: { name: number }\ndata: { value: '{{ .Values.number }} {{ index .Values \"a.b\" }}' }";
     write_chart(
         &project,
         "chart",
@@ -131,7 +133,10 @@ fn any_string_reaches_a_live_object_unchanged() {
     project.succeeds(APPLY);
     assert_eq!(server.get("configmap/templated")["data"], expected);
     assert_eq!(values_of(&server, "chart")["texts"], expected);
-    assert_eq!(server.get("configmap/number")["data"]["value"], "123456789");
+    assert_eq!(
+        server.get("configmap/number")["data"]["value"],
+        "123456789 [1 map[c:-9007199254740993]]"
+    );
     assert_settled(&project);
 }
 

@@ -142,12 +142,9 @@ fn a_run_with_nothing_to_do_writes_nothing_starts_no_helm_and_asks_little() {
                 })
                 .collect::<Vec<_>>()
         };
-        (0..size).for_each(|index| {
-            drop(project.write(
-                &format!("m{index}.yaml"),
-                stream(&objects(&format!("m{index}"))),
-            ))
-        });
+        for name in (0..size).map(|index| format!("m{index}")) {
+            project.write(&format!("{name}.yaml"), stream(&objects(&name)));
+        }
         write_chart(&project, "chart", "1.0.0", &stream(&objects("chart")));
         project.succeeds(APPLY);
 
@@ -250,6 +247,11 @@ fn objects_of_an_api_that_is_down_are_unknown_and_hold_nothing_up() {
     project.succeeds(APPLY).says("is down");
 
     server.kubectl(&format!("patch {service} --type merge -p '{{\"spec\":{{\"insecureSkipTLSVerify\":null,\"service\":null}}}}'"));
+    // The server lists a CRD's kinds anew only when the CRD changes.
+    server.kubectl(&format!(
+        r#"patch crd {} --type merge -p '{{"spec":{{"names":{{"shortNames":["again"]}}}}}}'"#,
+        widgets.plural()
+    ));
     crate::support::eventually("the API is back", || {
         planned(&project) == ["widgets Delete Widget/goes"]
     });

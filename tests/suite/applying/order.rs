@@ -74,9 +74,9 @@ fn one_component_is_applied_alone_once_what_it_needs_is_ready() {
     ];
     let project = server.project(&blocks.concat());
     let write_all = |value| {
-        ["a", "b", "c", "d"].map(|name| {
-            drop(project.write(&format!("{name}.yaml"), stream(&[config_map(name, value)])))
-        })
+        for name in ["a", "b", "c", "d"] {
+            project.write(&format!("{name}.yaml"), stream(&[config_map(name, value)]));
+        }
     };
     write_all("1");
 
@@ -178,10 +178,10 @@ fn an_older_pin_is_no_silent_downgrade() {
     };
     let project = server.project(&block(""));
     let pin = |version: &str| {
-        drop(project.write(
+        project.write(
             "own/component.hcl",
             format!("description = \"Ours.\"\nversion = \"{version}\"\n"),
-        ))
+        );
     };
     project.write("own/manifests/all.yaml", stream(&[config_map("own", "")]));
     pin("2.0.0");

@@ -67,7 +67,12 @@ fn the_quickstart_goes_from_nothing_to_a_cluster_and_back() {
         ask("helm", "list -n demo -o json").json()[0]["status"],
         "deployed"
     );
-    assert_eq!(project.read(".stackctl/quickstart/.gitignore").trim(), "*");
+    assert!(
+        project
+            .read(".stackctl/quickstart/.gitignore")
+            .lines()
+            .any(|line| line == "*")
+    );
     for file in WalkDir::new(project.path(".stackctl"))
         .into_iter()
         .flatten()

@@ -1,0 +1,69 @@
+//! The project's own scripts, workflow and pages.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use regex::Regex;
+use walkdir::WalkDir;
+
+use crate::support::{Outcome, programs};
+
+const ROOT: &str = env!("CARGO_MANIFEST_DIR");
+
+fn files_ending_in(folder: &str, extension: &str) -> Vec<PathBuf> {
+    let entries = WalkDir::new(Path::new(ROOT).join(folder))
+        .into_iter()
+        .flatten();
+    let paths = entries.map(walkdir::DirEntry::into_path);
+    let found: Vec<_> = paths
+        .filter(|path| path.extension().is_some_and(|found| found == extension))
+        .collect();
+    assert!(!found.is_empty(), "no .{extension} file in {folder}");
+    found
+}
+
+fn linter(name: &str, version: &str) -> Command {
+    let mut command = Command::new(programs::package(name, version).join("bin").join(name));
+    command.current_dir(ROOT);
+    command
+}
+
+#[test]
+fn shell_scripts_and_the_example_workflow_pass_their_linters() {
+    let mut shellcheck = linter("shellcheck", "0.11.0");
+    Outcome::of(shellcheck.args([".ci/run", "tests/hosts/testbed"])).exits(0);
+    let mut actionlint = linter("actionlint", "1.7.12");
+    actionlint.arg("-shellcheck").arg(shellcheck.get_program());
+    Outcome::of(actionlint.args(files_ending_in("examples/github-actions", "yml"))).exits(0);
+}
+
+#[test]
+fn python_scripts_pass_ruff_with_annotations_required() {
+    let mut ruff = linter("ruff", "0.16.9");
+    ruff.args([
+        "check",
+        "--no-cache",
+        "--extend-select",
+        "ANN",
+        "--ignore",
+        "ANN401",
+    ]);
+    Outcome::of(ruff.args(files_ending_in("tests", "py"))).exits(0);
+}
+
+#[test]
+fn every_link_in_the_manual_leads_to_a_file() {
+    let link = Regex::new(r"\]\(([^):#]+)[)#]").unwrap();
+    for page in files_ending_in("docs", "md")
+        .into_iter()
+        .chain([Path::new(ROOT).join("README.md")])
+    {
+        for found in link.captures_iter(&std::fs::read_to_string(&page).unwrap()) {
+            assert!(
+                page.with_file_name(&found[1]).exists(),
+                "{page:?} links to {}",
+                &found[1]
+            );
+        }
+    }
+}
