@@ -167,7 +167,7 @@ impl<'a> Charts<'a> {
         let inputs = self
             .inventory
             .salt
-            .fingerprint(&json!([identity, release.values]));
+            .fingerprint(&json!([identity, release.values]).to_string());
         let revisions = self.revisions(&id);
         let latest = revisions
             .last()

@@ -40,7 +40,7 @@ impl Comparison<'_> {
         let hash = wanted
             .body
             .as_ref()
-            .map(|body| self.inventory.salt.fingerprint(body));
+            .map(|body| self.inventory.salt.fingerprint(body.text()));
         let is_as_applied =
             recorded.is_some_and(|entry| hash.as_ref().is_none_or(|hash| *hash == entry.wanted));
         let mut plan = ObjectPlan {
@@ -72,7 +72,7 @@ impl Comparison<'_> {
         match &plan.wanted.body {
             // From the first write on, the record must know where the secrets are.
             Some(body) if plan.apply => {
-                let sensitive = diff::sensitive_paths(body, self.request.secrets);
+                let sensitive = body.sensitive_paths(self.request.secrets);
                 plan.entry
                     .sensitive
                     .retain(|path| !sensitive.contains(path));
@@ -116,7 +116,7 @@ impl Comparison<'_> {
                     let manager = plan.wanted.origin.manager();
                     plan.rejection = site
                         .client
-                        .apply(&resource.path(id), body, manager, Mode::DryRun)
+                        .apply(&resource.path(id), &body.parse(), manager, Mode::DryRun)
                         .await
                         .err();
                     change.checked = plan.rejection.is_none();
@@ -161,7 +161,7 @@ impl Comparison<'_> {
             ));
         }
 
-        let body = with_ignored_fields(component, &id, body, live);
+        let body = with_ignored_fields(component, &id, body.parse(), live);
         let resource = resource_of(site, &plan.wanted);
         let answer = match resource {
             Some(resource) => Some(
@@ -251,11 +251,8 @@ impl Comparison<'_> {
         let holder = self.inventory.tenant.holder_of(live);
         let own_release: Option<ReleaseId> =
             wanted::release_of(component).filter(|_| origin == Origin::Release);
-        let record = self
-            .inventory
-            .records
-            .values()
-            .find(|record| record.holds(id, live));
+        let mut records = self.inventory.records.values();
+        let record = records.find(|record| record.is_holder(&holder, id, live));
         let entry = record.and_then(|record| record.objects.get(id));
         match (record, holder) {
             (Some(record), _) if record.component != component.name && entry.is_some() => {
@@ -300,10 +297,9 @@ pub fn ignored_paths<'a>(
 pub fn with_ignored_fields(
     component: &Component,
     id: &ObjectId,
-    body: &Value,
+    mut body: Value,
     live: &Value,
 ) -> Value {
-    let mut body = body.clone();
     ignored_paths(component, id).for_each(|path| ignore::keep_live(&mut body, live, path));
     body
 }

@@ -296,7 +296,7 @@ pub async fn remove_load_balancers(
         let path = format!("/api/v1/namespaces/{}/services/{}", id.namespace, id.name);
         delete_and_await(&site.client, id, &path, uid, deadline, &step).await
     };
-    each(balancers, |balancer| remove(balancer)).await?;
+    each(balancers, remove).await?;
     step.finish(format!("{} deleted", balancers.len()));
     Ok(())
 }

@@ -32,7 +32,7 @@ fn of_component(plan: &ComponentPlan, secrets: &Secrets) -> String {
             id,
             action,
             live,
-            secrets.mask_json(body)
+            secrets.mask(body.text())
         ])))
     });
     let release = plan

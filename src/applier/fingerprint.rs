@@ -22,10 +22,10 @@ impl Salt {
         Ok(Self(bytes))
     }
 
-    pub fn fingerprint(&self, value: &Value) -> String {
+    pub fn fingerprint(&self, text: &str) -> String {
         hex::encode(
             &Sha256::new_with_prefix(&self.0)
-                .chain_update(value.to_string())
+                .chain_update(text)
                 .finalize()[..12],
         )
     }

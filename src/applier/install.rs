@@ -20,7 +20,7 @@ use super::{deletion, external, fingerprint, inventory};
 use crate::interrupt;
 use crate::kubernetes::{Mode, Refusal, Resource};
 use crate::object::readiness::{self, Readiness};
-use crate::object::{Object, ObjectId, Stage, diff, fields};
+use crate::object::{Object, ObjectId, Stage, fields};
 use crate::progress::Step;
 use crate::stack::Component;
 
@@ -164,7 +164,7 @@ impl Installation<'_> {
         };
         self.step.progress(format!("applying {}", wanted.id));
         let resource = self.await_kind(wanted).await?;
-        let mut manifest = Object::new(body.clone())?;
+        let mut manifest = Object::new(body.parse())?;
         manifest.settle_namespace(resource.namespaced, &self.component.namespace);
         let (id, path) = (&manifest.id, resource.path(&manifest.id));
         self.make_way(object, id, &resource).await?;
@@ -173,19 +173,9 @@ impl Installation<'_> {
         let started = Instant::now();
         let was_checked = object.change.as_ref().is_none_or(|change| change.checked);
         let live = loop {
-            let current = match ignored_paths(self.component, id).next() {
-                Some(_) => client.get(&path).await?,
-                None => None,
-            };
-            let adjusted =
-                current.map(|live| with_ignored_fields(self.component, id, &manifest.body, &live));
+            let body = self.as_sent(id, &path, manifest.body.clone()).await?;
             let error = match client
-                .apply(
-                    &path,
-                    adjusted.as_ref().unwrap_or(&manifest.body),
-                    wanted.origin.manager(),
-                    Mode::Write,
-                )
+                .apply(&path, &body, wanted.origin.manager(), Mode::Write)
                 .await
             {
                 Ok(live) => break live,
@@ -210,6 +200,16 @@ impl Installation<'_> {
         self.record.borrow_mut().objects.remove(&wanted.id);
         self.note_applied(wanted, id, &resource, live).await;
         Ok(())
+    }
+
+    /// The body with the ignored fields as they are now, which may be long after the plan.
+    pub(super) async fn as_sent(&self, id: &ObjectId, path: &str, body: Value) -> Result<Value> {
+        if ignored_paths(self.component, id).next().is_some()
+            && let Some(live) = self.work.site.client.get(path).await?
+        {
+            return Ok(with_ignored_fields(self.component, id, body, &live));
+        }
+        Ok(body)
     }
 
     /// What must happen to the live object before ours is applied.
@@ -266,19 +266,21 @@ impl Installation<'_> {
         resource: &Resource,
         live: Value,
     ) {
-        let body = wanted.body.as_ref().unwrap_or(&Value::Null);
+        let Some(body) = &wanted.body else {
+            return;
+        };
         let entry = Entry {
             api_version: wanted.api_version.clone(),
             origin: wanted.origin,
             uid: fingerprint::uid_prefix(&live),
-            wanted: self.work.site.inventory.salt.fingerprint(body),
+            wanted: self.work.site.inventory.salt.fingerprint(body.text()),
             seen: fingerprint::of_live(id, &live, &[wanted.origin.manager()]),
-            sensitive: diff::sensitive_paths(body, self.work.run.secrets),
+            sensitive: body.sensitive_paths(self.work.run.secrets),
             expires: false,
             leftover: false,
         };
         self.record.borrow_mut().objects.insert(id.clone(), entry);
-        if id.is_job() && !body["spec"]["ttlSecondsAfterFinished"].is_null() {
+        if id.is_job() && !body.parse()["spec"]["ttlSecondsAfterFinished"].is_null() {
             self.expiring_jobs.borrow_mut().push(id.clone());
         }
         let is_stored = !live["metadata"]["resourceVersion"].is_null();

@@ -112,9 +112,13 @@ impl Tenant {
 impl Record {
     /// Whether the live object is the one that this component made or adopted.
     pub(super) fn holds(&self, id: &ObjectId, live: &Value) -> bool {
-        match self.tenant().holder_of(live) {
-            Holder::Component(component) => component == self.component,
-            Holder::Release(release) => self.releases().any(|own| *own == release),
+        self.is_holder(&self.tenant().holder_of(live), id, live)
+    }
+
+    pub(super) fn is_holder(&self, holder: &Holder, id: &ObjectId, live: &Value) -> bool {
+        match holder {
+            Holder::Component(component) => *component == self.component,
+            Holder::Release(release) => self.releases().any(|own| own == release),
             Holder::OtherTenant(_) => false,
             // `kubectl replace` takes the marks off.
             Holder::Nobody => self

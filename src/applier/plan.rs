@@ -9,7 +9,7 @@ use super::charts::Upgrade;
 use super::claim::Claim;
 use super::ownership;
 use super::record::{Entry, Record, ReleaseId};
-use super::wanted::Wanted;
+use super::wanted::{Manifest, Wanted};
 pub use crate::action::Action;
 use crate::diagnostic::Diagnostics;
 use crate::object::ObjectId;
@@ -162,11 +162,11 @@ impl ComponentPlan {
 }
 
 /// A new object's fields are worked out only when shown: a first plan may hold thousands.
-fn fields_of(change: &Change, body: Option<&Value>, secrets: &Secrets) -> Vec<FieldChange> {
+fn fields_of(change: &Change, body: Option<&Manifest>, secrets: &Secrets) -> Vec<FieldChange> {
     let Some(body) = body.filter(|_| change.action == Action::Create) else {
         return change.fields.clone();
     };
-    let mut fields = diff::between(&Value::Null, body);
+    let mut fields = diff::between(&Value::Null, &body.parse());
     // A schema is thousands of fields that say little about the change.
     fields.retain(|field| {
         !ownership::is_mark(field) && !field.path.contains(".schema.openAPIV3Schema")

@@ -202,6 +202,30 @@ pub fn content<'a>(config_map: &'a Value, key: &str) -> Result<&'a str> {
 mod tests {
     use super::*;
 
+    /// What a release has stored must stay readable, under the name that it was stored by.
+    #[test]
+    fn format_one_reads() {
+        let header = r#"{"stack": "acme", "cluster": "production", "component": "db", "lineage": "1", "source": "helm",
+            "version": "3.4.1", "complete": true, "protect": true, "timeoutSeconds": 300, "dependsOn": ["base"],
+            "requires": {"base": ">= 1"}, "formerReleases": [{"namespace": "data", "name": "old"}],
+            "release": {"id": {"namespace": "data", "name": "db"}, "revision": 2, "inputs": "2"}}"#;
+        let objects = r#"[[{"apiGroup": "batch", "kind": "Job", "namespace": "data", "name": "migrate"},
+            {"apiVersion": "batch/v1", "origin": "Release", "uid": "3", "wanted": "4", "seen": "5",
+             "sensitive": ["spec.a"], "expires": true, "leftover": true}]]"#;
+        let mut zipped = Vec::new();
+        GzEncoder::new(objects.as_bytes(), Compression::fast())
+            .read_to_end(&mut zipped)
+            .unwrap();
+        let stored = json!({"data": {"format": "1", "record": header}, "binaryData": {"objects.json.gz": STANDARD.encode(zipped)}});
+
+        let record = Record::from_config_map(&stored).unwrap();
+        let parse = |text| serde_json::from_str::<Value>(text).unwrap();
+        assert_eq!(json!(record), parse(header));
+        assert_eq!(json!(Vec::from_iter(&record.objects)), parse(objects));
+        assert_eq!(record.name(), "component-db-c502de2875");
+        assert_eq!(record.tenant().label(), "37678e9ab8f0d467630badce");
+    }
+
     #[test]
     fn five_thousand_objects_with_long_names_fit_and_read_back() {
         let noise = |seed: usize, part: u8| fingerprint::plain(&json!([seed, part]));

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use tokio::time::Instant;
 
 use super::charts;
-use super::compare::{ignored_paths, with_ignored_fields};
+use super::compare::ignored_paths;
 use super::converge::Work;
 use super::install::{Installation, each};
 use super::kinds::Kinds;
@@ -196,15 +196,8 @@ impl Installation<'_> {
     async fn record_installed(&self, wanted: &Wanted) -> Result<()> {
         let (client, id) = (&self.work.site.client, &wanted.id);
         let resource = self.await_kind(wanted).await?;
-        let (path, body) = (resource.path(id), wanted.body.clone().unwrap_or_default());
-        let current = match ignored_paths(self.component, id).next() {
-            Some(_) => client.get(&path).await?,
-            None => None,
-        };
-        let body = current.map_or_else(
-            || body.clone(),
-            |live| with_ignored_fields(self.component, id, &body, &live),
-        );
+        let (path, body) = (resource.path(id), wanted.parsed());
+        let body = self.as_sent(id, &path, body).await?;
         if let Ok(live) = client.apply(&path, &body, HELM_MANAGER, Mode::DryRun).await {
             self.note_applied(wanted, id, &resource, live).await;
             return Ok(());

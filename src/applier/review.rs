@@ -155,13 +155,15 @@ impl Review<'_> {
 
 /// A server's complaint about a Secret may quote its data.
 pub fn without_secret_data(message: &str, wanted: &Wanted) -> String {
-    let data = Secrets::default();
-    let body = wanted.body.iter().filter(|_| wanted.id.is_secret());
-    let values = body
-        .flat_map(|body| ["data", "stringData"].map(|key| body[key].as_object()))
+    if !wanted.id.is_secret() {
+        return message.to_owned();
+    }
+    let (data, body) = (Secrets::default(), wanted.parsed());
+    for (_, value) in ["data", "stringData"]
+        .into_iter()
+        .filter_map(|key| body[key].as_object())
         .flatten()
-        .flatten();
-    for (_, value) in values {
+    {
         let text = value
             .as_str()
             .map_or_else(|| value.to_string(), str::to_owned);

@@ -11,18 +11,44 @@ use super::observe::Sought;
 use super::ownership;
 use super::record::{Origin, Record, ReleaseId};
 use crate::diagnostic::{Diagnostic, Diagnostics};
-use crate::object::{Object, ObjectId};
+use crate::object::{Object, ObjectId, diff};
+use crate::secrets::Secrets;
 use crate::stack::Component;
+
+/// An object's JSON, kept as text: parsed, ten thousand of them would fill a hundred megabytes.
+pub struct Manifest(Box<str>);
+
+impl Manifest {
+    pub fn text(&self) -> &str {
+        &self.0
+    }
+
+    pub fn parse(&self) -> Value {
+        serde_json::from_str(&self.0).unwrap_or_default()
+    }
+
+    pub fn sensitive_paths(&self, secrets: &Secrets) -> Vec<String> {
+        match secrets.appear_in(&self.0) {
+            true => diff::sensitive_paths(&self.parse(), secrets),
+            false => Vec::new(),
+        }
+    }
+}
 
 pub struct Wanted {
     pub id: ObjectId,
     pub api_version: String,
     pub origin: Origin,
     /// With its marks. `None` for a chart's object that is known only from the record.
-    pub body: Option<Value>,
+    pub body: Option<Manifest>,
 }
 
 impl Wanted {
+    /// `Null` if it has no body.
+    pub fn parsed(&self) -> Value {
+        self.body.as_ref().map(Manifest::parse).unwrap_or_default()
+    }
+
     pub fn sought(&self) -> Sought<'_> {
         Sought {
             id: &self.id,
@@ -136,7 +162,7 @@ pub fn prepare(
         api_version: object.api_version().to_owned(),
         id: object.id,
         origin,
-        body: Some(object.body),
+        body: Some(Manifest(object.body.to_string().into())),
     })
 }
 

@@ -3,7 +3,6 @@
 use std::net::IpAddr;
 use std::time::Duration;
 
-use bigdecimal::BigDecimal;
 use ipnet::IpNet;
 
 use super::entry::Simple;
@@ -115,16 +114,10 @@ impl Constraints {
             return Err(must_be(format.description()));
         }
         if let Some(number) = value.as_number() {
-            if let Some(least) = self
-                .minimum
-                .filter(|least| *number < BigDecimal::from(*least))
-            {
+            if let Some(least) = self.minimum.filter(|least| *number < *least) {
                 return Err(must_be(&format!("at least {least}")));
             }
-            if let Some(most) = self
-                .maximum
-                .filter(|most| *number > BigDecimal::from(*most))
-            {
+            if let Some(most) = self.maximum.filter(|most| *number > *most) {
                 return Err(must_be(&format!("at most {most}")));
             }
         }

@@ -114,6 +114,11 @@ fn start(command: Command, invocation: &Invocation) -> Result<ExitCode> {
         .build()?;
     let outcome = runtime.block_on(async {
         interrupt::listen()?;
+        let ui = invocation.ui.clone();
+        tokio::spawn(async move {
+            interrupt::requested().await;
+            ui.say("\nStopping, once the programs that are running have ended.");
+        });
         run(command, invocation).await
     });
     // An interrupted prompt is still reading the terminal, and would never return.

@@ -6,6 +6,7 @@ use serde_json::json;
 
 use super::Invocation;
 use crate::diagnostic::Diagnostic;
+use crate::helm::Helm;
 use crate::ops::render::{self, Renderer};
 use crate::secrets::Secrets;
 use crate::stack::{Cluster, Component};
@@ -44,8 +45,9 @@ fn to_hide(show_sensitive: bool, invocation: &Invocation) -> Secrets {
 
 pub async fn clusters(arguments: &ClusterArguments, invocation: &Invocation) -> Result<()> {
     let stack = invocation.load(arguments.skip_components)?;
+    let tools = Tools::new(invocation.reporter.clone());
     let renderer = Renderer {
-        tools: &Tools::new(invocation.reporter.clone()),
+        helm: Helm::new(&tools, &invocation.secrets),
         reporter: &invocation.reporter,
         secrets: &to_hide(arguments.show_sensitive, invocation),
     };
@@ -70,8 +72,9 @@ pub async fn clusters(arguments: &ClusterArguments, invocation: &Invocation) -> 
 pub async fn components(arguments: &ComponentArguments, invocation: &Invocation) -> Result<()> {
     let stack = invocation.load(false)?;
     check_names(&arguments.names, &stack.clusters)?;
+    let tools = Tools::new(invocation.reporter.clone());
     let renderer = Renderer {
-        tools: &Tools::new(invocation.reporter.clone()),
+        helm: Helm::new(&tools, &invocation.secrets),
         reporter: &invocation.reporter,
         secrets: &to_hide(arguments.show_sensitive, invocation),
     };

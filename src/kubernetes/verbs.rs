@@ -92,7 +92,8 @@ impl Client {
         self.list_as(path, label_selector, METADATA_ONLY).await
     }
 
-    /// Server-side apply, which takes the fields that others have changed back.
+    /// Server-side apply, which takes the fields that others have changed back. It refuses an unknown
+    /// field at any `fieldValidation`; the other levels only parse the body twice, to find repeated keys.
     pub async fn apply(
         &self,
         path: &str,
@@ -101,7 +102,7 @@ impl Client {
         mode: Mode,
     ) -> Result<Value> {
         let path = format!(
-            "{path}?fieldManager={manager}&force=true&fieldValidation=Strict{}",
+            "{path}?fieldManager={manager}&force=true&fieldValidation=Ignore{}",
             mode.query()
         );
         self.write(

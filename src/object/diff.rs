@@ -68,9 +68,6 @@ pub fn between(before: &Value, after: &Value) -> Vec<FieldChange> {
 
 /// The paths at which an object holds a secret, to be masked even after the secret has changed.
 pub fn sensitive_paths(object: &Value, secrets: &Secrets) -> Vec<String> {
-    if secrets.is_empty() {
-        return Vec::new();
-    }
     let sensitive = leaves(object)
         .into_iter()
         .filter(|(_, value)| secrets.mask_json(value) != **value);

@@ -14,7 +14,6 @@ use crate::object::Object;
 use crate::progress::Reporter;
 use crate::secrets::Secrets;
 use crate::stack::{Cluster, Component, Scopes};
-use crate::tools::{Tool, Tools};
 use crate::{files, terraform, yaml};
 
 /// Lists what the last render wrote, which is all that the next one may remove.
@@ -22,7 +21,7 @@ const WRITTEN_LIST: &str = ".stackctl-rendered";
 const CHARTS_AT_ONCE: usize = 4;
 
 pub struct Renderer<'a> {
-    pub tools: &'a Tools,
+    pub helm: Helm<'a>,
     pub reporter: &'a Reporter,
     /// What to hide.
     pub secrets: &'a Secrets,
@@ -35,12 +34,6 @@ impl Renderer<'_> {
         cluster: &Cluster,
         components: &[&Component],
     ) -> Result<Vec<Vec<Value>>> {
-        if components
-            .iter()
-            .any(|component| component.release.is_some())
-        {
-            self.tools.ensure(&[Tool::Helm]).await?;
-        }
         let rendered: Vec<Vec<Object>> = stream::iter(components)
             .map(|component| self.component_objects(component))
             .buffered(CHARTS_AT_ONCE)
@@ -74,7 +67,8 @@ impl Renderer<'_> {
                 .warn(Diagnostic::warning(message).at(&component.span));
         }
         let mut objects = match &component.release {
-            Some(release) => (Helm::new(self.tools, self.secrets)
+            Some(release) => (self
+                .helm
                 .render_offline(release, &component.namespace)
                 .await)
                 .with_context(|| format!("cannot render the chart of `{name}`"))?,

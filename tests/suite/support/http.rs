@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use rustls::crypto::CryptoProvider;
 use rustls::pki_types::PrivatePkcs8KeyDer;
 use rustls::{ServerConfig, ServerConnection, StreamOwned};
 
@@ -63,8 +64,10 @@ pub fn serve(handle: impl Fn(&mut Exchange) + Send + Sync + 'static) -> Listener
 pub fn serve_tls(handle: impl Fn(&mut Exchange) + Send + Sync + 'static) -> Listener {
     let made = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
     let key = PrivatePkcs8KeyDer::from(made.signing_key.serialize_der());
+    // Making a client installs the TLS provider.
+    drop(stackctl::tools::http_client());
     let config =
-        ServerConfig::builder_with_provider(rustls::crypto::ring::default_provider().into());
+        ServerConfig::builder_with_provider(CryptoProvider::get_default().unwrap().clone());
     let config = config
         .with_safe_default_protocol_versions()
         .unwrap()
