@@ -17,9 +17,9 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from read_values import ValueUse
-
 import yaml
+
+from read_values import ValueUse
 
 HERE = Path(__file__).resolve().parent
 COMPONENTS = HERE.parent.parent / "components"
