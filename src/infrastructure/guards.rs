@@ -115,6 +115,7 @@ pub fn renamed_cluster(cluster: &Cluster, old_name: &str, location: &Location) -
             "a cluster cannot be renamed; restore the name `{old_name}`, or declare both and destroy `{old_name}`"
         ),
     )
+    .help("if that state is another repository's, give this one its own `stack { name = ... }`")
 }
 
 pub fn check_unprotected(cluster: &Cluster, state: &State, doing: &str) -> Result<()> {

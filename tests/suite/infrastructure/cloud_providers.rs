@@ -9,8 +9,8 @@ use serde_json::{Value, json};
 use super::backends::foreign_state;
 use super::cloud_configs::{KEY, rendered};
 use super::moto::{AWS, AZURE, Moto, offline_settings};
-use super::{APPLY, DESTROY, PLAN, changes, fixture, read_json, wait_until, with_machines};
-use crate::support::{Outcome, Project, programs};
+use super::{APPLY, DESTROY, PLAN, changes, fixture, read_json, with_machines};
+use crate::support::{Outcome, Project, eventually, programs};
 
 fn tofu(project: &Project, cluster: &str, provider: (&str, &str), verb: &str) -> Outcome {
     let mut command = Command::new(programs::program("tofu"));
@@ -226,7 +226,7 @@ fn s3_state_is_locked_guarded_and_moved() {
         let config = s3_backend(key, lock) + &cluster("blue");
         let (desk, pipeline) = (with_machines(&config), with_machines(&config));
         let first = moto.command(&desk, APPLY).spawn().unwrap();
-        wait_until("the first apply is under way", || {
+        eventually("the first apply is under way", || {
             desk.path("paused").exists()
         });
         moto.run(&pipeline, APPLY)

@@ -8,10 +8,8 @@ use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
 use serde_json::json;
 
-use super::{
-    APPLY, DESTROY, PLAN, assert_settled, changes, read_json, script, wait_until, with_machines,
-};
-use crate::support::{Outcome, Project, programs};
+use super::{APPLY, DESTROY, PLAN, assert_settled, changes, read_json, script, with_machines};
+use crate::support::{Outcome, Project, eventually, programs};
 
 const STATE: &str = ".stackctl/default/state/terraform.tfstate";
 /// Terraform runs it in the root module's folder, three levels below the project.
@@ -51,7 +49,7 @@ echo ended >> "$PROJECT/calls""#;
 fn start_and_pause(project: &Project, command: &mut Command) -> Child {
     let _ = std::fs::remove_file(project.path("paused"));
     let mut child = command.process_group(0).spawn().unwrap();
-    wait_until("Terraform pauses", || {
+    eventually("Terraform pauses", || {
         assert!(child.try_wait().unwrap().is_none(), "it ended instead");
         project.path("paused").exists()
     });

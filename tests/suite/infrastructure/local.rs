@@ -6,8 +6,8 @@ use std::process::Command;
 
 use stackctl::process::daemon::Daemon;
 
-use super::{APPLY, DESTROY, changes, read_json, wait_until, with_machines};
-use crate::support::{Outcome, Project, programs};
+use super::{APPLY, DESTROY, changes, read_json, with_machines};
+use crate::support::{Outcome, Project, eventually, programs};
 
 const ASSETS: &str = ".stackctl/default";
 const PROGRAMS: [&str; 3] = ["etcd", "kube-apiserver", "kube-controller-manager"];
@@ -111,7 +111,7 @@ fn assert_serves_a_platform_that_outputs_its_kubeconfig(host: &Project) {
 async fn lives_through_a_kill_a_restart_and_a_taken_port_until_it_is_destroyed() {
     let project = Project::new("cluster \"local\" {}");
     let mut killed = project.command("cluster apply --confirm").spawn().unwrap();
-    wait_until("etcd runs", || {
+    eventually("etcd runs", || {
         daemon(&project, "etcd").is_running().unwrap()
     });
     killed.kill().unwrap();
@@ -127,7 +127,7 @@ async fn lives_through_a_kill_a_restart_and_a_taken_port_until_it_is_destroyed()
     }
     let earlier = port(&project, "apiServer");
     let mut squatter = None;
-    wait_until("the port is free", || {
+    eventually("the port is free", || {
         squatter = TcpListener::bind(("127.0.0.1", earlier)).ok();
         squatter.is_some()
     });
@@ -143,7 +143,7 @@ async fn lives_through_a_kill_a_restart_and_a_taken_port_until_it_is_destroyed()
     project.succeeds("cluster destroy --confirm");
     assert!(!project.path(ASSETS).exists());
     for port in ports {
-        wait_until("nothing listens", || {
+        eventually("nothing listens", || {
             TcpListener::bind(("127.0.0.1", port)).is_ok()
         });
     }

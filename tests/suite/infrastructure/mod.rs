@@ -10,7 +10,6 @@ mod tools;
 
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
@@ -61,13 +60,4 @@ fn script(project: &Project, name: &str, body: &str) {
     let path = format!("bin/{name}");
     project.write(&path, format!("#!/bin/sh\n{body}\n"));
     std::fs::set_permissions(project.path(&path), PermissionsExt::from_mode(0o755)).unwrap();
-}
-
-#[track_caller]
-fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
-    let deadline = Instant::now() + Duration::from_secs(180);
-    while !holds() {
-        assert!(Instant::now() < deadline, "gave up waiting until {what}");
-        std::thread::sleep(Duration::from_millis(20));
-    }
 }

@@ -8,8 +8,8 @@ use std::sync::LazyLock;
 
 use serde_json::Value;
 
-use super::{fixture, wait_until};
-use crate::support::{Outcome, Project, programs};
+use super::fixture;
+use crate::support::{Outcome, Project, eventually, programs};
 
 const MOTO: &str = "moto[server]==5.2.7";
 pub const AWS: (&str, &str) = ("aws", "6.46.0");
@@ -79,7 +79,7 @@ impl Moto {
             server: command.spawn().unwrap(),
             url: format!("http://{address}"),
         };
-        wait_until("moto listens", || TcpStream::connect(address).is_ok());
+        eventually("moto listens", || TcpStream::connect(address).is_ok());
         moto
     }
 
