@@ -2,6 +2,7 @@
 # Comes before every script that changes a host. Such a script runs to its end even if stackctl goes away, as
 # kubeadm must not be cut short, and the next one waits for it.
 mkdir -p /etc/stackctl /var/lib/stackctl
+export HOME=/var/lib/stackctl # for kubectl's cache
 exec 9>/var/lib/stackctl/step.lock
 flock 9
 (umask 077 && date -u "+== %FT%TZ $SCRIPT" >>/var/log/stackctl.log)

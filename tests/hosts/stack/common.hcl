@@ -6,7 +6,7 @@ variable "controllers" { default = [1] }
 variable "workers" { default = [2] }
 variable "labels" { default = { tier = "web", colour = "red" } }
 variable "taints" { default = {} }
-variable "certificate_lifetime" { default = "8760h" }
+variable "certificate_lifetime" { default = "20d" }
 variable "oidc_issuer_url" { default = null }
 variable "release_url" { default = null }
 variable "most_pods" { default = 110 }
