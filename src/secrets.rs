@@ -13,6 +13,9 @@ pub const MASK: &str = "(sensitive)";
 /// A piece of a secret that is shorter than this would match unrelated text.
 const SHORTEST_PIECE: usize = 8;
 
+/// A shorter secret is masked only where it stands alone, or it would wreck names and digests.
+const SHORTEST_WITHIN_A_WORD: usize = 4;
+
 /// Clones share one set, so what evaluation adds is hidden by every printer.
 #[derive(Clone, Default)]
 pub struct Secrets(Arc<RwLock<Spellings>>);
@@ -35,10 +38,6 @@ impl Secrets {
         }
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.read().texts.is_empty()
-    }
-
     pub fn appear_in(&self, text: &str) -> bool {
         matches!(self.mask(text), Cow::Owned(_))
     }
@@ -51,6 +50,9 @@ impl Secrets {
         let mut found: Vec<_> = matcher
             .find_overlapping_iter(text)
             .map(|hit| (hit.start(), hit.end()))
+            .filter(|(start, end)| {
+                end - start >= SHORTEST_WITHIN_A_WORD || is_whole_word(text, *start, *end)
+            })
             .collect();
         if found.is_empty() {
             return Cow::Borrowed(text);
@@ -73,7 +75,11 @@ impl Secrets {
     pub fn mask_json(&self, value: &serde_json::Value) -> serde_json::Value {
         use serde_json::Value;
         match value {
-            Value::String(text) => self.mask(text).into(),
+            Value::String(text) => match self.mask(text) {
+                // The characters beside an encoded secret hold some of its bits.
+                Cow::Owned(_) if STANDARD.decode(text).is_ok() => MASK.into(),
+                masked => masked.into(),
+            },
             Value::Number(number) if self.read().texts.contains(&number.to_string()) => MASK.into(),
             Value::Array(items) => items.iter().map(|item| self.mask_json(item)).collect(),
             Value::Object(fields) => fields
@@ -87,6 +93,11 @@ impl Secrets {
     fn read(&self) -> RwLockReadGuard<'_, Spellings> {
         self.0.read().unwrap_or_else(|lock| lock.into_inner())
     }
+}
+
+fn is_whole_word(text: &str, start: usize, end: usize) -> bool {
+    !text[..start].ends_with(char::is_alphanumeric)
+        && !text[end..].starts_with(char::is_alphanumeric)
 }
 
 /// How a secret looks once a chart, a template or a server has quoted, indented or encoded it.
@@ -126,6 +137,19 @@ mod tests {
             assert!(secrets.appear_in(&STANDARD.encode(format!("{prefix}hunter2\"hunter3@db"))));
         }
         assert!(!secrets.appear_in("hunter"));
+    }
+
+    #[test]
+    fn an_encoded_value_is_hidden_whole_and_a_tiny_secret_only_where_it_stands_alone() {
+        let secrets = Secrets::default();
+        secrets.add("the-corporate-secret");
+        secrets.add("42");
+        let encoded = STANDARD.encode("key: the-corporate-secret\n");
+        assert_eq!(secrets.mask_json(&encoded.into()), MASK);
+        assert_eq!(
+            secrets.mask("pin=42 digest=a42f"),
+            "pin=(sensitive) digest=a42f"
+        );
     }
 
     #[test]

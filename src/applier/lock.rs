@@ -6,16 +6,16 @@ use anyhow::{Context, Result, bail};
 use jiff::{SignedDuration, Timestamp};
 use nix::errno::Errno;
 use nix::sys::signal::kill;
-use nix::unistd::{Pid, User, gethostname, getuid};
+use nix::unistd::{Pid, gethostname};
 use serde_json::{Value, json};
 use tokio::sync::{oneshot, watch};
 use tokio::task::JoinHandle;
 
 use super::record::NAMESPACE;
 use crate::diagnostic::Diagnostic;
-use crate::interrupt;
 use crate::kubernetes::{Client, Mode, Permission, Refusal};
 use crate::progress::Reporter;
+use crate::{interrupt, process};
 
 const NAME: &str = "stackctl";
 const DURATION: Duration = Duration::from_secs(15);
@@ -94,7 +94,7 @@ async fn await_expiry(client: &Client, reporter: &Reporter) -> Result<Option<Val
         }
         // Two of this run's clusters share a server, and take turns.
         let is_this_run =
-            holder == self::holder() && lease["metadata"]["annotations"] == annotations();
+            holder == process::identity() && lease["metadata"]["annotations"] == annotations();
         if first_seen.is_none() && !is_this_run {
             reporter.note(format!(
                 "The cluster is locked by {holder}; checking whether that run is still alive."
@@ -118,7 +118,7 @@ async fn take(client: &Client, expired: Option<Value>) -> Result<Value> {
         "apiVersion": "coordination.k8s.io/v1",
         "kind": "Lease",
         "metadata": {"name": NAME, "namespace": NAMESPACE, "annotations": annotations()},
-        "spec": {"holderIdentity": holder(), "leaseDurationSeconds": DURATION.as_secs(), "acquireTime": now, "renewTime": now},
+        "spec": {"holderIdentity": process::identity(), "leaseDurationSeconds": DURATION.as_secs(), "acquireTime": now, "renewTime": now},
     });
     if let Some(expired) = expired {
         lease["metadata"]["resourceVersion"] = expired["metadata"]["resourceVersion"].clone();
@@ -197,19 +197,6 @@ fn is_same_holding(one: &Value, other: &Value) -> bool {
 
 fn microseconds(time: Timestamp) -> String {
     format!("{time:.6}")
-}
-
-fn holder() -> String {
-    let user = User::from_uid(getuid())
-        .ok()
-        .flatten()
-        .map_or_else(|| getuid().to_string(), |user| user.name);
-    let host = gethostname().unwrap_or_default();
-    format!(
-        "{user}@{} (stackctl, process {})",
-        host.display(),
-        std::process::id()
-    )
 }
 
 fn annotations() -> Value {

@@ -14,47 +14,18 @@ use super::external::{self, Finding};
 use super::inventory::Inventory;
 use super::kinds::Kinds;
 use super::observe::{Observed, Sought};
-use super::plan::{Action, Change, ComponentPlan, ObjectPlan, Plan};
+use super::plan::{ComponentPlan, ObjectPlan, Plan};
 use super::record::Record;
+use super::request::{Goal, Request};
 use super::review::Review;
-use super::site::Site;
 use super::wanted::{self, Draft};
-use super::{assemble, dependencies, evidence, fingerprint, status};
+use super::{assemble, dependencies, evidence, fingerprint, namespaces, removal, status};
 use crate::diagnostic::{Diagnostic, Diagnostics};
-use crate::helm::Helm;
 use crate::object::readiness::Readiness;
-use crate::object::{ObjectId, builtin};
-use crate::secrets::Secrets;
-use crate::stack::{Cluster, Component, External};
+use crate::stack::External;
 
 /// Enough to keep the client's connections busy.
 const COMPARISONS_AT_ONCE: usize = 48;
-
-pub enum Goal {
-    /// Every component, and the removal of those that have left the config.
-    Everything,
-    /// These components alone, or all if none is named.
-    Apply {
-        names: BTreeSet<String>,
-        with_dependencies: bool,
-    },
-    Delete(BTreeSet<String>),
-    /// Remove every component, and give the cluster up.
-    Destroy,
-    /// Install all that can be tried with no outputs and none of what others install.
-    Rehearse,
-}
-
-pub struct Request<'a> {
-    pub cluster: &'a Cluster,
-    pub components: &'a [Component],
-    pub goal: &'a Goal,
-    /// `None` while the cluster does not exist.
-    pub site: Option<&'a Site>,
-    pub has_nodes: bool,
-    pub helm: &'a Helm<'a>,
-    pub secrets: &'a Secrets,
-}
 
 pub async fn plan(request: &Request<'_>) -> Result<Plan> {
     let nothing_stored = Inventory::empty(Tenant::of(request.cluster))?;
@@ -65,7 +36,7 @@ pub async fn plan(request: &Request<'_>) -> Result<Plan> {
     let mut kinds = Kinds::new(request.site.map(|site| &site.discovery));
     let mut drafts = draft(request, inventory, &charts, &mut kinds).await?;
     let needed = dependencies::unselected_needs(&drafts);
-    let leaving = assemble::leaving_records(request, inventory, &mut problems);
+    let leaving = removal::leaving_records(request, inventory, &mut problems);
     let mut records: Vec<_> = drafts
         .iter()
         .map(|draft| assemble::previous_record(draft, &kinds, &inventory.tenant))
@@ -114,8 +85,8 @@ pub async fn plan(request: &Request<'_>) -> Result<Plan> {
             .transpose()?;
         cleanups.push((cleanup.unwrap_or_default(), notes));
     }
-    let lineages = assemble::own_lineages(request, inventory, &sweeper);
-    let removals = assemble::removals(request, inventory, &lineages, &sweeper, leaving)?;
+    let lineages = removal::own_lineages(request, inventory, &sweeper);
+    let removals = removal::plans(request, inventory, &lineages, &sweeper, leaving)?;
     let names: Vec<_> = drafts.iter().map(Draft::name).collect();
     let lineage = lineages
         .first()
@@ -128,8 +99,8 @@ pub async fn plan(request: &Request<'_>) -> Result<Plan> {
         record.lineage.clone_from(&lineage);
     }
 
-    let missing_namespaces = missing_namespaces(request, &drafts, &observed).await?;
-    let provided_namespaces = provided_namespaces(&drafts);
+    let missing_namespaces = namespaces::missing(request, &drafts, &observed).await?;
+    let provided_namespaces = namespaces::provided(&drafts);
     let comparison = Comparison {
         request,
         inventory,
@@ -154,7 +125,7 @@ pub async fn plan(request: &Request<'_>) -> Result<Plan> {
             plans.push(assemble::component(draft, findings, &mut problems));
         }
     }
-    add_namespaces(&mut plans, &missing_namespaces, &provided_namespaces);
+    namespaces::add(&mut plans, &missing_namespaces, &provided_namespaces);
     plans.extend(removals);
     let review = Review {
         kinds: &kinds,
@@ -263,90 +234,6 @@ async fn observe<'a>(
         .chain(recorded)
         .chain(dependencies.flat_map(Sought::all_of));
     Observed::read(site, sought).await
-}
-
-/// Those that something new is to go into, and that do not exist.
-async fn missing_namespaces(
-    request: &Request<'_>,
-    drafts: &[Draft<'_>],
-    observed: &Observed,
-) -> Result<BTreeSet<String>> {
-    let mut doubtful = BTreeSet::new();
-    for draft in drafts.iter().filter(|draft| draft.selected) {
-        let absent = draft
-            .wanted
-            .iter()
-            .filter(|wanted| !observed.is_present(&wanted.id));
-        doubtful.extend(absent.map(|wanted| wanted.id.namespace.as_str()));
-        doubtful.extend(
-            matches!(draft.chart, ChartState::Changed(_))
-                .then_some(draft.component.namespace.as_str()),
-        );
-    }
-    doubtful.retain(|name| !name.is_empty() && !builtin::NAMESPACES.contains(name));
-    let checks = doubtful.into_iter().map(async |name| {
-        let exists = match request.site {
-            Some(site) => site
-                .client
-                .get_listed(&format!("/api/v1/namespaces/{name}"))
-                .await?
-                .is_some(),
-            None => false,
-        };
-        anyhow::Ok((!exists).then(|| name.to_owned()))
-    });
-    Ok(try_join_all(checks).await?.into_iter().flatten().collect())
-}
-
-fn provided_namespaces(drafts: &[Draft<'_>]) -> BTreeSet<String> {
-    let objects = drafts
-        .iter()
-        .flat_map(|draft| &draft.wanted)
-        .filter(|wanted| wanted.id.is_namespace());
-    let settings = drafts.iter().map(|draft| &draft.component.namespace);
-    objects
-        .map(|wanted| &wanted.id.name)
-        .chain(settings)
-        .cloned()
-        .collect()
-}
-
-/// A missing namespace is made by whichever component gets there first, and shown once.
-fn add_namespaces(
-    plans: &mut [ComponentPlan],
-    missing: &BTreeSet<String>,
-    provided: &BTreeSet<String>,
-) {
-    let created = plans
-        .iter()
-        .flat_map(ComponentPlan::actions)
-        .filter(|change| change.id.is_namespace());
-    let mut shown: BTreeSet<String> = created.map(|change| change.id.name.clone()).collect();
-    for plan in plans {
-        let of_objects = plan
-            .objects
-            .iter()
-            .filter(|object| object.apply)
-            .map(|object| &object.wanted.id.namespace);
-        let of_release = plan
-            .record
-            .release
-            .iter()
-            .map(|release| &release.id.namespace);
-        let used = of_objects
-            .chain(of_release)
-            .filter(|name| missing.contains(*name) && provided.contains(*name));
-        plan.missing_namespaces = used.cloned().collect();
-        for name in plan
-            .missing_namespaces
-            .iter()
-            .filter(|name| shown.insert((*name).clone()))
-        {
-            let mut change = Change::new(Action::Create, &ObjectId::new("", "Namespace", "", name));
-            change.checked = false;
-            plan.namespaces.push(change);
-        }
-    }
 }
 
 /// The plans of each draft's objects, in the drafts' order.

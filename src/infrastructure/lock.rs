@@ -7,12 +7,11 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use nix::unistd::{User, gethostname, getuid};
 use serde::{Deserialize, Serialize};
 
 use super::assets::{Assets, Folder};
-use crate::interrupt;
 use crate::progress::Reporter;
+use crate::{interrupt, process};
 
 const RETRY_INTERVAL: Duration = Duration::from_millis(100);
 
@@ -94,12 +93,9 @@ fn attempt(path: &Path, read_only: bool) -> Result<Attempt> {
     if fs::metadata(path).ok().map(|named| named.ino()) != Some(file.metadata()?.ino()) {
         return Ok(Attempt::Held(None));
     }
-    let user = User::from_uid(getuid()).ok().flatten();
     let description = format!(
-        "{}@{} (process {}, since {:.0})",
-        user.map_or_else(|| getuid().to_string(), |user| user.name),
-        gethostname()?.display(),
-        std::process::id(),
+        "{}, since {:.0}",
+        process::identity(),
         jiff::Timestamp::now()
     );
     file.set_len(0)?;

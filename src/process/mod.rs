@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use nix::sys::signal::{Signal, killpg};
-use nix::unistd::Pid;
+use nix::unistd::{Pid, User, gethostname, getuid};
 use tempfile::NamedTempFile;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::{Child, Command};
@@ -62,6 +62,14 @@ pub async fn stream(
             });
         }
     }
+}
+
+/// Who is running stackctl and where, for another run that finds a lock taken.
+pub fn identity() -> String {
+    let user = User::from_uid(getuid()).ok().flatten();
+    let user = user.map_or_else(|| getuid().to_string(), |user| user.name);
+    let host = gethostname().unwrap_or_default();
+    format!("{user}@{} (process {})", host.display(), std::process::id())
 }
 
 /// Has the system send `signal` to the child if stackctl is killed. Only Linux can.

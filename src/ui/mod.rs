@@ -2,6 +2,7 @@
 
 mod live;
 pub mod plan;
+mod plan_json;
 pub mod report;
 pub mod status;
 mod table;

@@ -1,9 +1,9 @@
-//! A plan as text, Markdown and JSON.
+//! A plan as text and as Markdown.
 
 use std::collections::BTreeMap;
 
 use console::{Style, style};
-use serde_json::{Value, json};
+use serde_json::Value;
 use similar::{ChangeTag, TextDiff};
 
 use crate::action::Action;
@@ -101,52 +101,6 @@ impl View<'_> {
             }
         }
         text + &format!("Digest: `{}`", digest(self.plans))
-    }
-
-    pub fn json(&self) -> Value {
-        let clusters: Vec<_> = self
-            .plans
-            .iter()
-            .map(|plan| self.cluster_json(plan))
-            .collect();
-        json!({"digest": digest(self.plans), "clusters": clusters})
-    }
-
-    fn cluster_json(&self, plan: &ClusterPlan<'_>) -> Value {
-        let balancers = plan.load_balancers.iter().map(
-            |balancer| json!({"component": null, "action": Action::Delete, "object": balancer.id}),
-        );
-        let of_components = components(plan)
-            .filter(|component| component.kept_because.is_none())
-            .flat_map(|component| {
-                component.changes(self.secrets).map(|(change, fields)| {
-                    json!({
-                        "component": component.name,
-                        "action": change.action,
-                        "object": change.id,
-                        "fields": fields(),
-                        "checked": change.checked,
-                        "adopted": change.adopted_from.is_some(),
-                        "notes": change.notes,
-                    })
-                })
-            });
-        let summaries = components(plan).map(|component| {
-            json!({
-                "name": component.name,
-                "action": component.action,
-                "version": component.version,
-                "previousVersion": component.previous_version,
-                "keptBecause": component.kept_because,
-                "notes": component.notes,
-            })
-        });
-        json!({
-            "name": plan.cluster.name,
-            "infrastructure": plan.infrastructure_changes(),
-            "changes": balancers.chain(of_components).collect::<Vec<_>>(),
-            "components": summaries.collect::<Vec<_>>(),
-        })
     }
 
     fn lines(&self, plan: &ClusterPlan<'_>) -> Vec<Line> {
@@ -347,7 +301,7 @@ impl Lines {
     }
 }
 
-fn components<'a>(plan: &'a ClusterPlan<'_>) -> impl Iterator<Item = &'a ComponentPlan> {
+pub(super) fn components<'a>(plan: &'a ClusterPlan<'_>) -> impl Iterator<Item = &'a ComponentPlan> {
     plan.components
         .iter()
         .flat_map(|planned| &planned.components)
