@@ -120,15 +120,10 @@ impl Remote {
 
     /// On every controller in order, so that two configs whose first differs still exclude each other.
     pub async fn lock(&self, file: &str) -> Result<Vec<Held>> {
-        let user = nix::unistd::User::from_uid(nix::unistd::getuid())
-            .ok()
-            .flatten();
         let holder = format!(
-            "{}@{} (process {}), since {}",
-            user.map_or_else(|| nix::unistd::getuid().to_string(), |user| user.name),
-            nix::unistd::gethostname()?.to_string_lossy(),
-            std::process::id(),
-            Timestamp::now().strftime("%Y-%m-%d %H:%M:%S UTC"),
+            "{}, since {:.0}",
+            crate::process::identity(),
+            Timestamp::now()
         );
         let mut locks = Vec::new();
         for host in self.spec.hosts.iter().filter(|host| host.is_controller()) {

@@ -6,7 +6,7 @@ use std::process::Command;
 use regex::Regex;
 use walkdir::WalkDir;
 
-use crate::support::{Outcome, programs};
+use crate::support::{Outcome, Project, programs};
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
@@ -65,5 +65,27 @@ fn every_link_in_the_manual_leads_to_a_file() {
                 &found[1]
             );
         }
+    }
+}
+
+#[test]
+fn the_readmes_stack_and_every_example_validate() {
+    let readme = std::fs::read_to_string(Path::new(ROOT).join("README.md")).unwrap();
+    let snippet = readme
+        .split("```hcl\n")
+        .nth(1)
+        .and_then(|rest| rest.split("```").next());
+    Project::new(snippet.unwrap()).succeeds("validate");
+    for example in ["quickstart", "environments", "shop"] {
+        let project = Project::empty();
+        project.copy_from(&Path::new(ROOT).join("examples").join(example));
+        let mut validate = project.command("validate");
+        for cluster in ["staging", "production"] {
+            validate.env(
+                format!("STACKCTL_VAR_{cluster}_database_password"),
+                "not-a-real-one",
+            );
+        }
+        Outcome::of(&mut validate).exits(0).never_says("warning");
     }
 }

@@ -246,13 +246,10 @@ fn objects_of_an_api_that_is_down_are_unknown_and_hold_nothing_up() {
     assert_eq!(planned(&project), ["other Update ConfigMap/other"]);
     project.succeeds(APPLY).says("is down");
 
-    server.kubectl(&format!("patch {service} --type merge -p '{{\"spec\":{{\"insecureSkipTLSVerify\":null,\"service\":null}}}}'"));
-    // The server lists a CRD's kinds anew only when the CRD changes.
-    server.kubectl(&format!(
-        r#"patch crd {} --type merge -p '{{"spec":{{"names":{{"shortNames":["again"]}}}}}}'"#,
-        widgets.plural()
-    ));
+    // The server then registers the CRD's own API again.
+    server.kubectl(&format!("delete {service}"));
     crate::support::eventually("the API is back", || {
-        planned(&project) == ["widgets Delete Widget/goes"]
+        let plan = project.run("cluster plan --output json");
+        plan.code == Some(0) && changes_in(&plan) == ["widgets Delete Widget/goes"]
     });
 }
