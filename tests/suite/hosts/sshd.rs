@@ -3,9 +3,12 @@
 use std::net::{TcpListener, TcpStream};
 use std::os::unix::fs::PermissionsExt;
 use std::process::{Child, Command, Stdio};
+use std::sync::Once;
 use std::time::Duration;
 
-use crate::support::Project;
+use nix::unistd::{User, geteuid};
+
+use crate::support::{Project, programs};
 
 pub struct Sshd {
     pub port: u16,
@@ -17,8 +20,9 @@ impl Sshd {
     /// `settings` are further lines of its config.
     pub fn start(settings: &str) -> Self {
         let files = Project::empty();
+        let programs = programs::package("openssh", "10.5p1").join("bin");
         for key in ["host_key", "user_key"] {
-            let mut command = Command::new("ssh-keygen");
+            let mut command = Command::new(programs.join("ssh-keygen"));
             command
                 .args(["-q", "-t", "ed25519", "-N", "", "-f"])
                 .arg(files.path(key));
@@ -33,7 +37,7 @@ impl Sshd {
             "sshd_config",
             format!(
                 "ListenAddress 127.0.0.1:{port}\nHostKey \"{folder}/host_key\"\nPidFile none\nStrictModes no\n\
-                 AuthorizedKeysFile \"{folder}/user_key.pub\"\nAuthenticationMethods publickey\n\
+                 AuthorizedKeysFile \"{folder}/user_key.pub\"\nAuthenticationMethods publickey\nPerSourcePenalties no\n\
                  SetEnv \"PATH={folder}/bin:/usr/bin:/bin\"\n{settings}\n"
             ),
         );
@@ -44,19 +48,15 @@ impl Sshd {
                  UserKnownHostsFile \"{folder}/known_hosts\"\nKexAlgorithms curve25519-sha256\n"
             ),
         );
-        if nix::unistd::geteuid().is_root() {
-            std::fs::create_dir_all("/run/sshd").unwrap();
-        }
-        let mut command = Command::new("/usr/sbin/sshd");
+        static PREPARED: Once = Once::new();
+        PREPARED.call_once(prepare_for_root);
+        let mut command = Command::new(programs.join("sshd"));
         command
             .arg("-Df")
             .arg(files.path("sshd_config"))
             .arg("-E")
             .arg(files.path("log"));
-        let mut process = command
-            .stdin(Stdio::null())
-            .spawn()
-            .expect("these tests need OpenSSH's server");
+        let mut process = command.stdin(Stdio::null()).spawn().unwrap();
         while TcpStream::connect(("127.0.0.1", port)).is_err() {
             assert!(
                 process.try_wait().unwrap().is_none(),
@@ -94,6 +94,19 @@ impl Drop for Sshd {
     fn drop(&mut self) {
         let _ = self.process.kill();
         let _ = self.process.wait();
+    }
+}
+
+/// Run by root, as in CI, sshd insists on an account and a folder to drop its privileges into.
+fn prepare_for_root() {
+    if !geteuid().is_root() {
+        return;
+    }
+    std::fs::create_dir_all("/var/empty").unwrap();
+    if User::from_name("sshd").unwrap().is_none() {
+        let mut useradd = Command::new("useradd");
+        useradd.args(["--system", "--shell", "/bin/false", "sshd"]);
+        assert!(useradd.status().unwrap().success());
     }
 }
 
