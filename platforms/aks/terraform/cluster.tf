@@ -18,6 +18,9 @@ resource "azurerm_kubernetes_cluster" "cluster" {
   workload_identity_enabled = true
   tags                      = var.tags
 
+  # Azure takes the Premium tier and long-term support only together.
+  support_plan = var.tier == "Premium" ? "AKSLongTermSupport" : "KubernetesOfficial"
+
   identity {
     type = "SystemAssigned"
   }
