@@ -61,8 +61,9 @@ data "aws_iam_policy_document" "cloud_controller" {
       "ec2:DescribeSubnets",
       "ec2:DescribeVpcs",
       "elasticloadbalancing:Describe*",
-      # Load balancing makes these two calls with the caller's rights.
+      # Load balancing makes these calls with the caller's rights.
       "ec2:DescribeAccountAttributes",
+      "ec2:DescribeAddresses",
       "ec2:DescribeInternetGateways",
     ]
   }
