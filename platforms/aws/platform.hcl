@@ -107,6 +107,21 @@ check {
 }
 
 check {
+  condition     = !startswith("${cluster.name}-", "sg-")
+  error_message = "AWS would refuse this cluster's name for a security group: it keeps \"sg-\" for their IDs"
+  help          = "start `cluster_name` with another word than \"sg\""
+}
+
+check {
+  condition = alltrue(concat(
+    [settings.os_channel == null || settings.disk_size >= 13],
+    [for pool in settings.worker_pool : pool.os_channel == null || pool.disk_size >= 13],
+  ))
+  error_message = "a `disk_size` is smaller than Flatcar's image, so EC2 would not start the host"
+  help          = "use 13 or more"
+}
+
+check {
   condition     = settings.network != "bridge"
   error_message = "the `bridge` network needs one network segment, and these hosts are spread over several zones"
   help          = "use calico, cilium or flannel"

@@ -71,6 +71,13 @@ check {
 }
 
 check {
+  condition     = !anytrue([for cidr in settings.management_cidrs : can(regex("^(10\\.|172\\.(1[6-9]|2[0-9]|3[01])\\.|192\\.168\\.)", cidr))])
+  error_message = "EKS refuses a private network in `management_cidrs`, which limits its public endpoint"
+  help          = "list the public addresses that your traffic leaves from; the cluster's own VPC needs no entry"
+  setting       = "management_cidrs"
+}
+
+check {
   condition     = length(cluster.name) <= 100 && can(regex("^[A-Za-z0-9][-A-Za-z0-9_]*$", cluster.name))
   error_message = "EKS would refuse this cluster's name"
   help          = "use at most 100 letters, digits, `-` and `_` in `cluster_name`"
