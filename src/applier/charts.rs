@@ -164,10 +164,14 @@ impl<'a> Charts<'a> {
                 (fetched.digest.clone(), Some(fetched))
             }
         };
+        let ignored = draft.component.ignore_fields.iter();
+        let ignored: Vec<_> = ignored
+            .map(|field| (&field.objects.kind, &field.objects.name, &field.path))
+            .collect();
         let inputs = self
             .inventory
             .salt
-            .fingerprint(&json!([identity, release.values]).to_string());
+            .fingerprint(&json!([identity, release.values, ignored]).to_string());
         let revisions = self.revisions(&id);
         let latest = revisions
             .last()
@@ -305,7 +309,8 @@ impl<'a> Charts<'a> {
             .current_objects()
             .filter(|(_, entry)| entry.origin != Origin::Config)
         {
-            if !is_as_recorded(id, entry, &observed.get(id)?) {
+            let may_run_again = id.is_job() && !record.complete;
+            if may_run_again || !is_as_recorded(id, entry, &observed.get(id)?) {
                 suspect.insert(entry.origin);
             }
         }

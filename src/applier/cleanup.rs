@@ -3,9 +3,12 @@
 use std::collections::{BTreeMap, HashMap};
 
 use anyhow::Result;
+use serde_json::Value;
 
 use super::charts::Charts;
+use super::fingerprint;
 use super::observe::{Live, Observed};
+use super::ownership::Holder;
 use super::plan::{Action, Change, Cleanup};
 use super::record::{Record, ReleaseId};
 use crate::object::{ObjectId, Stage};
@@ -38,13 +41,18 @@ impl Sweeper<'_> {
             .map(|(id, _)| id)
         {
             let live = match self.observed.get(id)? {
-                Live::Present(live) if record.holds(id, &live) => live,
+                Live::Present(live)
+                    if record.holds(id, &live) && !self.is_reinstalled(record, id, &live) =>
+                {
+                    live
+                }
                 Live::Present(_) | Live::Absent => {
                     forgotten.push(id.clone());
                     continue;
                 }
                 Live::Unknown => {
                     notes.push(format!("{id} is not pruned while its API is down"));
+                    cleanup.unreachable = Some(id.clone());
                     cleanup.postponed.insert(id.clone());
                     continue;
                 }
@@ -66,7 +74,8 @@ impl Sweeper<'_> {
         for id in &forgotten {
             record.objects.remove(id);
         }
-        if !kept.is_empty() {
+        cleanup.keeps_data = !kept.is_empty();
+        if cleanup.keeps_data {
             notes.push(format!(
                 "left in the cluster, for you to delete if nothing needs them: {}",
                 kept.join(", ")
@@ -90,6 +99,20 @@ impl Sweeper<'_> {
             }
         }
         Ok(cleanup)
+    }
+
+    /// Somebody has put a release of their own in place of ours, and this object came with it.
+    fn is_reinstalled(&self, record: &Record, id: &ObjectId, live: &Value) -> bool {
+        let Holder::Release(release) = record.tenant().holder_of(live) else {
+            return false;
+        };
+        let is_foreign =
+            !self.charts.revisions(&release).is_empty() && !self.charts.is_ours(&release);
+        let is_same = record
+            .objects
+            .get(id)
+            .is_some_and(|entry| entry.uid == fingerprint::uid_prefix(live));
+        is_foreign && !is_same && !self.release_heirs.contains_key(&release)
     }
 
     /// Whether the config asks for anything that this record has, under whatever name.

@@ -11,7 +11,7 @@ use super::ownership::{self, HELM_MANAGER, Holder, KUBECTL_MANAGERS, MANAGER};
 use super::plan::{Action, Change, ObjectPlan};
 use super::record::{Entry, Origin, Record, ReleaseId};
 use super::site::Site;
-use super::wanted::{self, Wanted};
+use super::wanted::{self, Wanted, ignored_paths};
 use super::{Request, fingerprint, waiting};
 use crate::diagnostic::Diagnostic;
 use crate::kubernetes::{Mode, Refusal, Resource};
@@ -37,10 +37,7 @@ impl Comparison<'_> {
         let recorded = previous
             .and_then(|record| record.objects.get(&wanted.id))
             .filter(|entry| !entry.leftover);
-        let hash = wanted
-            .body
-            .as_ref()
-            .map(|body| self.inventory.salt.fingerprint(body.text()));
+        let hash = wanted.fingerprint(component, &self.inventory.salt);
         let is_as_applied =
             recorded.is_some_and(|entry| hash.as_ref().is_none_or(|hash| *hash == entry.wanted));
         let mut plan = ObjectPlan {
@@ -201,6 +198,7 @@ impl Comparison<'_> {
             .for_each(|field| field.mask(&id, self.request.secrets, &sensitive));
         if replaces {
             change.action = Action::Replace;
+            change.is_retry = retries && is_as_applied;
             change.notes.push(match (id.is_job(), retries) {
                 (_, true) => "it failed, and runs again".into(),
                 (true, false) => "a changed Job runs again".into(),
@@ -256,6 +254,13 @@ impl Comparison<'_> {
         let entry = record.and_then(|record| record.objects.get(id));
         match (record, holder) {
             (Some(record), _) if record.component != component.name && entry.is_some() => {
+                if record.protect && !component.protect {
+                    let guarded = Diagnostic::error(format!(
+                        "{id} would move here from `{}`, which has `protect = true`",
+                        record.component
+                    ));
+                    bail!(guarded.help("set `protect = true` here too"));
+                }
                 change
                     .notes
                     .push(format!("it moves here from `{}`", record.component));
@@ -281,17 +286,6 @@ impl Comparison<'_> {
 fn resource_of<'a>(site: &'a Site, wanted: &Wanted) -> Option<&'a Resource> {
     site.discovery
         .exact(&wanted.id.group_kind(), &wanted.api_version)
-}
-
-pub fn ignored_paths<'a>(
-    component: &'a Component,
-    id: &'a ObjectId,
-) -> impl Iterator<Item = &'a Vec<String>> {
-    component
-        .ignore_fields
-        .iter()
-        .filter(|field| field.objects.matches(id))
-        .map(|field| &field.path)
 }
 
 pub fn with_ignored_fields(
@@ -345,7 +339,7 @@ fn dropped_fields(
 
 /// A healthy object must not be deleted for a manifest that could not be created afterwards. The
 /// server validates before it finds the name taken.
-async fn rejection_as_new(
+pub async fn rejection_as_new(
     site: &Site,
     resource: &Resource,
     wanted: &Wanted,

@@ -142,7 +142,11 @@ impl<'a> Work<'a> {
         let left_to_helm = doomed.collect();
         for release in &pruning.plan.cleanup.releases {
             step.progress(format!("uninstalling the {release}"));
-            if self.prepare_release(release, &left_to_helm).await? > 0 {
+            if self
+                .prepare_release(release, &left_to_helm, &mut Vec::new())
+                .await?
+                > 0
+            {
                 let time = pruning.deadline.saturating_duration_since(Instant::now());
                 let site = self.site;
                 self.while_locked(self.run.helm.uninstall(
@@ -196,6 +200,13 @@ impl<'a> Work<'a> {
 
     async fn close_record(&self, pruning: &Pruning<'_>) -> Result<()> {
         let record = pruning.plan.cleanup.applied_to(pruning.record.clone());
+        if let (ComponentAction::Remove, Some(id)) =
+            (pruning.plan.action, &pruning.plan.cleanup.unreachable)
+        {
+            bail!(
+                "{id} cannot be deleted while its API is down; run the command again once it is back"
+            );
+        }
         let is_empty = record.objects.is_empty() && record.former_releases.is_empty();
         if pruning.plan.action == ComponentAction::Remove && is_empty {
             inventory::remove(&self.site.client, &record).await

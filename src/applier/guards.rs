@@ -34,24 +34,30 @@ pub fn objections(plan: &Plan, consent: Consent) -> Diagnostics {
 }
 
 fn protection(plan: &ComponentPlan) -> Option<Diagnostic> {
-    let lost = plan
-        .actions()
-        .filter(|change| matches!(change.action, Action::Delete | Action::Replace));
-    let lost = lost
-        .map(|change| change.id.to_string())
-        .chain(plan.cleanup.releases.iter().map(ToString::to_string));
-    let lost = listed(lost).filter(|_| plan.protected)?;
-    let remedy = match plan.action {
-        ComponentAction::Remove => "apply its block with `protect = false` first, then remove it",
-        _ => "apply `protect = false` on its own first, then make this change",
+    if !plan.protected {
+        return None;
+    }
+    let (loss, remedy) = if plan.action == ComponentAction::Remove {
+        (
+            "remove it".to_owned(),
+            "apply its block with `protect = false` first, then remove it",
+        )
+    } else {
+        let lost = plan.actions().filter(|change| {
+            matches!(change.action, Action::Delete | Action::Replace) && !change.is_retry
+        });
+        let releases = plan.cleanup.releases.iter().map(ToString::to_string);
+        let lost = listed(lost.map(|change| change.id.to_string()).chain(releases))?;
+        (
+            format!("delete {lost}"),
+            "apply `protect = false` on its own first, then make this change",
+        )
     };
-    Some(
-        Diagnostic::error(format!(
-            "component `{}` has `protect = true`, and this would delete {lost}",
-            plan.name
-        ))
-        .help(remedy),
-    )
+    let refusal = format!(
+        "component `{}` has `protect = true`, and this would {loss}",
+        plan.name
+    );
+    Some(Diagnostic::error(refusal).help(remedy))
 }
 
 fn adoption(plan: &ComponentPlan) -> Option<Diagnostic> {

@@ -8,14 +8,14 @@ use futures::{StreamExt, stream};
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
-use super::compare::{ignored_paths, with_ignored_fields};
+use super::compare::{rejection_as_new, with_ignored_fields};
 use super::converge::Work;
 use super::ownership::Holder;
-use super::plan::{ComponentPlan, ObjectPlan};
+use super::plan::{Action, ComponentPlan, ObjectPlan};
 use super::record::{Entry, Origin, Record};
 use super::review::without_secret_data;
 use super::waiting::{self, Pending};
-use super::wanted::Wanted;
+use super::wanted::{Wanted, ignored_paths};
 use super::{deletion, external, fingerprint, inventory};
 use crate::interrupt;
 use crate::kubernetes::{Mode, Refusal, Resource};
@@ -198,7 +198,8 @@ impl Installation<'_> {
             }
         };
         self.record.borrow_mut().objects.remove(&wanted.id);
-        self.note_applied(wanted, id, &resource, live).await;
+        self.note_applied(wanted, id, &resource, live, Mode::Write)
+            .await;
         Ok(())
     }
 
@@ -221,6 +222,24 @@ impl Installation<'_> {
     ) -> Result<()> {
         let (client, path) = (&self.work.site.client, resource.path(id));
         if let Some(uid) = &object.displaces {
+            let is_unproven = object
+                .change
+                .as_ref()
+                .is_some_and(|change| change.action == Action::Replace && !change.checked);
+            if is_unproven
+                && let Some(refusal) = rejection_as_new(
+                    self.work.site,
+                    resource,
+                    &object.wanted,
+                    &object.wanted.parsed(),
+                )
+                .await
+            {
+                let reason = without_secret_data(&format!("{refusal:#}"), &object.wanted);
+                bail!(
+                    "{id} is left as it is, since the API server rejects its replacement: {reason}"
+                );
+            }
             return deletion::delete_and_await(client, id, &path, uid, self.deadline, self.step)
                 .await;
         }
@@ -265,6 +284,7 @@ impl Installation<'_> {
         id: &ObjectId,
         resource: &Resource,
         live: Value,
+        mode: Mode,
     ) {
         let Some(body) = &wanted.body else {
             return;
@@ -273,7 +293,9 @@ impl Installation<'_> {
             api_version: wanted.api_version.clone(),
             origin: wanted.origin,
             uid: fingerprint::uid_prefix(&live),
-            wanted: self.work.site.inventory.salt.fingerprint(body.text()),
+            wanted: wanted
+                .fingerprint(self.component, &self.work.site.inventory.salt)
+                .unwrap_or_default(),
             seen: fingerprint::of_live(id, &live, &[wanted.origin.manager()]),
             sensitive: body.sensitive_paths(self.work.run.secrets),
             expires: false,
@@ -291,7 +313,8 @@ impl Installation<'_> {
                 id: id.clone(),
                 resource: resource.clone(),
                 origin: wanted.origin,
-                last_seen: Some(readiness::essentials(live)),
+                // A dry run may show a generation that will never exist.
+                last_seen: (mode == Mode::Write).then(|| readiness::essentials(live)),
             });
         }
     }

@@ -29,6 +29,8 @@ pub struct Change {
     /// It exists and is somebody else's, whom this names.
     pub adopted_from: Option<String>,
     pub notes: Vec<String>,
+    /// It replaces a Job that failed with the same one.
+    pub(super) is_retry: bool,
 }
 
 impl Change {
@@ -39,6 +41,7 @@ impl Change {
             fields: Vec::new(),
             checked: true,
             adopted_from: None,
+            is_retry: false,
             notes: Vec::new(),
         }
     }
@@ -80,6 +83,10 @@ pub(super) struct Cleanup {
     /// Leftovers that stay in the record: their API is down, or their new component is not applied.
     pub postponed: BTreeSet<ObjectId>,
     pub postponed_releases: Vec<ReleaseId>,
+    /// One of the postponed objects whose API is down.
+    pub unreachable: Option<ObjectId>,
+    /// It leaves something behind that is never pruned.
+    pub keeps_data: bool,
 }
 
 impl Cleanup {
@@ -153,7 +160,9 @@ impl ComponentPlan {
     }
 
     fn needs_a_yes(&self) -> bool {
-        self.action == ComponentAction::Remove && self.has_work() && self.deletes_something()
+        self.action == ComponentAction::Remove
+            && self.has_work()
+            && (self.deletes_something() || self.protected)
     }
 
     pub fn has_work(&self) -> bool {

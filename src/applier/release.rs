@@ -6,7 +6,6 @@ use anyhow::{Context, Result};
 use tokio::time::Instant;
 
 use super::charts;
-use super::compare::ignored_paths;
 use super::converge::Work;
 use super::install::{Installation, each};
 use super::kinds::Kinds;
@@ -14,10 +13,10 @@ use super::ownership::HELM_MANAGER;
 use super::plan::{Action, ObjectPlan};
 use super::record::{Origin, RecordedRelease, ReleaseId};
 use super::waiting::Pending;
-use super::wanted::{self, Wanted};
+use super::wanted::{self, Wanted, ignored_paths};
 use crate::helm;
 use crate::helm::post_render::KeptFields;
-use crate::helm::storage::{self, Stored};
+use crate::helm::storage::{self, Revision, Stored};
 use crate::kubernetes::Mode;
 use crate::object::{Object, ObjectId};
 
@@ -62,12 +61,8 @@ impl Installation<'_> {
             self.work.site,
             self.component.release.as_ref().context("it has no chart")?,
         );
-        let deletions = self.plan.cleanup.deletions.iter().map(|change| &change.id);
-        let left_to_helm: BTreeSet<_> = objects
-            .iter()
-            .map(|object| &object.wanted.id)
-            .chain(deletions)
-            .collect();
+        // What has left the chart is pruned by us, last and in order.
+        let left_to_helm: BTreeSet<_> = objects.iter().map(|object| &object.wanted.id).collect();
         let has_late_hooks = planned
             .hook_events
             .iter()
@@ -80,11 +75,15 @@ impl Installation<'_> {
         };
         let mut is_known_to_be_new =
             planned.latest.is_none() && !site.inventory.records.contains_key(&self.plan.name);
+        let mut trimmed = Vec::new();
         loop {
-            let latest = if is_known_to_be_new {
-                0
-            } else {
-                self.work.prepare_release(id, &left_to_helm).await?
+            let latest = match is_known_to_be_new {
+                true => 0,
+                false => {
+                    self.work
+                        .prepare_release(id, &left_to_helm, &mut trimmed)
+                        .await?
+                }
             };
             let upgrade = helm::Upgrade {
                 release,
@@ -109,7 +108,16 @@ impl Installation<'_> {
                         return Err(error);
                     }
                 }
-                done => return done,
+                Err(error) => return Err(error),
+                Ok(stored) => {
+                    // Superseded, they can be whole again, as `helm rollback` needs them.
+                    for (revision, manifest) in trimmed {
+                        revision
+                            .amend(&site.client, |old| Ok(old.set_manifest(manifest)))
+                            .await?;
+                    }
+                    return Ok(stored);
+                }
             }
             is_known_to_be_new = false;
         }
@@ -199,7 +207,8 @@ impl Installation<'_> {
         let (path, body) = (resource.path(id), wanted.parsed());
         let body = self.as_sent(id, &path, body).await?;
         if let Ok(live) = client.apply(&path, &body, HELM_MANAGER, Mode::DryRun).await {
-            self.note_applied(wanted, id, &resource, live).await;
+            self.note_applied(wanted, id, &resource, live, Mode::DryRun)
+                .await;
             return Ok(());
         }
         // The release's own webhook may not answer yet. The next plan then compares this object in full.
@@ -208,6 +217,7 @@ impl Installation<'_> {
             id,
             &resource,
             client.get(&path).await?.unwrap_or_default(),
+            Mode::Write,
         )
         .await;
         if let Some(entry) = self.record.borrow_mut().objects.get_mut(id) {
@@ -219,11 +229,12 @@ impl Installation<'_> {
 
 impl Work<'_> {
     /// Frees a release that a dead run of ours left pending, and makes Helm forget every object but
-    /// `left_to_helm`. Returns the latest revision's number.
+    /// `left_to_helm`. Adds the manifests as they were to `trimmed`, and returns the latest revision's number.
     pub(super) async fn prepare_release(
         &self,
         id: &ReleaseId,
         left_to_helm: &BTreeSet<&ObjectId>,
+        trimmed: &mut Vec<(Revision, String)>,
     ) -> Result<u64> {
         let client = &self.site.client;
         let revisions = storage::revisions(client, &id.namespace, Some(&id.name)).await?;
@@ -244,7 +255,14 @@ impl Work<'_> {
                 if abandoned {
                     stored.mark_failed("The stackctl run that started this did not finish");
                 }
-                Ok(stored.forget(is_forgotten)? || abandoned)
+                let whole = stored.forget(is_forgotten)?;
+                let is_changed = abandoned || whole.is_some();
+                trimmed.extend(
+                    whole
+                        .filter(|_| revision.is_deployed())
+                        .map(|manifest| (revision.clone(), manifest)),
+                );
+                Ok(is_changed)
             };
             revision
                 .amend(client, amend)

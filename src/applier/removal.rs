@@ -126,6 +126,11 @@ pub fn plans(
         if renamed_chart && matches!(request.goal, Goal::Everything) {
             notes.push("if it was renamed, this is a reinstall: set `release_name` on the new block to keep the release".into());
         }
+        // Its heir has had to take the protection over along with the objects.
+        let is_renamed = cleanup.deletions.is_empty()
+            && cleanup.releases.is_empty()
+            && !cleanup.keeps_data
+            && sweeper.inherits_from(&record);
         plans.push(ComponentPlan {
             name: record.component.clone(),
             action: ComponentAction::Remove,
@@ -145,7 +150,7 @@ pub fn plans(
             missing_namespaces: BTreeSet::new(),
             upgrade: None,
             cleanup,
-            protected: record.protect || block.is_some_and(|block| block.protect),
+            protected: record.protect && !is_renamed || block.is_some_and(|block| block.protect),
             record,
         });
     }

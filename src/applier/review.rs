@@ -33,7 +33,6 @@ impl Review<'_> {
             .filter(|id| id.is_definition())
             .cloned()
             .collect();
-        let frees_something = plans.iter().any(ComponentPlan::deletes_something);
         let (mut changing, mut starting) = (BTreeSet::new(), BTreeSet::new());
         let mut untried = BTreeSet::new();
         for plan in plans {
@@ -63,13 +62,10 @@ impl Review<'_> {
                     continue;
                 }
                 let excuse = |refusal: &Refusal| {
-                    let waits_for_room = frees_something
-                        && (refusal.message.contains("already allocated")
-                            || refusal.message.contains("exceeded quota"));
                     let may_pass_later = refusal.is_unanswered()
                         || refusal.message.contains("not found")
                         || follows_change;
-                    redefined || waits_for_room || may_pass_later && !refusal.is_invalid_object()
+                    redefined || may_pass_later && !refusal.is_invalid_object()
                 };
                 if let Some(mistake) = self.mistake(object, follows_start, excuse) {
                     problems.push(wanted::blame(mistake, &plan.name, plan.component.as_ref()));
@@ -147,9 +143,11 @@ impl Review<'_> {
             note(format!("for now the server says: {reason}"));
             return None;
         }
-        Some(Diagnostic::error(format!(
-            "the API server rejects {id}: {reason}"
-        )))
+        let rejected = Diagnostic::error(format!("the API server rejects {id}: {reason}"));
+        Some(match reason.contains("already allocated") || reason.contains("exceeded quota") {
+    true => rejected.help("pruning comes last, so if something that you are removing is in the way, remove it in an apply of its own"),
+    false => rejected,
+})
     }
 }
 

@@ -2,10 +2,11 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::charts::ChartState;
 use super::claim::Tenant;
+use super::fingerprint::Salt;
 use super::kinds::Kinds;
 use super::observe::Sought;
 use super::ownership;
@@ -44,6 +45,12 @@ pub struct Wanted {
 }
 
 impl Wanted {
+    /// It covers what is ignored too, so that a field is compared again once it no longer is.
+    pub fn fingerprint(&self, component: &Component, salt: &Salt) -> Option<String> {
+        let ignored: Vec<_> = ignored_paths(component, &self.id).collect();
+        Some(salt.fingerprint(&format!("{}{}", self.body.as_ref()?.text(), json!(ignored))))
+    }
+
     /// `Null` if it has no body.
     pub fn parsed(&self) -> Value {
         self.body.as_ref().map(Manifest::parse).unwrap_or_default()
@@ -134,6 +141,17 @@ pub fn blame(diagnostic: Diagnostic, name: &str, block: Option<&Component>) -> D
     diagnostic
         .about(format!("component `{name}`"))
         .at(block.map(|block| &block.span))
+}
+
+pub fn ignored_paths<'a>(
+    component: &'a Component,
+    id: &'a ObjectId,
+) -> impl Iterator<Item = &'a Vec<String>> {
+    let matching = component
+        .ignore_fields
+        .iter()
+        .filter(|field| field.objects.matches(id));
+    matching.map(|field| &field.path)
 }
 
 pub fn release_of(component: &Component) -> Option<ReleaseId> {

@@ -58,7 +58,8 @@ pub async fn apply(
     invocation: &Invocation,
 ) -> Result<ExitCode> {
     let intent = scope.intent(&arguments.permissions, false);
-    let stack = invocation.load(!intent.covers_components())?;
+    // A destroy reads the components in any case, for their `protect`.
+    let stack = invocation.load(!intent.covers_components() && !intent.destroys())?;
     invocation.require_chosen_clusters(&stack)?;
     let ui = &invocation.ui;
     ui.require_an_answer()?;

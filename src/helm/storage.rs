@@ -155,18 +155,24 @@ impl Stored {
         self.0["info"]["description"] = why.into();
     }
 
-    /// Takes objects out of the manifest, so that Helm neither deletes nor looks for them. Says
-    /// whether there were any.
-    pub fn forget(&mut self, forgotten: impl Fn(&Object) -> bool) -> Result<bool> {
+    /// Says whether that changed it.
+    pub fn set_manifest(&mut self, manifest: String) -> bool {
+        std::mem::replace(&mut self.0["manifest"], manifest.into()) != self.0["manifest"]
+    }
+
+    /// Takes objects out of the manifest, so that Helm neither deletes nor looks for them. If
+    /// there were any, returns the manifest as it was.
+    pub fn forget(&mut self, forgotten: impl Fn(&Object) -> bool) -> Result<Option<String>> {
         let (dropped, kept): (Vec<_>, Vec<_>) = self.objects()?.into_iter().partition(forgotten);
         if dropped.is_empty() {
-            return Ok(false);
+            return Ok(None);
         }
         let documents = kept
             .iter()
             .map(|object| Ok(format!("---\n{}\n", yaml::to_string(&object.body)?)));
-        self.0["manifest"] = documents.collect::<Result<String>>()?.into();
-        Ok(true)
+        let whole = self.0["manifest"].as_str().map(str::to_owned);
+        self.set_manifest(documents.collect::<Result<String>>()?);
+        Ok(whole)
     }
 }
 

@@ -154,6 +154,16 @@ pub async fn plan<'a>(
     if intent.destroys() && cluster.protect {
         bail!(protected(cluster, "the cluster"));
     }
+    let guarded = cluster
+        .components
+        .iter()
+        .find(|component| component.protect);
+    if let Some(component) = guarded.filter(|_| intent.destroys()) {
+        bail!(protected(
+            cluster,
+            &format!("component `{}`", component.name)
+        ));
+    }
     let mut hidden = None;
     match look(&plan, intent).await? {
         Sight::Running(running) => plan.running = Some(*running),
@@ -214,7 +224,7 @@ async fn look(plan: &ClusterPlan<'_>, intent: &Intent) -> Result<Sight> {
     if intent.extent == Extent::TerraformOnly {
         return Ok(Sight::Absent);
     }
-    if !intent.read_only && (intent.covers_components() || !intent.destroys()) {
+    if !intent.read_only {
         plan.driver.resume().await?;
     }
     let access = match plan.driver.reach().await {
@@ -292,7 +302,7 @@ async fn guard_loss(plan: &mut ClusterPlan<'_>, intent: &Intent) -> Result<()> {
     let component = site
         .protected_components()
         .next()
-        .filter(|_| intent.destroys() && goes_with_its_components);
+        .filter(|_| goes_with_its_components);
     let protected = match component {
         _ if site.is_protected() => Some(protected(plan.cluster, "the cluster")),
         name => name.map(|name| protected(plan.cluster, &format!("component `{name}`"))),

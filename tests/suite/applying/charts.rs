@@ -261,6 +261,7 @@ fn an_existing_release_is_adopted_only_when_asked() {
     assert_settled(&project);
 
     server.helm("rollback app 1");
+    assert_eq!(server.names("configmaps"), ["goes", "stays"]);
     project.succeeds(APPLY);
     assert_eq!(server.get("configmap/stays")["data"]["value"], "2");
 }

@@ -120,6 +120,18 @@ fn ignored_fields_are_set_once_and_survive_updates() {
         );
     }
     assert_settled(&project);
+
+    server.configure(
+        &project,
+        &(manifests("plain", "wait = false") + &release("chart", "chart", "wait = false")),
+    );
+    assert_eq!(
+        planned(&project),
+        [
+            "plain Update Deployment/plain",
+            "chart Update Deployment/chart"
+        ]
+    );
 }
 
 #[test]

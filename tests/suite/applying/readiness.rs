@@ -179,3 +179,23 @@ fn a_claim_that_binds_on_first_use_is_not_waited_for() {
     project.succeeds(APPLY);
     assert_eq!(server.get("pvc/data")["status"]["phase"], "Pending");
 }
+
+#[test]
+fn a_failed_job_runs_again_with_the_next_apply_even_in_a_protected_chart() {
+    let server = Server::borrow();
+    let project = server.project(&release("app", "app", "protect = true"));
+    let pod = json!({"spec": {"restartPolicy": "Never", "containers": [{"name": "main", "image": "example.test/job:1"}]}});
+    let spec = json!({"template": pod, "activeDeadlineSeconds": 1});
+    write_chart(
+        &project,
+        "app",
+        "1.0.0",
+        &stream(&[
+            json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "once"}, "spec": spec}),
+        ]),
+    );
+    project.fails(APPLY).says("DeadlineExceeded");
+    let first = uid(&server, "job/once");
+    project.fails(APPLY).says("it failed, and runs again");
+    assert_ne!(uid(&server, "job/once"), first);
+}

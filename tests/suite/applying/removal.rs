@@ -1,7 +1,7 @@
 use serde_json::json;
 
 use super::fixtures::*;
-use crate::support::{Server, eventually};
+use crate::support::{Outcome, Server, eventually};
 
 #[test]
 fn a_component_that_left_the_config_goes_only_with_prune_and_takes_no_data() {
@@ -196,6 +196,15 @@ fn protect_is_stored_and_no_flag_overrides_it() {
     project
         .fails("cluster destroy --confirm")
         .says("protect = true");
+    project
+        .fails("cluster destroy --confirm --infrastructure-only")
+        .says("protect = true");
+    project.write("renamed.yaml", project.read("data.yaml"));
+    server.configure(
+        &project,
+        &(manifests("other", "") + &manifests("renamed", "")),
+    );
+    project.fails(APPLY).says("set `protect = true` here too");
     project.write("data.yaml", stream(&[config_map("one", "")]));
     server.configure(&project, &config(""));
     project
@@ -260,4 +269,31 @@ fn a_component_of_five_thousand_objects_is_recorded_and_pruned() {
     project.succeeds(APPLY).says("1 deleted");
     assert_settled(&project);
     server.discard();
+}
+
+#[test]
+fn what_leaves_a_chart_stays_until_all_is_ready_and_a_release_put_in_its_place_is_spared() {
+    let server = Server::borrow();
+    let project = server.project(&release("app", "app", "timeout = \"2s\""));
+    write_chart(&project, "app", "1.0.0", &stream(&[config_map("old", "")]));
+    project.succeeds(APPLY);
+    write_chart(
+        &project,
+        "app",
+        "2.0.0",
+        &stream(&[config_map("new", ""), deployment("never", Some(1))]),
+    );
+    project.fails(APPLY);
+    assert_eq!(server.names("configmaps"), ["new", "old"]);
+
+    server.helm("uninstall app");
+    Outcome::of(
+        server
+            .command("helm", "install app ./app")
+            .current_dir(project.root()),
+    )
+    .exits(0);
+    project.succeeds("component delete app --confirm");
+    assert_eq!(server.names("configmaps"), ["new"]);
+    assert_eq!(releases(&server), ["app 1 deployed"]);
 }

@@ -45,6 +45,11 @@ fn mistakes_are_caught_before_terraform() {
         ("pod_cidr = \"10.0.128.0/17\"".to_owned(), "overlap"),
         ("host_cidr = \"10.3.0.0/20\"".to_owned(), "overlap"),
         (named(29), "too long for AWS"),
+        ("cluster_name = \"sg-prod\"".to_owned(), "security group"),
+        (
+            "os_channel = \"stable\"\ndisk_size = 12".to_owned(),
+            "Flatcar's image",
+        ),
         (pool("") + "\n" + &pool(""), "\"a\""),
         (
             "worker_pool \"controller\" {}".to_owned(),
@@ -65,6 +70,11 @@ fn mistakes_are_caught_before_terraform() {
     .map(|(settings, message)| ("aws", format!("{KEY}\n{settings}"), message));
     let others = [
         ("eks", String::new(), "worker_pool"),
+        (
+            "eks",
+            pool("") + "\nmanagement_cidrs = [\"10.0.0.0/8\"]",
+            "private network",
+        ),
         (
             "eks",
             pool("count = 3\nmaximum_count = 2"),
