@@ -16,7 +16,7 @@ use tokio::process::Command;
 
 use super::flags::{self, Ports, loopback_url};
 use super::ports;
-use crate::files::{read_if_present, write_private};
+use crate::files::{read_if_present, remove_if_present, write_private};
 use crate::infrastructure::assets::{Assets, Folder};
 use crate::infrastructure::{Access, Reach};
 use crate::process::{self, daemon::Daemon};
@@ -29,6 +29,8 @@ pub const PROGRAMS: [Tool; 3] = [Tool::Etcd, Tool::KubeApiserver, Tool::KubeCont
 /// Raised when a release lays the folder out in a way that earlier ones cannot open.
 const LAYOUT: u32 = 1;
 const RECORD_FILE: &str = "control-plane.json";
+/// Exists from before etcd makes its data until the API server has been ready once.
+const FIRST_START_FILE: &str = "etcd.unfinished";
 const START_TIMEOUT: Duration = Duration::from_secs(180);
 const POLL_INTERVAL: Duration = Duration::from_millis(25);
 const PORT_ATTEMPTS: usize = 5;
@@ -158,12 +160,20 @@ impl ControlPlane {
             TcpStream::connect(address).await.is_ok()
         };
 
+        // An etcd that was killed as it made its data never serves from it, and nothing is in it yet.
+        let folder = self.assets.path(Folder::ControlPlane);
+        let (data, first_start) = (folder.join(flags::ETCD_DATA), folder.join(FIRST_START_FILE));
+        if first_start.exists() || !data.exists() {
+            write_private(&first_start, "")?;
+            remove_if_present(&data)?;
+        }
         self.spawn(Tool::Etcd, record, flags::etcd(ports), step)?;
         self.wait(Tool::Etcd, etcd_listens).await?;
         let api_server = flags::api_server(ports, &self.api_server_flags);
         self.spawn(Tool::KubeApiserver, record, api_server, step)?;
         self.wait(Tool::KubeApiserver, async || answers("/readyz").await)
             .await?;
+        remove_if_present(&first_start)?;
         let manager = flags::controller_manager(ports);
         self.spawn(Tool::KubeControllerManager, record, manager, step)?;
         // The controller manager makes this account, and no Pod is admitted without it.

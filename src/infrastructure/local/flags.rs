@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 const PKI: &str = "../terraform/pki";
+pub const ETCD_DATA: &str = "etcd";
 
 #[derive(Clone, Copy, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -21,7 +22,7 @@ pub fn etcd(ports: Ports) -> Vec<String> {
     let peer = loopback_url(ports.etcd_peer);
     vec![
         "--name=local".to_owned(),
-        "--data-dir=etcd".to_owned(),
+        format!("--data-dir={ETCD_DATA}"),
         format!("--listen-client-urls={client}"),
         format!("--advertise-client-urls={client}"),
         format!("--listen-peer-urls={peer}"),

@@ -150,7 +150,7 @@ async fn lives_through_a_kill_a_restart_and_a_taken_port_until_it_is_destroyed()
 }
 
 #[test]
-fn a_start_that_fails_says_why_and_leaves_nothing_running() {
+fn a_first_start_that_fails_says_why_and_leaves_nothing_in_the_way() {
     let project = Project::new("cluster \"local\" { api_server_flags = [\"--no-such-flag\"] }");
     project
         .fails("cluster apply --confirm")
@@ -159,6 +159,18 @@ fn a_start_that_fails_says_why_and_leaves_nothing_running() {
     for name in PROGRAMS {
         assert!(!daemon(&project, name).is_running().unwrap());
     }
+
+    // As an etcd leaves it that is killed while it makes its data.
+    let log = format!(
+        "{ASSETS}/control-plane/etcd/member/wal/{0:016}-{0:016}.wal",
+        0
+    );
+    assert!(project.path(&log).exists());
+    project
+        .write(&log, "")
+        .write("stack.hcl", "cluster \"local\" {}")
+        .succeeds("cluster apply --confirm");
+    kubectl(&project, "create configmap new").exits(0);
 }
 
 #[test]
