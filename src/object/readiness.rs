@@ -19,6 +19,10 @@ pub fn of(id: &ObjectId, live: &Value) -> Readiness {
     if !live["metadata"]["deletionTimestamp"].is_null() && !id.is_job() {
         return Waiting("it is being deleted".into());
     }
+    // It has never had a pod and wants none, so its controller has nothing to report.
+    if id.makes_pods() && spec["replicas"] == 0 && live["metadata"]["generation"] == 1 {
+        return Ready;
+    }
     // A status that speaks of an older generation says nothing about this one.
     let reports_generation = id.api_group == "apps" && id.makes_pods();
     let observed = status["observedGeneration"]
@@ -270,6 +274,22 @@ mod tests {
         assert_eq!(
             rollout(2, 2, 2, 1),
             Waiting("1 of 2 replicas are available".into())
+        );
+    }
+
+    #[test]
+    fn a_workload_with_no_replicas_is_awaited_only_if_it_may_have_had_some() {
+        let at = |generation| {
+            let live = json!({"metadata": {"generation": generation}, "spec": {"replicas": 0}});
+            of(
+                &ObjectId::new("apps", "Deployment", "default", "one"),
+                &live,
+            )
+        };
+        assert_eq!(at(1), Ready);
+        assert_eq!(
+            at(2),
+            Waiting("its controller has not seen this version yet".into())
         );
     }
 
