@@ -31,6 +31,12 @@ fn linter(name: &str, version: &str) -> Command {
 #[test]
 fn shell_scripts_and_the_example_workflow_pass_their_linters() {
     let mut shellcheck = linter("shellcheck", "0.11.0");
+    shellcheck.args(files_ending_in("assets/node/scripts", "sh"));
+    shellcheck.args([
+        "assets/node/installed/approve-kubelets",
+        "assets/node/installed/bridge",
+        "assets/node/installed/profile.sh",
+    ]);
     Outcome::of(shellcheck.args([".ci/run", "tests/hosts/run", "tests/hosts/testbed"])).exits(0);
     let mut actionlint = linter("actionlint", "1.7.12");
     actionlint.arg("-shellcheck").arg(shellcheck.get_program());

@@ -1,35 +1,10 @@
-//! The node scripts: shellcheck, and the functions that only turn text into text.
+//! The node scripts' functions that only turn text into text.
 
-use std::path::Path;
 use std::process::Command;
 
 use stackctl::bootstrap::script::asset;
 
-use crate::support::{Outcome, programs};
-
-#[test]
-fn every_script_passes_shellcheck() {
-    let root = Path::new(env!("CARGO_MANIFEST_DIR"));
-    let files = ["assets/node", "tests/hosts"]
-        .into_iter()
-        .flat_map(|folder| walkdir::WalkDir::new(root.join(folder)));
-    let is_shell = |path: &Path| {
-        let text = std::fs::read_to_string(path).unwrap_or_default();
-        text.starts_with("#!/bin/bash")
-            || path.extension().is_some_and(|extension| extension == "sh")
-    };
-    let scripts: Vec<_> = files
-        .map(|entry| entry.unwrap().into_path())
-        .filter(|path| is_shell(path))
-        .collect();
-    assert!(
-        scripts
-            .iter()
-            .any(|path| path.ends_with("approve-kubelets"))
-    );
-    let shellcheck = programs::package("shellcheck", "0.11.0").join("bin/shellcheck");
-    Outcome::of(Command::new(shellcheck).args(scripts)).exits(0);
-}
+use crate::support::Outcome;
 
 fn needed_settings(present: &str, network: &str, sandbox_image: &str) -> String {
     let script = format!(
