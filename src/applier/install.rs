@@ -173,7 +173,9 @@ impl Installation<'_> {
         let started = Instant::now();
         let was_checked = object.change.as_ref().is_none_or(|change| change.checked);
         let live = loop {
-            let body = self.as_sent(id, &path, manifest.body.clone()).await?;
+            let body = self
+                .as_sent(id, &path, Value::clone(&manifest.body))
+                .await?;
             let error = match client
                 .apply(&path, &body, wanted.origin.manager(), Mode::Write)
                 .await

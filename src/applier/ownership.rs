@@ -155,7 +155,7 @@ pub fn is_mark(field: &FieldChange) -> bool {
 
 /// Makes a manifest fit for server-side apply.
 pub fn tidy(object: &mut Object) {
-    if let Some(metadata) = object.body["metadata"].as_object_mut() {
+    if let Some(metadata) = object.body_mut()["metadata"].as_object_mut() {
         metadata.retain(|key, _| !SERVER_METADATA.contains(&key.as_str()));
     }
     if !object.id.is_secret() {
@@ -168,7 +168,7 @@ pub fn tidy(object: &mut Object) {
     let encoded: Option<Map<_, _>> = object.body["stringData"]
         .as_object()
         .and_then(|texts| texts.iter().map(encode).collect());
-    if let (Some(encoded), Some(body)) = (encoded, object.body.as_object_mut())
+    if let (Some(encoded), Some(body)) = (encoded, object.body_mut().as_object_mut())
         && let Some(data) = map_in(body, "data")
     {
         data.extend(encoded);

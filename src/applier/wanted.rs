@@ -170,10 +170,10 @@ pub fn prepare(
 ) -> anyhow::Result<Wanted> {
     kinds.settle(&mut object, &component.namespace);
     match release_of(component).filter(|_| origin == Origin::Release) {
-        Some(release) => ownership::mark_for_release(&mut object.body, &release)?,
+        Some(release) => ownership::mark_for_release(object.body_mut(), &release)?,
         None => {
             ownership::tidy(&mut object);
-            tenant.mark(&mut object.body, &component.name)?;
+            tenant.mark(object.body_mut(), &component.name)?;
         }
     }
     Ok(Wanted {

@@ -1,6 +1,5 @@
 //! The commands that plan, and those that go on to ask and to apply.
 
-use std::collections::BTreeSet;
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
@@ -165,17 +164,8 @@ fn concerned<'a>(stack: &'a Stack, goal: &Goal) -> Result<Vec<&'a Cluster>> {
         Goal::Apply { names, .. } if !names.is_empty() => names,
         _ => return Ok(stack.clusters.iter().collect()),
     };
-    let declared: BTreeSet<_> = stack
-        .clusters
-        .iter()
-        .flat_map(|cluster| &cluster.components)
-        .map(|component| &component.name)
-        .collect();
-    if let Some(unknown) = named.iter().find(|name| !declared.contains(name)) {
-        bail!(
-            Diagnostic::error(format!("the config has no component `{unknown}`"))
-                .suggest(unknown, declared)
-        );
+    for name in named {
+        stack.check_has_component(name)?;
     }
     let has_one = |cluster: &&Cluster| {
         cluster

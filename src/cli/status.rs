@@ -1,11 +1,11 @@
 use std::process::ExitCode;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use clap::Args;
 use serde_json::json;
 
 use super::Invocation;
-use crate::diagnostic::{Diagnostic, Diagnostics};
+use crate::diagnostic::Diagnostics;
 use crate::ops;
 use crate::tools::Tools;
 use crate::ui;
@@ -24,16 +24,8 @@ pub struct Arguments {
 pub async fn status(arguments: &Arguments, invocation: &Invocation) -> Result<()> {
     let stack = invocation.load(false)?;
     let root = arguments.dependencies_of.as_deref();
-    let declared = stack
-        .clusters
-        .iter()
-        .flat_map(|cluster| &cluster.components)
-        .map(|component| &component.name);
-    if let Some(unknown) = root.filter(|root| declared.clone().all(|name| name != root)) {
-        bail!(
-            Diagnostic::error(format!("the config has no component `{unknown}`"))
-                .suggest(unknown, declared)
-        );
+    if let Some(root) = root {
+        stack.check_has_component(root)?;
     }
     let tools = Tools::new(invocation.reporter.clone());
     let context = invocation.context(&stack, &tools);

@@ -1,4 +1,5 @@
 use std::fmt;
+use std::sync::Arc;
 
 use anyhow::{Result, bail};
 use serde::{Deserialize, Serialize};
@@ -85,7 +86,8 @@ impl fmt::Display for ObjectId {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Object {
     pub id: ObjectId,
-    pub body: Value,
+    /// Shared, as many clusters may use one file.
+    pub body: Arc<Value>,
 }
 
 impl Object {
@@ -114,7 +116,14 @@ impl Object {
                 namespace => required(namespace, "metadata.namespace")?,
             },
         };
-        Ok(Self { id, body })
+        Ok(Self {
+            id,
+            body: Arc::new(body),
+        })
+    }
+
+    pub fn body_mut(&mut self) -> &mut Value {
+        Arc::make_mut(&mut self.body)
     }
 
     /// The objects of one YAML document: itself, or the items of a `List` or a `RoleList`.
@@ -153,7 +162,7 @@ impl Object {
     /// Gives the object `default` if its kind is namespaced and it names none, and takes the
     /// namespace away if its kind is not, as the API server would.
     pub fn settle_namespace(&mut self, namespaced: bool, default: &str) {
-        let Some(metadata) = self.body["metadata"].as_object_mut() else {
+        let Some(metadata) = Arc::make_mut(&mut self.body)["metadata"].as_object_mut() else {
             return;
         };
         if !namespaced {

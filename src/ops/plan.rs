@@ -177,11 +177,7 @@ pub async fn plan<'a>(
     }
     // Components go first where they can, so that a mistake in them starts no Terraform.
     let plans_components = intent.covers_components() && hidden.is_none();
-    let needs_outputs = cluster
-        .components
-        .iter()
-        .any(|component| component.awaits_outputs)
-        && !intent.destroys();
+    let needs_outputs = cluster.awaits_outputs() && !intent.destroys();
     if plans_components && !needs_outputs {
         plan.components =
             Some(plan_components(context, &plan, intent, plan.site(), &cluster.components).await?);
@@ -257,11 +253,7 @@ pub(super) fn components_with<'a>(
     cluster: &'a Cluster,
     outputs: &Outputs,
 ) -> Result<Cow<'a, [Component]>> {
-    if cluster
-        .components
-        .iter()
-        .any(|component| component.awaits_outputs)
-    {
+    if cluster.awaits_outputs() {
         return Ok(context.stack.components_with(cluster, outputs)?.into());
     }
     Ok(cluster.components.as_slice().into())

@@ -45,11 +45,7 @@ pub async fn status(context: &Context<'_>, cluster: &Cluster) -> Result<ClusterS
         }
         Reach::Running(access) => {
             let site = context::open(cluster, &access).await?;
-            let declared = match cluster
-                .components
-                .iter()
-                .any(|component| component.awaits_outputs)
-            {
+            let declared = match cluster.awaits_outputs() {
                 true => components_with(context, cluster, &driver.outputs().await?)?,
                 false => cluster.components.as_slice().into(),
             };

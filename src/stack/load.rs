@@ -1,6 +1,6 @@
 //! Loads a whole stack.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
 use super::cluster::{Blueprint, Named};
@@ -34,14 +34,29 @@ pub struct Stack {
 }
 
 impl Stack {
+    /// Refuses a name that none of the chosen clusters' components has.
+    pub fn check_has_component(&self, name: &str) -> Result<(), Diagnostic> {
+        let components = self.clusters.iter().flat_map(|cluster| &cluster.components);
+        let declared: BTreeSet<_> = components
+            .map(|component| component.name.as_str())
+            .collect();
+        if declared.contains(name) {
+            return Ok(());
+        }
+        Err(
+            Diagnostic::error(format!("the config has no component `{name}`"))
+                .suggest(name, declared),
+        )
+    }
+
     /// The cluster's components, evaluated and rendered again with Terraform's outputs.
     pub fn components_with(
         &self,
         cluster: &Cluster,
         outputs: &Outputs,
     ) -> Result<Vec<Component>, Diagnostics> {
-        let waiting = (cluster.components.iter()).any(|component| component.awaits_outputs);
-        let Some(blueprint) = self.blueprints.get(&cluster.name).filter(|_| waiting) else {
+        let blueprint = self.blueprints.get(&cluster.name);
+        let Some(blueprint) = blueprint.filter(|_| cluster.awaits_outputs()) else {
             return Ok(cluster.components.clone());
         };
         let mut found = Diagnostics::default();

@@ -25,6 +25,12 @@ pub struct Cluster {
     pub components: Vec<Component>,
 }
 
+impl Cluster {
+    pub fn awaits_outputs(&self) -> bool {
+        (self.components.iter()).any(|component| component.awaits_outputs)
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Platform {
     pub name: String,

@@ -144,7 +144,7 @@ pub fn misspelt_field(field: &IgnoredField, among: Among, entry: &Entry) -> Opti
     let chosen = objects
         .iter()
         .filter(|object| field.objects.matches(&object.id));
-    let mut values: Vec<_> = chosen.map(|object| &object.body).collect();
+    let mut values: Vec<_> = chosen.map(|object| &*object.body).collect();
     for part in &field.path {
         let inner: Vec<_> = values
             .iter()
