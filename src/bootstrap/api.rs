@@ -10,7 +10,8 @@ use serde_json::{Value, json};
 
 use super::node::{Node, items, text};
 use crate::interrupt;
-use crate::kubernetes::{Client, Mode, Refusal};
+use crate::kubernetes::{Client, Mode, Refusal, Unreachable};
+use crate::object::readiness::{self, Readiness};
 
 const NODES: &str = "/api/v1/nodes";
 const TOKENS: &str = "/api/v1/namespaces/kube-system/secrets";
@@ -20,7 +21,7 @@ const POLL_INTERVAL: Duration = Duration::from_secs(1);
 /// The outcome of one try: the result, or what is still missing.
 pub type Attempt<T> = Result<Result<T, String>>;
 
-/// Tries until it succeeds, fails or runs out of time.
+/// Tries until it succeeds, fails or runs out of time. The API may be away meanwhile.
 pub async fn poll<T>(
     timeout: Duration,
     mut on_waiting: impl FnMut(&str),
@@ -28,7 +29,11 @@ pub async fn poll<T>(
 ) -> Result<T> {
     let deadline = Instant::now() + timeout;
     loop {
-        match attempt().await? {
+        let outcome = match attempt().await {
+            Err(error) if error.is::<Unreachable>() => Err(error.to_string()),
+            outcome => outcome?,
+        };
+        match outcome {
             Ok(done) => return Ok(done),
             Err(missing) if Instant::now() >= deadline => {
                 bail!(
@@ -76,6 +81,33 @@ pub async fn patch_node(
             Ok(Err("its node keeps changing".to_owned()))
         }
         patched => patched.map(|_| Ok(())),
+    }
+}
+
+/// A kubelet of a new version may replace the control plane's pods some seconds after it starts.
+/// Until then the old ones look well to everybody else, so this asks the kubelet itself.
+pub async fn control_plane_runs(client: &Client, name: &str) -> Attempt<()> {
+    let path = format!("{NODES}/{name}/proxy/pods");
+    Ok(match client.impatient().get_text(&path).await {
+        Ok(pods) => control_plane_is_ready(&serde_json::from_str(&pods)?),
+        Err(error) => Err(format!("{error:#}")),
+    })
+}
+
+fn control_plane_is_ready(kubelets_pods: &Value) -> Result<(), String> {
+    let is_static = |pod: &&Value| {
+        let metadata = &pod["metadata"];
+        metadata["annotations"]["kubernetes.io/config.source"] == "file"
+            && metadata["labels"]["tier"] == "control-plane"
+    };
+    let pods: Vec<_> = items(&kubelets_pods["items"]).filter(is_static).collect();
+    if pods.is_empty() {
+        return Err("the kubelet has not read its manifests yet".to_owned());
+    }
+    let is_ready = |pod: &Value| readiness::condition(pod, "Ready") == Readiness::Ready;
+    match pods.into_iter().find(|pod| !is_ready(pod)) {
+        Some(pod) => Err(format!("pod {} is not ready", pod_name(pod))),
+        None => Ok(()),
     }
 }
 
@@ -234,4 +266,31 @@ fn pod_name(pod: &Value) -> String {
         text(&pod["metadata"]["namespace"]),
         text(&pod["metadata"]["name"])
     )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_control_plane_is_ready_only_once_the_kubelet_runs_each_of_its_pods() {
+        let pod = |name: &str, source: &str, status: &Value| {
+            let annotations = json!({"kubernetes.io/config.source": source});
+            let metadata = json!({"namespace": "kube-system", "name": name, "labels": {"tier": "control-plane"}, "annotations": annotations});
+            json!({"metadata": metadata, "status": status})
+        };
+        let ready = json!({"conditions": [{"type": "Ready", "status": "True"}]});
+        let pending = json!({"phase": "Pending"});
+        let verdict = |pods: &[Value]| control_plane_is_ready(&json!({"items": pods}));
+
+        assert!(verdict(&[pod("other", "api", &ready)]).is_err());
+        assert_eq!(
+            verdict(&[pod("api", "file", &ready), pod("etcd", "file", &pending)]),
+            Err("pod kube-system/etcd is not ready".into())
+        );
+        assert_eq!(
+            verdict(&[pod("etcd", "file", &ready), pod("other", "api", &pending)]),
+            Ok(())
+        );
+    }
 }

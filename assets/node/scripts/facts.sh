@@ -49,7 +49,8 @@ controller_facts() {
   for path in /etc/kubernetes/{admin,controller-manager,scheduler}.conf; do
     fact "certificate ${path##*/}" "$(sed -n 's/^ *client-certificate-data: //p' "$path" | base64 -d)"
   done
-  ! api_is_ready || fact api_ready yes
+  # A busy server fails this check now and then.
+  ! (await 5 "the API server" api_is_ready 2>/dev/null) || fact api_ready yes
   ! etcd_is_healthy || fact etcd_healthy yes
   fact etcd_members "$(ask_etcd v3/cluster/member/list --data '{}')"
 }

@@ -54,6 +54,11 @@ impl Task<'_> {
         }
         self.progress.progress("restarting the kubelet");
         self.script(script("restart-kubelet")).await?;
+        if is_upgrade && self.host.is_controller() {
+            let client = self.client()?;
+            self.poll(async || api::control_plane_runs(&client, &self.host.name).await)
+                .await?;
+        }
         let has_network = nodes.values().any(Node::is_ready);
         let version = layout.version.to_string();
         self.await_node(|node| {
