@@ -89,7 +89,11 @@ pub async fn health(context: &Context<'_>, cluster: &Cluster) -> Health {
 
 async fn examine(access: &Access) -> Result<(Vec<Condition>, Vec<Node>)> {
     let client = context::connect(access).await?;
-    let control_plane = control_plane(&client).await?;
+    let place = match access.held_open {
+        Some(_) => "behind the SSH tunnel".to_owned(),
+        None => format!("at {}", client.server()),
+    };
+    let control_plane = control_plane(&client, &place).await?;
     let listed = match client.list("/api/v1/nodes", "").await {
         Err(_) if control_plane.status != Truth::True => {
             return Ok((vec![control_plane], Vec::new()));
@@ -132,7 +136,7 @@ async fn examine(access: &Access) -> Result<(Vec<Condition>, Vec<Node>)> {
     ))
 }
 
-async fn control_plane(client: &Client) -> Result<Condition> {
+async fn control_plane(client: &Client, place: &str) -> Result<Condition> {
     let condition = |status, reason, message: String| {
         Condition::new("ControlPlaneReady", status, reason, message)
     };
@@ -171,10 +175,7 @@ async fn control_plane(client: &Client) -> Result<Condition> {
     Ok(condition(
         Truth::True,
         "Ready",
-        format!(
-            "the API server at {} and its etcd pass their checks",
-            client.server()
-        ),
+        format!("the API server {place} and its etcd pass their checks"),
     ))
 }
 
