@@ -132,13 +132,18 @@ fn throttling_lost_answers_and_dropped_watches_are_outlasted_with_few_requests_i
         json!({}),
         &(manifests("a", "") + &manifests("b", "") + &manifests("c", "")),
     );
-    for name in ["a", "b", "c"] {
-        project.write(
-            &format!("{name}.yaml"),
-            many_objects().replace("map-", name) + &stream(&[deployment(name, Some(0))]),
-        );
+    // A new Deployment with no replicas is ready at once, so only the second apply has to watch.
+    for seconds in [0, 1] {
+        for name in ["a", "b", "c"] {
+            let mut workload = deployment(name, Some(0));
+            workload["spec"]["minReadySeconds"] = seconds.into();
+            project.write(
+                &format!("{name}.yaml"),
+                many_objects().replace("map-", name) + &stream(&[workload]),
+            );
+        }
+        project.succeeds(APPLY);
     }
-    project.succeeds(APPLY);
     assert_eq!(server.names("configmaps").len(), 360);
     let [_, _, most_in_flight, watches] = counters.each_ref().map(|counter| counter.load(SeqCst));
     // The lock's renewal is the one request that does not queue.
