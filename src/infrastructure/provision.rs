@@ -29,9 +29,17 @@ impl Infrastructure<'_> {
             self.context.reporter.warn(warning);
         }
         // Read before the lock too, so that a refusal leaves no folder behind.
-        if !self.stored().await?.state.has_resources() {
+        let stored = self.stored().await?;
+        if !stored.state.has_resources() {
             let backend = self.backend().await?;
             backend.check_creation(self.context.cluster_names).await?;
+            // A fresh clone cannot know of an earlier backend.
+            if guards::is_remote(self.cluster) {
+                self.context.reporter.note(format!(
+                    "There is no state at {}, so this is a new cluster. To move one here, apply in a checkout that has applied it before.",
+                    stored.location
+                ));
+            }
         }
         let mut plan = if read_only {
             self.preview().await?

@@ -135,6 +135,14 @@ fn a_changed_backend_moves_the_state_and_leaves_a_note() {
     forget_assets(&project);
     change(&project, "");
     project.fails(APPLY).says("has moved to").says("newer/blue");
+
+    project.write("stack.hcl", config("newer/stack.tfstate", ""));
+    project.succeeds(PLAN).never_says("a new cluster");
+    forget_assets(&project);
+    project.write("stack.hcl", config("newest/stack.tfstate", ""));
+    project
+        .succeeds(PLAN)
+        .says("newest/blue/stack.tfstate, so this is a new cluster");
 }
 
 #[test]
