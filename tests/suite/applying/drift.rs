@@ -258,6 +258,13 @@ fn objects_of_an_api_that_is_down_are_unknown_and_hold_nothing_up() {
     assert_eq!(planned(&project), ["other Update ConfigMap/other"]);
     project.succeeds(APPLY).says("is down");
 
+    // Its record must outlast a removal that cannot be finished.
+    let without = clone_of(&project);
+    server.configure(&without, &manifests("other", ""));
+    without
+        .fails(PRUNE)
+        .says("cannot be deleted while its API is down");
+
     // The server then registers the CRD's own API again.
     server.kubectl(&format!("delete {service}"));
     crate::support::eventually("the API is back", || {

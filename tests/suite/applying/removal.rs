@@ -297,3 +297,41 @@ fn what_leaves_a_chart_stays_until_all_is_ready_and_a_release_put_in_its_place_i
     assert_eq!(server.names("configmaps"), ["new"]);
     assert_eq!(releases(&server), ["app 1 deployed"]);
 }
+
+#[test]
+fn a_replacement_that_the_plan_could_not_check_is_checked_before_the_deletion() {
+    let server = Server::borrow();
+    let project = server.project(&manifests("app", "wait = false"));
+    let write = |account: &str| {
+        let spec = json!({"serviceAccountName": account, "containers": [{"name": "main", "image": "example.test/app:1"}]});
+        let pod =
+            json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "one"}, "spec": spec});
+        let present =
+            json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "present"}});
+        project.write("app.yaml", stream(&[present, pod]));
+    };
+    write("present");
+    project.succeeds(APPLY);
+    let before = uid(&server, "pod/one");
+    write("missing");
+    project
+        .fails("cluster apply --confirm --allow-replace")
+        .says("is left as it is");
+    assert_eq!(uid(&server, "pod/one"), before);
+}
+
+#[test]
+fn a_port_that_a_leaving_service_still_holds_is_explained() {
+    let server = Server::borrow();
+    let project = server.project(&manifests("app", ""));
+    let write = |name: &str, port| {
+        let spec = json!({"type": "NodePort", "ports": [port]});
+        let service = json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": name}, "spec": spec});
+        project.write("app.yaml", stream(&[service]));
+    };
+    write("old", json!({"port": 80}));
+    project.succeeds(APPLY);
+    write("new", server.get("service/old")["spec"]["ports"][0].take());
+    project.fails(APPLY).says("pruning comes last");
+    assert_eq!(server.names("services"), ["old"]);
+}
