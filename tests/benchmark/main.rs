@@ -2,6 +2,7 @@
 //!
 //!     cargo bench [-- GROUP...]     RUNS=N sets how often each case runs
 
+mod results;
 mod stage;
 // The suite's helpers, of which this needs a few.
 #[expect(unused, reason = "shared with the test suite")]
@@ -11,7 +12,8 @@ mod work;
 
 use std::time::Duration;
 
-use stage::{Sample, Stage};
+use results::Results;
+use stage::Stage;
 use support::Project;
 use work::Form;
 
@@ -21,62 +23,19 @@ const PLAN: &str = "stackctl cluster plan --detailed-exitcode";
 const KUBECTL_APPLY: &str = "kubectl apply --server-side -f manifests";
 const KUBECTL_DIFF: &str = "kubectl diff --server-side -f manifests";
 const HELMFILE: &str = "helmfile sync";
+const CURL: &str = "curl --parallel --parallel-immediate --parallel-max 16 --fail-early -K writes";
 
 type Group = (&'static str, fn(&mut Results));
 
-const GROUPS: [Group; 6] = [
+const GROUPS: [Group; 7] = [
     ("manifests", manifests),
+    ("halves", halves),
     ("charts", charts),
     ("scale", scale),
     ("crowded", crowded),
     ("distant", distant),
     ("local", local),
 ];
-
-/// Samples by case, each with the name of the tool that gave it.
-#[derive(Default)]
-struct Results(Vec<(String, &'static str, Sample)>);
-
-impl Results {
-    fn measure(&mut self, case: &str, stage: &Stage, project: &Project, line: &'static str) {
-        let sample = stage.time(project, line);
-        eprintln!("{case}: {line}: {:.2} s", sample.seconds);
-        self.0
-            .push((case.to_owned(), line.split(' ').next().unwrap(), sample));
-    }
-
-    fn median(&self, case: &str, ours: bool, of: fn(&Sample) -> f64) -> Option<(&str, f64)> {
-        let samples = self
-            .0
-            .iter()
-            .filter(|(name, tool, _)| name == case && (*tool == "stackctl") == ours);
-        let mut values: Vec<_> = samples
-            .map(|(_, tool, sample)| (*tool, of(sample)))
-            .collect();
-        values.sort_by(|one, other| one.1.total_cmp(&other.1));
-        values.get(values.len() / 2).copied()
-    }
-
-    fn print(&self) {
-        println!("| case | stackctl | peak memory | peer | ratio |\n|---|---|---|---|---|");
-        let mut printed = Vec::new();
-        for (case, ..) in &self.0 {
-            if printed.contains(&case) {
-                continue;
-            }
-            printed.push(case);
-            let (_, ours) = self.median(case, true, |sample| sample.seconds).unwrap();
-            let (_, memory) = self
-                .median(case, true, |sample| sample.peak_megabytes)
-                .unwrap();
-            let peer = self.median(case, false, |sample| sample.seconds);
-            let peer = peer.map_or("| |".to_owned(), |(tool, theirs)| {
-                format!("| {tool} {theirs:.2} s | {:.3}", ours / theirs)
-            });
-            println!("| {case} | {ours:.2} s | {memory:.0} MB {peer} |");
-        }
-    }
-}
 
 fn main() {
     let chosen: Vec<_> = std::env::args()
@@ -91,7 +50,9 @@ fn main() {
     {
         (0..runs).for_each(|_| group(&mut results));
     }
-    results.print();
+    results.print_times();
+    println!();
+    results.print_profile();
 }
 
 fn manifests(results: &mut Results) {
@@ -113,6 +74,20 @@ fn manifests(results: &mut Results) {
         );
         results.measure("manifests, one object changed", &stage, &project, apply);
     }
+}
+
+/// The two halves of a first apply: the dry runs, and the writes with nothing around them.
+fn halves(results: &mut Results) {
+    let (stage, project) = (Stage::fresh(), work::project(Form::Manifests, COMPONENTS));
+    results.measure(
+        "manifests, first plan",
+        &stage,
+        &project,
+        "stackctl cluster plan",
+    );
+    let (server, pki) = (stage.server(), stage.pki());
+    project.write("writes", work::curl_config(COMPONENTS, &server, &pki));
+    results.measure("manifests, the writes alone", &stage, &project, CURL);
 }
 
 fn charts(results: &mut Results) {

@@ -13,14 +13,21 @@ use serde_json::{Value, json};
 
 use crate::support::http::{self, Listener};
 use crate::support::{Project, programs};
-use crate::work::{self, NAMESPACE};
+use crate::work::NAMESPACE;
 
 const HELMFILE_VERSION: &str = "1.5.2";
+pub const SERVERS: [&str; 3] = ["kube-apiserver", "etcd", "kube-controller-manager"];
+/// The unit of /proc's CPU times, which is the same on every Linux.
+const TICKS_PER_SECOND: f64 = 100.0;
 
 #[derive(Clone, Copy)]
 pub struct Sample {
     pub seconds: f64,
     pub peak_megabytes: f64,
+    /// Of the command and its children.
+    pub cpu_seconds: f64,
+    /// Of each of [`SERVERS`], while the command ran.
+    pub server_cpu_seconds: [f64; 3],
 }
 
 pub struct Stage {
@@ -50,17 +57,29 @@ impl Stage {
         stage
     }
 
+    pub fn server(&self) -> String {
+        let text = std::fs::read_to_string(&self.kubeconfig).unwrap();
+        let config = stackctl::yaml::documents(&text).unwrap().remove(0);
+        let server = &config["clusters"][0]["cluster"]["server"];
+        server.as_str().unwrap().to_owned()
+    }
+
+    pub fn pki(&self) -> PathBuf {
+        self.home.path(".stackctl/default/terraform/pki")
+    }
+
     /// Lets the controllers finish reacting, so that their work is not charged to the next command.
     pub fn settle(&self) {
         std::thread::sleep(Duration::from_secs(3));
     }
 
-    /// `line` starts with `stackctl`, `kubectl` or `helmfile`.
+    /// `line` starts with `stackctl`, `kubectl`, `helmfile` or `curl`.
     pub fn time(&self, project: &Project, line: &str) -> Sample {
         let (program, arguments) = line.split_once(' ').unwrap();
         let path = match program {
             "stackctl" => env!("CARGO_BIN_EXE_stackctl").into(),
             "helmfile" => programs::package(program, HELMFILE_VERSION).join("bin/helmfile"),
+            "curl" => program.into(),
             _ => programs::program(program),
         };
         let log = std::fs::File::create(self.home.path("output")).unwrap();
@@ -78,6 +97,7 @@ impl Stage {
             .stderr(log);
         // SAFETY: it does nothing. With it the child is forked, and its peak memory is not ours.
         unsafe { command.pre_exec(|| Ok(())) };
+        let before = self.server_cpu_seconds();
         let started = Instant::now();
         let id = command
             .spawn()
@@ -91,11 +111,35 @@ impl Stage {
             usage
         };
         let seconds = started.elapsed().as_secs_f64();
+        let after = self.server_cpu_seconds();
         assert_eq!(status, 0, "{line}\n{}", self.home.read("output"));
         Sample {
             seconds,
             peak_megabytes: usage.ru_maxrss as f64 / 1024.0,
+            cpu_seconds: [usage.ru_utime, usage.ru_stime]
+                .map(|time| time.tv_sec as f64 + time.tv_usec as f64 / 1e6)
+                .iter()
+                .sum(),
+            server_cpu_seconds: std::array::from_fn(|index| after[index] - before[index]),
         }
+    }
+
+    /// This stage's servers are those that work in its folder.
+    fn server_cpu_seconds(&self) -> [f64; 3] {
+        let mut seconds = [0.0; 3];
+        for process in std::fs::read_dir("/proc").unwrap().flatten() {
+            let link = |name| process.path().join(name).read_link().unwrap_or_default();
+            if link("cwd").starts_with(self.home.root())
+                && let Some(index) = SERVERS.iter().position(|name| link("exe").ends_with(name))
+            {
+                let stat = std::fs::read_to_string(process.path().join("stat")).unwrap();
+                let user_and_system = stat.split(' ').skip(13).take(2);
+                seconds[index] = user_and_system
+                    .map(|ticks| ticks.parse::<f64>().unwrap() / TICKS_PER_SECOND)
+                    .sum();
+            }
+        }
+        seconds
     }
 
     /// Objects of the same kinds that belong to nobody, half of them in the work's own namespace.
@@ -124,16 +168,7 @@ impl Stage {
 
     /// From here on, every round trip takes this much longer.
     pub fn behind_delay(self, round_trip: Duration) -> Self {
-        let mut config =
-            stackctl::yaml::documents(&std::fs::read_to_string(&self.kubeconfig).unwrap())
-                .unwrap()
-                .remove(0);
-        let server = &mut config["clusters"][0]["cluster"]["server"];
-        let address = server
-            .as_str()
-            .unwrap()
-            .trim_start_matches("https://")
-            .to_owned();
+        let address = self.server().replace("https://", "");
         let proxy = http::listen(move |near| {
             let far = TcpStream::connect(&address).unwrap();
             std::thread::scope(|scope| {
@@ -141,8 +176,10 @@ impl Stage {
                 relay(&far, &near, round_trip / 2);
             });
         });
-        *server = format!("https://127.0.0.1:{}", proxy.port).into();
-        self.home.write("delayed", work::yaml(&[config]));
+        let direct = std::fs::read_to_string(&self.kubeconfig).unwrap();
+        let delayed = format!("https://127.0.0.1:{}", proxy.port);
+        self.home
+            .write("delayed", direct.replace(&self.server(), &delayed));
         Self {
             kubeconfig: self.home.path("delayed"),
             _proxy: Some(proxy),

@@ -1,5 +1,7 @@
 //! The work that every tool is given: components of 20 objects, five layers deep.
 
+use std::path::Path;
+
 use serde_json::{Value, json};
 
 use crate::support::Project;
@@ -113,6 +115,39 @@ pub fn project(form: Form, components: usize) -> Project {
         stackctl::yaml::to_string(&json!({"releases": releases})).unwrap(),
     );
     project
+}
+
+/// One server-side apply for each object.
+pub fn curl_config(components: usize, server: &str, pki: &Path) -> String {
+    let request = |object: Value| {
+        let [api, kind, name] = ["/apiVersion", "/kind", "/metadata/name"].map(|field| {
+            object
+                .pointer(field)
+                .unwrap()
+                .as_str()
+                .unwrap()
+                .to_lowercase()
+        });
+        let root = if api == "v1" { "api" } else { "apis" };
+        let path = format!("{root}/{api}/namespaces/{NAMESPACE}/{kind}s/{name}");
+        let options = json!({
+            "url": format!("{server}/{path}?fieldManager=curl&fieldValidation=Ignore"),
+            "request": "PATCH",
+            "header": "Content-Type: application/apply-patch+yaml",
+            "data-binary": object.to_string(),
+            "cacert": pki.join("kubernetes-authority.crt"),
+            "cert": pki.join("admin.crt"),
+            "key": pki.join("admin.key"),
+            "output": "/dev/null",
+        });
+        let lines = options.as_object().unwrap().iter();
+        let lines: String = lines
+            .map(|(name, value)| format!("{name} = {value}\n"))
+            .collect();
+        lines + "http1.1\nfail\n"
+    };
+    let all = (0..components).flat_map(|index| objects(&format!("c{index}"), "first"));
+    all.map(request).collect::<Vec<_>>().join("next\n")
 }
 
 /// A third each of manifests, applications and catalog entries.
