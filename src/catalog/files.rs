@@ -77,11 +77,9 @@ pub fn visible_files(folder: &Path, depth: usize) -> Result<Vec<PathBuf>, Diagno
 pub fn read_source(path: &Path) -> Result<Source, Diagnostic> {
     let folder = path.parent().unwrap_or(path);
     let is_data = |extension| ["yaml", "yml", "json"].map(OsStr::new).contains(&extension);
-    Ok(Source {
-        // Manifests and values hold secrets that nothing marks as such.
-        confidential: path.extension().is_none_or(is_data),
-        ..Source::new(shown_path(path), folder, config::read_text(path)?)
-    })
+    let source = Source::new(shown_path(path), folder, config::read_text(path)?);
+    // Manifests and values hold secrets that nothing marks as such.
+    Ok(source.confidential_if(path.extension().is_none_or(is_data)))
 }
 
 /// The path as the user would type it: from the working directory, if it is inside that.

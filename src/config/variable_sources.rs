@@ -91,10 +91,8 @@ impl GivenValues {
             Given::Evaluated(value) => return Some(value.clone()),
             Given::Text { origin, text } => (origin, text),
         };
-        let source = Arc::new(Source {
-            confidential: true,
-            ..Source::new(origin, Path::new("."), text.trim())
-        });
+        let source =
+            Arc::new(Source::new(origin, Path::new("."), text.trim()).confidential_if(true));
         if declared_type.is_none_or(Type::is_primitive) {
             return Some(Ok(Value::from(text.as_str()).at(Span::new(&source, 0..0))));
         }
@@ -107,10 +105,7 @@ impl GivenValues {
 type Entry = (String, Span, Result<Value, Diagnostics>);
 
 fn read_file(path: &Path, scope: &Scope) -> Result<Vec<Entry>, Diagnostics> {
-    let source = Source {
-        confidential: true,
-        ..read_source(path)?
-    };
+    let source = read_source(path)?.confidential_if(true);
     if path
         .extension()
         .is_some_and(|extension| extension == "json")

@@ -1,7 +1,7 @@
 use std::fmt;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 /// A text that diagnostics can point into.
 pub struct Source {
@@ -12,6 +12,8 @@ pub struct Source {
     pub text: String,
     /// Messages give its line numbers but never its text, which may hold secrets.
     pub confidential: bool,
+    /// Kept, since every rendered object asks for its line.
+    line_starts: OnceLock<Vec<usize>>,
 }
 
 impl Source {
@@ -21,7 +23,22 @@ impl Source {
             directory: directory.to_owned(),
             text: text.into(),
             confidential: false,
+            line_starts: OnceLock::new(),
         }
+    }
+
+    pub fn confidential_if(self, confidential: bool) -> Self {
+        Self {
+            confidential,
+            ..self
+        }
+    }
+
+    fn line_starts(&self) -> &[usize] {
+        self.line_starts.get_or_init(|| {
+            let later = self.text.match_indices('\n').map(|(at, _)| at + 1);
+            std::iter::once(0).chain(later).collect()
+        })
     }
 }
 
@@ -44,12 +61,10 @@ impl Span {
 
     /// Line and column of the start, both from 1.
     pub fn position(&self) -> (usize, usize) {
-        let before = &self.source.text[..self.range.start];
-        let line_start = before.rfind('\n').map_or(0, |newline| newline + 1);
-        (
-            before.matches('\n').count() + 1,
-            before[line_start..].chars().count() + 1,
-        )
+        let starts = self.source.line_starts();
+        let line = starts.partition_point(|start| *start <= self.range.start);
+        let before = &self.source.text[starts[line - 1]..self.range.start];
+        (line, before.chars().count() + 1)
     }
 }
 
@@ -69,5 +84,17 @@ impl fmt::Display for Span {
 impl fmt::Debug for Span {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Display::fmt(self, formatter)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_newline_ends_its_own_line_and_columns_count_characters() {
+        let source = Arc::new(Source::new("file", Path::new("."), "é=\n\nb\n"));
+        let positions = [0, 2, 3, 4, 5, 7].map(|at| Span::new(&source, at..at).position());
+        assert_eq!(positions, [(1, 1), (1, 2), (1, 3), (2, 1), (3, 1), (4, 1)]);
     }
 }

@@ -168,14 +168,9 @@ fn template(call: &Call, name: Outcome<String>, read: fn(&Call) -> Outcome<Strin
         ));
     }
     let text = read(call)?;
-    let source = Source {
-        confidential: call.value(0).sensitive,
-        ..Source::new(
-            name?,
-            &call.evaluator.source.directory,
-            text.trim_start_matches('\u{feff}'),
-        )
-    };
+    let directory = &call.evaluator.source.directory;
+    let source = Source::new(name?, directory, text.trim_start_matches('\u{feff}'))
+        .confidential_if(call.value(0).sensitive);
     let rendered = call.evaluator.template_source(source, &variables);
     rendered.map_err(|mut failure| {
         for mut error in std::mem::take(&mut failure.diagnostics) {

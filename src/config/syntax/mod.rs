@@ -33,10 +33,7 @@ pub fn parse_expression(source: &Arc<Source>) -> Result<Expression, Diagnostic> 
 
 /// The same text, of which messages give line numbers only.
 pub fn confidential(source: &Source) -> Arc<Source> {
-    Arc::new(Source {
-        confidential: true,
-        ..Source::new(&source.name, &source.directory, &source.text)
-    })
+    Arc::new(Source::new(&source.name, &source.directory, &source.text).confidential_if(true))
 }
 
 fn parse<T>(
