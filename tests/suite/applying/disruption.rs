@@ -47,14 +47,7 @@ impl Proxy {
 
     fn project(&self, server: &Server, user: serde_json::Value, components: &str) -> Project {
         let project = Project::empty();
-        let cluster = json!({"server": format!("https://127.0.0.1:{}", self.listener.port), "certificate-authority-data": self.listener.authority});
-        let kubeconfig = json!({
-            "clusters": [{"name": "proxy", "cluster": cluster}],
-            "users": [{"name": "proxy", "user": user}],
-            "contexts": [{"name": "proxy", "context": {"cluster": "proxy", "user": "proxy"}}],
-            "current-context": "proxy",
-        });
-        project.write("kubeconfig", kubeconfig.to_string());
+        project.write("kubeconfig", self.listener.kubeconfig(user));
         let components = components.replace("NAMESPACE", &server.namespace);
         project.write(
             "stack.hcl",

@@ -1,11 +1,14 @@
+use std::collections::BTreeSet;
 use std::process::Command;
+use std::sync::{Mutex, OnceLock};
+use std::time::Duration;
 
 use serde_json::{Value, json};
 use stackctl::secrets::Secrets;
 use stackctl::stack::{Output, Outputs};
 
 use super::{find, load_with, objects, order};
-use crate::support::{Outcome, Project, programs};
+use crate::support::{Outcome, Project, eventually, http, programs};
 
 const ENVIRONMENTS: &str = include_str!("../../../examples/environments/stack.hcl");
 
@@ -70,6 +73,36 @@ fn the_environments_example_applies_with_an_output_and_is_destroyed() {
         !project.path(".stackctl/staging").exists()
             && !project.path(".stackctl/production").exists()
     );
+}
+
+#[test]
+fn as_many_clusters_are_worked_on_at_once_as_parallelism_allows() {
+    let (callers, before_first_answer) = (Mutex::new(BTreeSet::new()), OnceLock::new());
+    let server = http::serve_tls(move |exchange| {
+        let count = || callers.lock().unwrap().len();
+        let token = exchange.header("authorization").to_owned();
+        callers.lock().unwrap().insert(token);
+        let at_once = before_first_answer.get_or_init(|| {
+            eventually("a second cluster calls", || count() > 1);
+            // A third that was not held back would call meanwhile.
+            std::thread::sleep(Duration::from_millis(200));
+            count()
+        });
+        exchange.respond(400, &[], format!("{at_once} called at once"));
+    });
+    let project = Project::new(
+        r#"cluster "self-managed" {
+  for_each = toset(["a", "b", "c"])
+  cluster_name = each.key
+  kubeconfig = each.key
+}"#,
+    );
+    for name in ["a", "b", "c"] {
+        project.write(name, server.kubeconfig(json!({"token": name})));
+    }
+    project
+        .fails("cluster plan --all-clusters --parallelism 2")
+        .says("2 called at once");
 }
 
 #[test]

@@ -10,6 +10,7 @@ use base64::engine::general_purpose::STANDARD;
 use rustls::crypto::CryptoProvider;
 use rustls::pki_types::PrivatePkcs8KeyDer;
 use rustls::{ServerConfig, ServerConnection, StreamOwned};
+use serde_json::{Value, json};
 
 /// One request, and the connection to answer it on. Each connection serves one.
 pub struct Exchange<'a> {
@@ -48,6 +49,20 @@ pub struct Listener {
     /// The certificate in base64, as a `caBundle` takes it, if it speaks TLS.
     pub authority: String,
     stopped: Arc<AtomicBool>,
+}
+
+impl Listener {
+    /// Presents a TLS listener as an API server.
+    pub fn kubeconfig(&self, user: Value) -> String {
+        let cluster = json!({"server": format!("https://127.0.0.1:{}", self.port), "certificate-authority-data": self.authority});
+        let kubeconfig = json!({
+            "clusters": [{"name": "proxy", "cluster": cluster}],
+            "users": [{"name": "proxy", "user": user}],
+            "contexts": [{"name": "proxy", "context": {"cluster": "proxy", "user": "proxy"}}],
+            "current-context": "proxy",
+        });
+        kubeconfig.to_string()
+    }
 }
 
 impl Drop for Listener {
