@@ -22,6 +22,10 @@ const PATIENCE: Duration = Duration::from_secs(90);
 /// A 503 usually comes from one aggregated API, which must not hold up the rest.
 const PATIENCE_WHEN_UNAVAILABLE: Duration = Duration::from_secs(1);
 const PATIENCE_WHEN_UNINTERRUPTIBLE: Duration = Duration::from_secs(10);
+/// A first answer can be lost like any other, but a wrong address must fail at once. The patience
+/// is shorter than the time allowed for connecting, so that a silent address is waited for once.
+const RETRIES_BEFORE_FIRST_ANSWER: u8 = 2;
+const PATIENCE_BEFORE_FIRST_ANSWER: Duration = Duration::from_secs(8);
 
 /// Whether a client may write now.
 #[derive(Clone, Debug)]
@@ -178,6 +182,7 @@ impl Client {
         let started = Instant::now();
         let mut pause = Duration::from_millis(50);
         let mut logins_left = 2;
+        let mut first_retries_left = RETRIES_BEFORE_FIRST_ANSWER;
         loop {
             if call.writes {
                 self.may_write().await?;
@@ -206,6 +211,10 @@ impl Client {
                 }
                 Err(error) if self.shared.has_answered.load(Ordering::Relaxed) => {
                     (error, None, patience)
+                }
+                Err(error) if first_retries_left > 0 => {
+                    first_retries_left -= 1;
+                    (error, None, patience.min(PATIENCE_BEFORE_FIRST_ANSWER))
                 }
                 Err(error) => return Err(error),
             };

@@ -1,12 +1,12 @@
 //! Runs that are killed, and servers that misbehave.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{BufRead, BufReader, Write};
 use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::process::{Child, Stdio};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use serde_json::json;
@@ -147,11 +147,41 @@ fn throttling_lost_answers_and_dropped_watches_are_outlasted_with_few_requests_i
 }
 
 #[test]
+fn a_lost_first_answer_is_asked_for_again_but_a_server_that_never_answers_is_given_up() {
+    let server = Server::borrow();
+    let answers_to_lose = Arc::new(AtomicUsize::new(2));
+    let lost_by_path: Arc<Mutex<BTreeMap<String, usize>>> = Arc::default();
+    let (to_lose, lost) = (answers_to_lose.clone(), lost_by_path.clone());
+    let proxy = Proxy::start(&server, move |exchange, pass_on| {
+        match to_lose.fetch_update(SeqCst, SeqCst, |left| left.checked_sub(1)) {
+            Ok(_) => {
+                *lost
+                    .lock()
+                    .unwrap()
+                    .entry(exchange.path.clone())
+                    .or_default() += 1
+            }
+            Err(_) => pass_on(exchange),
+        }
+    });
+    let project = proxy.project(&server, json!({}), &manifests("a", ""));
+    project.write("a.yaml", stream(&[config_map("kept", "")]));
+    project.succeeds(APPLY);
+    assert_eq!(server.names("configmaps").len(), 1);
+
+    lost_by_path.lock().unwrap().clear();
+    answers_to_lose.store(usize::MAX, SeqCst);
+    project.fails(APPLY).says("cannot reach the API server");
+    let tries = lost_by_path.lock().unwrap();
+    assert_eq!(tries.values().max(), Some(&3), "{tries:?}");
+}
+
+#[test]
 fn a_credential_that_expires_during_the_run_is_fetched_again() {
     let server = Server::borrow();
     let issuer = Arc::new(Project::empty());
     issuer.write("token", "token-0");
-    let (requests, shared) = (std::sync::Mutex::new(0), issuer.clone());
+    let (requests, shared) = (Mutex::new(0), issuer.clone());
     let proxy = Proxy::start(&server, move |exchange, pass_on| {
         let current = {
             let mut requests = requests.lock().unwrap();
