@@ -124,7 +124,7 @@ async fn take(client: &Client, expired: Option<Value>) -> Result<Value> {
         lease["metadata"]["resourceVersion"] = expired["metadata"]["resourceVersion"].clone();
         return client.replace(&path(), &lease).await;
     }
-    match client.create(&collection(), &lease, Mode::Write).await {
+    let created = match client.create(&collection(), &lease, Mode::Write).await {
         Err(error) if Refusal::has_code(&error, 404) => {
             let namespace =
                 json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": NAMESPACE}});
@@ -134,7 +134,8 @@ async fn take(client: &Client, expired: Option<Value>) -> Result<Value> {
             client.create(&collection(), &lease, Mode::Write).await
         }
         created => created,
-    }
+    };
+    client.forgive_own_conflict(created, &path(), &lease).await
 }
 
 async fn keep(

@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow, bail};
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use futures::future::join_all;
 use jiff::SignedDuration;
 use serde_json::{Value, json};
@@ -132,16 +134,19 @@ impl Token {
             "kind": "Secret",
             "type": "bootstrap.kubernetes.io/token",
             "metadata": {"name": token.secret_name()},
-            "stringData": {
-                "token-id": token.id,
-                "token-secret": token.secret,
-                "expiration": expiry.strftime("%Y-%m-%dT%H:%M:%SZ").to_string(),
-                "usage-bootstrap-authentication": "true",
-                "usage-bootstrap-signing": "true",
-                "auth-extra-groups": "system:bootstrappers:kubeadm:default-node-token",
+            "data": {
+                "token-id": STANDARD.encode(&token.id),
+                "token-secret": STANDARD.encode(&token.secret),
+                "expiration": STANDARD.encode(expiry.strftime("%Y-%m-%dT%H:%M:%SZ").to_string()),
+                "usage-bootstrap-authentication": STANDARD.encode("true"),
+                "usage-bootstrap-signing": STANDARD.encode("true"),
+                "auth-extra-groups": STANDARD.encode("system:bootstrappers:kubeadm:default-node-token"),
             },
         });
-        client.create(TOKENS, &secret, Mode::Write).await?;
+        let created = client.create(TOKENS, &secret, Mode::Write).await;
+        client
+            .forgive_own_conflict(created, &token.path(), &secret)
+            .await?;
         Ok(token)
     }
 
@@ -150,10 +155,12 @@ impl Token {
     }
 
     pub async fn revoke(self, client: &Client) -> Result<()> {
-        client
-            .delete(&format!("{TOKENS}/{}", self.secret_name()), json!({}))
-            .await?;
+        client.delete(&self.path(), json!({})).await?;
         Ok(())
+    }
+
+    fn path(&self) -> String {
+        format!("{TOKENS}/{}", self.secret_name())
     }
 
     fn secret_name(&self) -> String {

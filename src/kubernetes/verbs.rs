@@ -122,8 +122,28 @@ impl Client {
 
     /// Fails with 409 if the object's `resourceVersion` is no longer the current one.
     pub async fn replace(&self, path: &str, object: &Value) -> Result<Value> {
-        self.write(Method::PUT, path, JSON, object, Mode::Write)
-            .await
+        let outcome = self.write(Method::PUT, path, JSON, object, Mode::Write);
+        self.forgive_own_conflict(outcome.await, path, object).await
+    }
+
+    /// A write that is sent again, because its answer was lost, conflicts with itself. It counts as
+    /// done if, metadata aside, the object at `path` is the one that was sent.
+    pub async fn forgive_own_conflict(
+        &self,
+        outcome: Result<Value>,
+        path: &str,
+        sent: &Value,
+    ) -> Result<Value> {
+        match outcome {
+            Err(conflict) if Refusal::has_code(&conflict, 409) => {
+                let is_as_sent = |current: &Value| {
+                    let mut fields = sent.as_object().into_iter().flatten();
+                    fields.all(|(name, value)| name == "metadata" || current[name] == *value)
+                };
+                self.get(path).await?.filter(is_as_sent).ok_or(conflict)
+            }
+            outcome => outcome,
+        }
     }
 
     pub async fn merge(&self, path: &str, patch: &Value) -> Result<Value> {

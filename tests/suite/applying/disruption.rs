@@ -4,17 +4,19 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io::{BufRead, BufReader, Write};
 use std::os::unix::net::UnixStream;
 use std::path::Path;
-use std::process::{Child, Stdio};
+use std::process::{Child, Command, Stdio};
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use serde_json::json;
+use stackctl::bootstrap::api::Token;
+use stackctl::kubernetes::{Client, Refusal};
 use stackctl::process::daemon::Daemon;
 
 use super::fixtures::*;
 use crate::support::http::{self, Exchange, Listener};
-use crate::support::{Outcome, Project, Server, eventually};
+use crate::support::{Outcome, Project, Server, eventually, programs};
 
 /// Stands between stackctl and a real server. `kubectl proxy` holds the real credentials.
 struct Proxy {
@@ -84,6 +86,17 @@ fn forward(exchange: &mut Exchange, socket: &Path) {
     }
 }
 
+/// The server does the work, and the client never hears of it.
+fn lose_the_answer(exchange: &Exchange, pass_on: &dyn Fn(&mut Exchange)) {
+    pass_on(&mut Exchange {
+        method: exchange.method.clone(),
+        path: exchange.path.clone(),
+        headers: exchange.headers.clone(),
+        body: exchange.body.clone(),
+        connection: &mut std::io::sink(),
+    });
+}
+
 fn many_objects() -> String {
     let maps: Vec<_> = (0..120)
         .map(|index| config_map(&format!("map-{index}"), ""))
@@ -109,14 +122,7 @@ fn throttling_lost_answers_and_dropped_watches_are_outlasted_with_few_requests_i
             number if number % 40 == 2 => {
                 exchange.respond(429, &[("retry-after", "1")], "slow down")
             }
-            // The server does the work, and its answer is lost.
-            number if number % 25 == 24 => pass_on(&mut Exchange {
-                method: exchange.method.clone(),
-                path: exchange.path.clone(),
-                headers: exchange.headers.clone(),
-                body: exchange.body.clone(),
-                connection: &mut std::io::sink(),
-            }),
+            number if number % 25 == 24 => lose_the_answer(exchange, pass_on),
             _ => pass_on(exchange),
         }
     });
@@ -174,6 +180,71 @@ fn a_lost_first_answer_is_asked_for_again_but_a_server_that_never_answers_is_giv
     project.fails(APPLY).says("cannot reach the API server");
     let tries = lost_by_path.lock().unwrap();
     assert_eq!(tries.values().max(), Some(&3), "{tries:?}");
+}
+
+/// Every request has to be sent twice, and the server acts on both.
+fn proxy_that_loses_each_answer_once(server: &Server) -> Proxy {
+    let unanswered: Mutex<BTreeSet<(String, String)>> = Mutex::default();
+    Proxy::start(server, move |exchange, pass_on| {
+        let request = (exchange.method.clone(), exchange.path.clone());
+        let is_retry = {
+            let mut unanswered = unanswered.lock().unwrap();
+            unanswered.remove(&request) || !unanswered.insert(request)
+        };
+        match is_retry {
+            true => pass_on(exchange),
+            false => lose_the_answer(exchange, pass_on),
+        }
+    })
+}
+
+#[tokio::test]
+async fn a_write_that_is_sent_twice_conflicts_only_with_somebody_elses() {
+    let server = Server::borrow();
+    let proxy = proxy_that_loses_each_answer_once(&server);
+    let project = proxy.project(&server, json!({}), "");
+    let client = Client::connect(&[project.path("kubeconfig")], None)
+        .await
+        .unwrap();
+
+    server.kubectl(&format!("create namespace {}", server.namespace));
+    server.kubectl("create configmap shared");
+    let path = format!("/api/v1/namespaces/{}/configmaps/shared", server.namespace);
+    let mut edited = server.get("configmap/shared");
+    edited["data"] = json!({"by": "one"});
+    client.replace(&path, &edited).await.unwrap();
+    edited["data"] = json!({"by": "another"});
+    let stale = client.replace(&path, &edited).await.unwrap_err();
+    assert!(Refusal::has_code(&stale, 409), "{stale:#}");
+    assert_eq!(server.get("configmap/shared")["data"]["by"], "one");
+
+    let token = Token::create(&client).await.unwrap();
+    let listed = || {
+        let mut kubeadm = Command::new(programs::folder_of("kube-apiserver").join("bin/kubeadm"));
+        kubeadm.args(["token", "list", "--kubeconfig"]);
+        Outcome::of(kubeadm.arg(server.kubeconfig())).exits(0)
+    };
+    let text = token.text();
+    listed()
+        .says(&text)
+        .says("authentication,signing")
+        .says("system:bootstrappers:kubeadm:default-node-token");
+    token.revoke(&client).await.unwrap();
+    listed().never_says(&text);
+}
+
+#[test]
+fn losing_the_answer_to_every_request_once_changes_no_outcome() {
+    let server = Server::borrow();
+    let proxy = proxy_that_loses_each_answer_once(&server);
+    let project = proxy.project(&server, json!({}), &manifests("a", ""));
+    for names in [["first", "kept"], ["kept", "second"]] {
+        project.write("a.yaml", stream(&names.map(|name| config_map(name, ""))));
+        project.succeeds(APPLY);
+        assert_eq!(Vec::from_iter(server.names("configmaps")), names);
+    }
+    project.succeeds("component delete a --confirm");
+    assert!(server.names("configmaps").is_empty());
 }
 
 #[test]
