@@ -158,3 +158,10 @@ pub fn releases(server: &Server) -> Vec<String> {
     };
     listed.as_array().unwrap().iter().map(line).collect()
 }
+
+pub fn many_objects() -> String {
+    let maps: Vec<_> = (0..120)
+        .map(|index| config_map(&format!("map-{index}"), ""))
+        .collect();
+    stream(&maps)
+}

@@ -1,6 +1,7 @@
 //! Planning and applying components, against real control planes and real Helm.
 
 mod charts;
+mod connection;
 mod disruption;
 mod drift;
 mod fixtures;
