@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io::{BufRead, BufReader, Write};
 use std::os::unix::net::UnixStream;
 use std::path::Path;
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Stdio};
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -212,7 +212,7 @@ async fn a_write_that_is_sent_twice_conflicts_only_with_somebody_elses() {
 
     let token = Token::create(&client).await.unwrap();
     let listed = || {
-        let mut kubeadm = Command::new(programs::folder_of("kube-apiserver").join("bin/kubeadm"));
+        let mut kubeadm = programs::kubeadm();
         kubeadm.args(["token", "list", "--kubeconfig"]);
         Outcome::of(kubeadm.arg(server.kubeconfig())).exits(0)
     };

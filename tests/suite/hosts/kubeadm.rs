@@ -1,7 +1,5 @@
 //! The files that kubeadm is given, checked by the real kubeadm.
 
-use std::process::Command;
-
 use serde_json::{Value, json};
 use stackctl::bootstrap::kubeadm::{self, Invitation};
 use stackctl::bootstrap::layout::Layout;
@@ -44,10 +42,8 @@ fn files(layout: &Layout, index: usize) -> Files {
 fn validate(text: &str) -> Outcome {
     let project = Project::empty();
     project.write("config.yaml", text);
-    let kubeadm = programs::package("kubernetes-node", "1.34.3").join("bin/kubeadm");
-    let mut command = Command::new(kubeadm);
     Outcome::of(
-        command
+        programs::kubeadm()
             .args(["config", "validate", "--config"])
             .arg(project.path("config.yaml")),
     )

@@ -3,6 +3,7 @@
 use std::env;
 use std::ffi::OsString;
 use std::path::PathBuf;
+use std::process::Command;
 use std::sync::{Arc, LazyLock};
 
 use stackctl::progress::{Event, Listener, Reporter};
@@ -34,6 +35,11 @@ pub fn package(name: &str, version: &str) -> PathBuf {
 /// A program that assets/tools.hcl pins, such as `tofu`, `helm` or `kubectl`.
 pub fn program(name: &str) -> PathBuf {
     folder_of(name).join("bin").join(name)
+}
+
+/// Hosts run kubeadm, so assets/tools.hcl has no pin for it.
+pub fn kubeadm() -> Command {
+    Command::new(package("kubernetes-node", "1.34.3").join("bin/kubeadm"))
 }
 
 /// The package folder of anything that assets/tools.hcl pins.
