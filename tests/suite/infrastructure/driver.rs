@@ -9,7 +9,7 @@ use nix::unistd::Pid;
 use serde_json::json;
 
 use super::{APPLY, DESTROY, PLAN, assert_settled, changes, read_json, script, with_machines};
-use crate::support::{Outcome, Project, eventually, programs};
+use crate::support::{Outcome, Project, eventually, http, programs};
 
 const STATE: &str = ".stackctl/default/state/terraform.tfstate";
 /// Terraform runs it in the root module's folder, three levels below the project.
@@ -211,6 +211,25 @@ fn a_destroy_that_fails_halfway_can_be_finished() {
     project.fails(DESTROY).says("exit status 1");
     project.write("may-go", "");
     project.succeeds(DESTROY);
+    assert!(!project.path(".stackctl/default").exists());
+}
+
+#[test]
+fn a_dead_cluster_is_destroyed_only_with_skip_components() {
+    let never_answers = http::serve_tls(|_| {});
+    let project = with_machines(&config(
+        r#"kubeconfig = file("kubeconfig")
+        component "httpbin" {}"#,
+    ));
+    project
+        .write("kubeconfig", never_answers.kubeconfig(json!({})))
+        .succeeds(APPLY);
+    project
+        .fails("cluster destroy --confirm")
+        .says("cannot reach the API server")
+        .says("--skip-components");
+    assert_settled(&project);
+    project.succeeds("cluster destroy --confirm --skip-components");
     assert!(!project.path(".stackctl/default").exists());
 }
 
