@@ -18,6 +18,7 @@ backend "local" {}
 locals {
   # Every probe costs time under emulation, and a restart costs minutes.
   patient_probes = { startupProbe = { failureThreshold = 90 }, livenessProbe = { periodSeconds = 60 } }
+  server_probes  = merge(local.patient_probes, { readinessProbe = { periodSeconds = 10 } })
 
   kubeadm_patches = {
     ClusterConfiguration = {
@@ -32,8 +33,8 @@ locals {
     KubeletConfiguration = { maxPods = var.most_pods }
     # This check gives a pod 15 seconds to run, which is too few under emulation.
     UpgradeConfiguration    = { apply = { ignorePreflightErrors = ["CreateJob"] } }
-    etcd                    = { spec = { containers = [merge(local.patient_probes, { name = "etcd" })] } }
-    kube-apiserver          = { spec = { containers = [merge(local.patient_probes, { name = "kube-apiserver" })] } }
+    etcd                    = { spec = { containers = [merge(local.server_probes, { name = "etcd" })] } }
+    kube-apiserver          = { spec = { containers = [merge(local.server_probes, { name = "kube-apiserver" })] } }
     kube-controller-manager = { spec = { containers = [merge(local.patient_probes, { name = "kube-controller-manager" })] } }
     kube-scheduler          = { spec = { containers = [merge(local.patient_probes, { name = "kube-scheduler" })] } }
   }
