@@ -96,6 +96,7 @@ impl<'a> Drain<'a> {
     /// Cordons the node, and waits for the pods that it has now. One that tolerates the cordon may
     /// come back, and is not evicted again.
     pub async fn run(&self, mut on_waiting: impl FnMut(&str)) -> Result<Vec<Workload>> {
+        self.await_current_taints(&mut on_waiting).await?;
         let (pods, _) = self.sort_pods().await?;
         if !self.force && !unowned(&pods).is_empty() {
             bail!(unowned_refusal(self.node, &unowned(&pods)));
@@ -156,6 +157,21 @@ impl<'a> Drain<'a> {
             )),
             replaced => replaced,
         }
+    }
+
+    /// A controller that was just upgraded stays tainted until its controller manager leads again.
+    /// Until then, pods would seem to have nowhere to go.
+    async fn await_current_taints(&self, on_waiting: impl FnMut(&str)) -> Result<()> {
+        let attempt = async || {
+            let mut others = api::nodes(self.client).await?;
+            others.remove(self.node);
+            let reasons = others.iter().filter_map(|(name, node)| {
+                let taint = node.outdated_taint()?;
+                Some(format!("the node {name} still has the taint {taint}"))
+            });
+            Ok(verdict(reasons.collect()))
+        };
+        api::poll(LEADER_TIMEOUT, on_waiting, attempt).await
     }
 
     /// The pods that are to leave the node, and those that stay for want of another.

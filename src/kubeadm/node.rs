@@ -17,6 +17,12 @@ const MANAGED_ANNOTATION: &str = "stackctl/managed";
 const CORDON_ANNOTATION: &str = "stackctl/cordoned";
 /// kubeadm sets it on controllers, and MetalLB then announces no address from them.
 const NO_LOAD_BALANCERS: &str = "node.kubernetes.io/exclude-from-external-load-balancers";
+/// The controller manager sets and removes these, some time after the node's state has changed.
+const STATE_TAINTS: [&str; 3] = [
+    "node.kubernetes.io/unschedulable",
+    "node.kubernetes.io/not-ready",
+    "node.kubernetes.io/unreachable",
+];
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
@@ -132,6 +138,13 @@ impl Node {
     /// Whether its kubelet reports, ready or not.
     pub fn is_alive(&self) -> bool {
         (self.ready_condition()).is_some_and(|ready| ready.status != "Unknown")
+    }
+
+    /// A taint that says it is cordoned or not ready, though it is neither any more.
+    pub fn outdated_taint(&self) -> Option<&str> {
+        let mut keys = self.spec.taints.iter().map(|taint| taint.key.as_str());
+        keys.find(|key| STATE_TAINTS.contains(key))
+            .filter(|_| self.is_ready() && !self.spec.unschedulable)
     }
 
     pub fn ready_message(&self) -> &str {
