@@ -233,6 +233,58 @@ async fn a_drain_respects_budgets_and_pods_that_would_be_lost() {
     api::delete_node(client, "node-1").await.unwrap();
 }
 
+#[tokio::test]
+async fn an_upgrade_moves_pods_to_a_node_that_still_has_the_taint_of_its_cordon() {
+    const CORDON: &str = "node.kubernetes.io/unschedulable";
+    let server = Server::borrow();
+    let client = &connect(&server).await;
+    let create = async |collection, object| {
+        let created = client.create(collection, &object, Mode::Write);
+        created.await.unwrap()
+    };
+    create("/api/v1/nodes", json!({"metadata": {"name": "node-1"}})).await;
+    let owner = json!({"metadata": {"name": "workload"}});
+    let owner = create("/api/v1/namespaces/default/configmaps", owner).await;
+    run_pod(client, "movable", Some(&owner)).await;
+    // The controller manager leaves the taint alone with this effect, as if it had no leader yet.
+    let upgraded = json!({
+        "metadata": {"name": "upgraded"},
+        "spec": {"taints": [{"key": CORDON, "effect": "NoExecute"}]},
+        "status": {"conditions": [{"type": "Ready", "status": "True"}]},
+    });
+    create("/api/v1/nodes", upgraded).await;
+
+    let drain = Drain {
+        client,
+        node: "node-1",
+        purpose: Purpose::Upgrade,
+        timeout: PATIENCE,
+        force: false,
+    };
+    let is_waiting = tokio::sync::Notify::new();
+    let on_waiting = |reason: &str| {
+        if reason == format!("the node upgraded still has the taint {CORDON}") {
+            is_waiting.notify_one();
+        }
+    };
+    let catch_up = async {
+        is_waiting.notified().await;
+        let untaint = json!({"spec": {"taints": null}});
+        (client.merge("/api/v1/nodes/upgraded", &untaint).await).unwrap();
+        std::future::pending::<()>().await;
+    };
+    tokio::select! {
+        drained = drain.run(on_waiting) => drop(drained.unwrap()),
+        () = catch_up => {}
+    }
+
+    let left = client.get(&format!("{PODS}/movable")).await.unwrap();
+    assert!(left.is_none(), "the pod was not evicted");
+    for node in ["node-1", "upgraded"] {
+        api::delete_node(client, node).await.unwrap();
+    }
+}
+
 async fn run_pod(client: &Client, name: &str, owner: Option<&Value>) {
     let reference = |owner: &Value| {
         let metadata = &owner["metadata"];
