@@ -12,9 +12,16 @@ const KUBECTL_ONLY: [&str; 3] = [
     "$deleteFromPrimitiveList",
 ];
 
+/// A field's parent, and the field.
+///
+/// They must travel as one array. As two `&str` parameters, which [`Merge::value`] first gets as
+/// constants and then passes to itself shifted by one, rustc 1.95.0 (LLVM 22.1.2, the pass `ipsccp`)
+/// takes the parent for always empty, and an optimised build replaces every list.
+type Place<'a> = [&'a str; 2];
+
 /// What tells the items of a built-in kind's list apart. A list that has none is replaced, and one
 /// with an empty set of keys holds plain values. A key after the first may be left out.
-fn merge_keys(kind: &str, parent: &str, field: &str) -> Option<&'static [&'static str]> {
+fn merge_keys(kind: &str, [parent, field]: Place) -> Option<&'static [&'static str]> {
     let in_container = ["containers", "initContainers", "ephemeralContainers"].contains(&parent);
     Some(match (parent, field) {
         ("metadata", "finalizers") => &[],
@@ -52,7 +59,7 @@ pub(super) fn apply(object: Value, patch: &Value) -> Result<Option<Value>> {
         .map(str::to_owned);
     let top = ["apiVersion", "kind"].map(|key| (key, object[key].clone()));
     let names = ["name", "namespace"].map(|key| (key, object["metadata"][key].clone()));
-    let Some(mut merged) = Merge { kind }.value(object, patch, "", "")? else {
+    let Some(mut merged) = Merge { kind }.value(object, patch, ["", ""])? else {
         return Ok(None);
     };
     for (key, value) in top {
@@ -93,7 +100,8 @@ struct Merge {
 
 impl Merge {
     /// `old` is null where there is nothing yet. `None` removes the field.
-    fn value(&self, old: Value, patch: &Value, parent: &str, field: &str) -> Result<Option<Value>> {
+    fn value(&self, old: Value, patch: &Value, place: Place) -> Result<Option<Value>> {
+        let [_, field] = place;
         match patch {
             Value::Null => Ok(None),
             Value::Object(changes) => {
@@ -108,24 +116,19 @@ impl Merge {
                         "`{key}` is not supported; use `{DIRECTIVE}` or `operations`"
                     );
                     let merged =
-                        self.value(fields.remove(key).unwrap_or_default(), change, field, key)?;
+                        self.value(fields.remove(key).unwrap_or_default(), change, [field, key])?;
                     fields.extend(merged.map(|value| (key.clone(), value)));
                 }
                 Ok(Some(fields.into()))
             }
-            Value::Array(changes) => self.list(old, changes, parent, field),
+            Value::Array(changes) => self.list(old, changes, place),
             scalar => Ok(Some(scalar.clone())),
         }
     }
 
     /// The patch's items come first, in its order. But where items have two keys, only its new ones do.
-    fn list(
-        &self,
-        old: Value,
-        changes: &[Value],
-        parent: &str,
-        field: &str,
-    ) -> Result<Option<Value>> {
+    fn list(&self, old: Value, changes: &[Value], place: Place) -> Result<Option<Value>> {
+        let [_, field] = place;
         let is_for_list = |item: &&Value| {
             item.as_object()
                 .is_some_and(|item| item.keys().eq([DIRECTIVE]))
@@ -141,11 +144,7 @@ impl Merge {
             (Directive::Merge, Value::Array(items)) => items,
             _ => Vec::new(),
         };
-        let Some(keys) = self
-            .kind
-            .as_ref()
-            .and_then(|kind| merge_keys(kind, parent, field))
-        else {
+        let Some(keys) = self.kind.as_ref().and_then(|kind| merge_keys(kind, place)) else {
             ensure!(
                 changes.iter().all(|item| item.get(DIRECTIVE).is_none()),
                 "`{field}` is replaced as a whole, so its items take no `{DIRECTIVE}`; use `operations`"
@@ -175,15 +174,15 @@ impl Merge {
             };
             let is_it =
                 |item: &Value| item[key] == *wanted && others.iter().all(|key| agrees(item, key));
-            let place = rest.iter().position(is_it).filter(|_| keeps_places);
-            let matching = match place {
-                Some(place) => Some(rest.remove(place)),
+            let index = rest.iter().position(is_it).filter(|_| keeps_places);
+            let matching = match index {
+                Some(index) => Some(rest.remove(index)),
                 // Of a name that is there twice, the last counts.
                 None => rest.extract_if(.., |item| is_it(item)).last(),
             };
-            let item = self.value(matching.unwrap_or_default(), change, parent, field)?;
-            match place.zip(item.clone()) {
-                Some((place, item)) => rest.insert(place, item),
+            let item = self.value(matching.unwrap_or_default(), change, place)?;
+            match index.zip(item.clone()) {
+                Some((index, item)) => rest.insert(index, item),
                 None => merged.extend(item),
             }
         }
