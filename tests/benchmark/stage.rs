@@ -77,7 +77,7 @@ impl Stage {
     pub(crate) fn time(&self, project: &Project, line: &str) -> Sample {
         let (program, arguments) = line.split_once(' ').unwrap();
         let path = match program {
-            "stackctl" => env!("CARGO_BIN_EXE_stackctl").into(),
+            "stackctl" => programs::stackctl(),
             "helmfile" => programs::package(program, HELMFILE_VERSION).join("bin/helmfile"),
             "curl" => program.into(),
             _ => programs::program(program),

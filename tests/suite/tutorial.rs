@@ -1,6 +1,6 @@
 //! Follows docs/tutorial.md, and makes the README's plan again.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{Command, Stdio};
 use std::sync::LazyLock;
 
@@ -17,10 +17,8 @@ static VARYING: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"\d{4}-\d\d-\d\dT[\d:]+Z|\b\d[\d.]* ?m?s\b|\b[0-9a-f]{12,}\b|\S+@\S+").unwrap()
 });
 
-/// `STACKCTL_UNDER_TEST` names the folder of another build, such as an installed one.
 fn in_shell(project: &Project) -> Command {
-    let built = Path::new(env!("CARGO_BIN_EXE_stackctl")).parent().unwrap();
-    let folder = std::env::var_os("STACKCTL_UNDER_TEST").map_or(built.into(), PathBuf::from);
+    let folder = programs::stackctl_folder();
     let mut bash = Command::new("bash");
     bash.current_dir(project.root())
         .env(

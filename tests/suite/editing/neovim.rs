@@ -1,6 +1,5 @@
 //! A real editor, set up as docs/editors.md says.
 
-use std::path::Path;
 use std::process::{Command, Stdio};
 
 use crate::manual::Page;
@@ -32,7 +31,7 @@ vim.cmd(succeeded and "qall!" or "cquit!")
 #[test]
 fn neovim_shows_a_diagnostic_a_completion_and_a_hover() {
     let pinned = programs::package("nvim", "0.12.2").join("bin/nvim");
-    let binary = Path::new(env!("CARGO_BIN_EXE_stackctl")).parent().unwrap();
+    let binary = programs::stackctl_folder();
     let mut set_ups = Page::read("docs/editors.md").blocks;
     set_ups.retain(|block| block.language == "lua");
     let own = which::which("nvim").unwrap_or_else(|_| pinned.clone());

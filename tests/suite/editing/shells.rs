@@ -1,6 +1,5 @@
 //! Completion in real shells.
 
-use std::path::Path;
 use std::process::Command;
 
 use crate::support::{Outcome, Project, programs};
@@ -65,7 +64,7 @@ fn completes(mut shell: Command, name: &str, driver: &str) {
         project.succeeds(&format!("completion {name}")).stdout,
     );
     project.write("driver", driver);
-    let binary = Path::new(env!("CARGO_BIN_EXE_stackctl")).parent().unwrap();
+    let binary = programs::stackctl_folder();
     shell
         .arg("driver")
         .args(CASES.map(|(line, _)| line))

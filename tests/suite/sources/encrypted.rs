@@ -292,7 +292,7 @@ fn only_what_the_chosen_clusters_reach_is_decrypted() {
         .encrypt("production.txt", "hush", "");
     team.watch("sops");
     // A pipe can be read only once, however often the stack is loaded.
-    let binary = env!("CARGO_BIN_EXE_stackctl");
+    let binary = programs::stackctl().display().to_string();
     let script = format!(
         "'{binary}' component render-manifest --cluster staging --var-file <(echo 'region = \"north\"')"
     );

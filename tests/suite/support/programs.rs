@@ -24,6 +24,19 @@ pub(crate) fn silent_reporter() -> Reporter {
     Reporter::new(Arc::new(Silent))
 }
 
+/// The stackctl under test: cargo's own build, or that in the folder which `STACKCTL_UNDER_TEST` names.
+pub(crate) fn stackctl() -> PathBuf {
+    match env::var_os("STACKCTL_UNDER_TEST") {
+        Some(folder) => std::path::absolute(folder).unwrap().join("stackctl"),
+        None => env!("CARGO_BIN_EXE_stackctl").into(),
+    }
+}
+
+/// The folder to put on PATH for [`stackctl`].
+pub(crate) fn stackctl_folder() -> PathBuf {
+    stackctl().parent().unwrap().to_owned()
+}
+
 /// The folder of any conda-forge package. Its programs are in `bin`, a provider in `plugins`.
 pub(crate) fn package(name: &str, version: &str) -> PathBuf {
     install(&Package {

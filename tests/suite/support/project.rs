@@ -67,7 +67,7 @@ impl Project {
 
     /// The binary, in this folder. `arguments` are split as a shell would split them.
     pub(crate) fn command(&self, arguments: &str) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_stackctl"));
+        let mut command = Command::new(programs::stackctl());
         command
             .args(shlex::split(arguments).unwrap())
             .current_dir(self.root())
