@@ -45,10 +45,11 @@ pub(crate) fn grant(
             continue;
         };
         if let Some(agent) = own_agent(cluster) {
-            let reason = format!(
-                "your `terraform_files` install {agent}, which would then be installed twice"
+            let message = format!(
+                "a cloud identity for `{}` brings {agent}, which your `terraform_files` install too",
+                component.name
             );
-            found.push(left_out(component, &reason).help(
+            found.push(Diagnostic::error(message).at(&component.span).help(
                 "give it its permissions in your own Terraform and set `cloud_identity = false`, or leave the agent to stackctl",
             ));
             continue;

@@ -20,7 +20,7 @@ const EXTENSIONS: [&str; 3] = [".tf", ".tf.json", ".tftpl"];
 /// What one file declares.
 #[derive(Default)]
 pub struct Declarations {
-    variables: Vec<String>,
+    variables: BTreeMap<String, Span>,
     sensitive_variables: Vec<String>,
     outputs: Vec<(String, Span)>,
     requires_providers: bool,
@@ -56,16 +56,13 @@ impl Request<'_> {
             .entry(identities::VARIABLE)
             .or_insert(Map::new().into());
         let mut variables = Map::new();
-        for name in &of_platform.variables {
-            let value = available.remove(name);
-            let name = match of_user.variables.contains(name) {
-                true => own::rename_variable(&mut files, name),
-                false => name.clone(),
-            };
-            variables.extend(value.map(|value| (name, value)));
-        }
-        for name in &of_user.variables {
+        for name in of_platform.variables.keys().chain(of_user.variables.keys()) {
             variables.extend(available.remove_entry(name));
+        }
+        for (name, span) in &of_user.variables {
+            if of_platform.variables.contains_key(name) {
+                found.push(own::taken_variable(name, span));
+            }
         }
         if let Some(entry) = &self.own_variables {
             variables.extend(own::values(entry, &of_user, &inputs.secrets, &mut found));
@@ -162,7 +159,7 @@ fn declared(files: &Files, inputs: &Inputs, found: &mut Diagnostics) -> Declarat
     for (path, source) in files.iter().filter(|(path, _)| !path.contains('/')) {
         let one = (inputs.declarations).get(&source.text, || declarations(path, source));
         if let Some(one) = found.keep(one).filter(|_| !path.contains("override.tf")) {
-            all.variables.extend_from_slice(&one.variables);
+            all.variables.extend(one.variables.clone());
             (all.sensitive_variables).extend_from_slice(&one.sensitive_variables);
             all.outputs.extend_from_slice(&one.outputs);
             all.requires_providers |= one.requires_providers;
@@ -182,7 +179,7 @@ fn declarations(path: &str, source: &Arc<Source>) -> Result<Declarations, Diagno
                     if keys.any(|key| key.name == "sensitive" && key.code.text() == "true") {
                         declarations.sensitive_variables.push(name.clone());
                     }
-                    declarations.variables.push(name);
+                    declarations.variables.insert(name, block.span.clone());
                 }
                 "terraform" => {
                     let mut kinds = block.blocks.iter().map(|inner| &inner.kind);
@@ -202,11 +199,14 @@ fn declarations(path: &str, source: &Arc<Source>) -> Result<Declarations, Diagno
                 .flat_map(Map::keys)
                 .cloned()
         };
-        declarations.variables.extend(labels("variable"));
+        let placed = |name| (name, Span::new(source, 0..0));
+        declarations
+            .variables
+            .extend(labels("variable").map(placed));
         let is_sensitive = |name: &String| json["variable"][name]["sensitive"] == true;
         (declarations.sensitive_variables).extend(labels("variable").filter(is_sensitive));
         declarations.requires_providers = !json["terraform"][own::REQUIRED].is_null();
-        (declarations.outputs).extend(labels("output").map(|name| (name, Span::new(source, 0..0))));
+        (declarations.outputs).extend(labels("output").map(placed));
     }
     Ok(declarations)
 }

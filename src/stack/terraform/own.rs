@@ -4,12 +4,11 @@ use std::sync::Arc;
 
 use hcl::edit::Ident;
 use hcl::edit::structure::{Block, Body};
-use regex::Regex;
 use serde_json::{Map, Value};
 
 use super::Declarations;
 use crate::catalog::{Entry, Files, for_each_text};
-use crate::diagnostic::{Diagnostic, Diagnostics, Source};
+use crate::diagnostic::{Diagnostic, Diagnostics, Source, Span};
 use crate::secrets::Secrets;
 
 pub(super) const REQUIRED: &str = "required_providers";
@@ -33,20 +32,11 @@ pub(super) fn lift_required_providers(files: &mut Files) {
     files.extend(lifted.map(|source| (PROVIDERS_FILE.to_owned(), source)));
 }
 
-/// A platform gains variables from release to release, and the user's files may have had the name
-/// first. Returns what the platform's is called now.
-pub(super) fn rename_variable(files: &mut Files, name: &str) -> String {
-    let renamed = format!("stackctl_{name}");
-    let uses = format!(
-        r#"(\bvar\.|\bvariable\s+"){}([^\w-]|$)"#,
-        regex::escape(name)
-    );
-    let uses = Regex::new(&uses).expect("the name is escaped");
-    for source in root_files(files) {
-        let text = uses.replace_all(&source.text, format!("${{1}}{renamed}${{2}}"));
-        *source = with_text(source, text.into_owned());
-    }
-    renamed
+/// Terraform would refuse the module too, but only once it runs, and with no remedy.
+pub(super) fn taken_variable(name: &str, span: &Span) -> Diagnostic {
+    Diagnostic::error(format!("the platform has a variable `{name}` already"))
+        .at(span)
+        .help("rename yours, here and in `terraform_variables`; to use the platform's, remove this block")
 }
 
 /// Reads `terraform_variables`.
@@ -69,11 +59,11 @@ pub(super) fn values(
         return values;
     };
     for (name, value) in fields {
-        if !declared.variables.contains(name) {
+        if !declared.variables.contains_key(name) {
             found.push(
                 Diagnostic::error(format!("no file of `terraform_files` declares the variable `{name}`"))
                     .at(entry.value_span())
-                    .suggest(name, &declared.variables)
+                    .suggest(name, declared.variables.keys())
                     .help(format!("declare it there with `variable \"{name}\" {{}}`; a setting of the platform is written in the `cluster` block itself")),
             );
         }

@@ -103,9 +103,9 @@ fn an_agent_of_the_users_own_is_not_installed_twice() {
     project.write("own.tf", addon("snapshot-controller"));
     assert_eq!(asking(&project).0, ["external-dns"]);
     project.write("own.tf", addon("eks-pod-identity-agent"));
-    let (asked, outcome) = asking(&project);
-    assert_eq!(asked, [""; 0]);
-    outcome.says("would then be installed twice");
+    (project.fails("validate"))
+        .says("which your `terraform_files` install too")
+        .says("set `cloud_identity = false`");
 }
 
 #[test]

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::moto::offline_settings;
 use super::{APPLY, PLAN, read_json, with_machines};
-use crate::support::{Outcome, Project, programs};
+use crate::support::{Outcome, programs};
 
 const PINNED: &str = r#"
 terraform {
@@ -52,7 +52,7 @@ fn own_files_add_providers_and_the_platforms_pins_hold() {
 fn own_variables_get_their_values_and_secret_ones_are_never_printed() {
     let values = |generation: u8| {
         config(&format!(
-            "{{ token = var.token, password = \"plain-in-the-stack-{generation}\", generation = \"${{\"$\"}}{{own}}\" }}"
+            "{{ token = var.token, password = \"plain-in-the-stack-{generation}\", literal = \"${{\"$\"}}{{own}}\" }}"
         ))
     };
     let project = with_machines(&values(1));
@@ -63,20 +63,14 @@ fn own_variables_get_their_values_and_secret_ones_are_never_printed() {
         r#"
         variable "token" {}
         variable "password" { sensitive = true }
-        variable "generation" {}
-        resource "terraform_data" "own" { input = [var.token, nonsensitive(var.password), var.generation] }
+        variable "literal" {}
+        resource "terraform_data" "own" { input = [var.token, nonsensitive(var.password), var.literal] }
         output "own" { value = terraform_data.own.output }"#,
     );
     project.succeeds(APPLY).never_says("in-the-stack");
     let state = read_json(&project, ".stackctl/default/state/terraform.tfstate");
     let given = json!(["marked-in-the-stack", "plain-in-the-stack-1", "${own}"]);
     assert_eq!(state["outputs"]["own"]["value"], given);
-    // The platform has a variable of that name too, and keeps its own value.
-    let sent = read_json(
-        &project,
-        ".stackctl/default/terraform/terraform.tfvars.json",
-    );
-    assert_eq!(sent["stackctl_generation"], 1);
 
     project.write("stack.hcl", values(2));
     project.write("stack.vars", "token = \"another-marked-in-the-stack\"");
@@ -110,17 +104,17 @@ fn a_value_for_no_variable_is_refused() {
 }
 
 #[test]
-fn a_platform_that_has_a_setting_of_that_name_keeps_it() {
-    let project = Project::new("cluster \"./own\" { terraform_variables = \"mine\" }");
-    project.write(
-        "own/platform.hcl",
-        "provides = \"kubeconfig\"\nsetting \"terraform_variables\" {}",
-    );
-    project.write(
-        "own/terraform/main.tf",
-        "variable \"terraform_variables\" {}",
-    );
-    project.succeeds("cluster render --out out");
-    let sent = read_json(&project, "out/default/terraform/terraform.tfvars.json");
-    assert_eq!(sent["terraform_variables"], "mine");
+fn a_variable_that_the_platform_has_too_is_refused() {
+    let json = json!({"variable": {"generation": {}}}).to_string();
+    for (name, text) in [
+        ("main.tf", "variable \"generation\" {}"),
+        ("main.tf.json", &json),
+    ] {
+        let project = with_machines(&config("null"));
+        project.write(&format!("own/{name}"), text);
+        (project.fails("validate"))
+            .says("the platform has a variable `generation` already")
+            .says("rename yours")
+            .says(&format!("own/{name}:1"));
+    }
 }
