@@ -1,6 +1,6 @@
 description       = "Your own control plane and workers on EC2, made into a cluster by kubeadm over SSH."
 provides          = "hosts"
-include           = ["tags", "aws-account", "management-cidrs", "private-endpoint", "cloud-hosts", "ebs-disk", "flatcar-channel", "kubeadm", "kubeadm-operations"]
+include           = ["tags", "aws-account", "management-cidrs", "private-endpoint", "cloud-hosts", "ebs-disk", "flatcar-channel", "kubeadm"]
 terraform_modules = ["aws-network", "aws-existing-network"]
 
 setting "controller_type" {

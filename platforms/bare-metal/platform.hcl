@@ -1,6 +1,6 @@
 description = "Machines that you already have, made into a cluster by kubeadm over SSH."
 provides    = "hosts"
-include     = ["kubeadm", "kubeadm-operations", "virtual-ip"]
+include     = ["kubeadm", "virtual-ip"]
 
 setting "ssh_user" {
   type                = string

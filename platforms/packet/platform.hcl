@@ -1,7 +1,7 @@
 description = "Flatcar hosts on Equinix Metal, formerly Packet. That service has closed."
 provides    = "hosts"
 aliases     = ["equinixmetal"]
-include     = ["tags", "management-cidrs", "cloud-hosts", "metal-device", "flatcar-channel", "kubeadm", "kubeadm-operations"]
+include     = ["tags", "management-cidrs", "cloud-hosts", "metal-device", "flatcar-channel", "kubeadm"]
 
 setting "auth_token" {
   type                = string

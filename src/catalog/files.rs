@@ -107,6 +107,7 @@ pub(super) fn shared_settings(
                 name,
                 files.keys().filter_map(|file| file.strip_suffix(".hcl")),
             )
+            .help("correct the name, or take it out of `include`")
     })?;
     parse_hcl(source)
 }

@@ -1,8 +1,7 @@
-//! The settings of assets/settings/kubeadm-operations.hcl.
+//! The settings of assets/settings/kubeadm.hcl that say how hosts are drained, and how they download.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
@@ -10,7 +9,6 @@ use serde_json::{Map, Value};
 
 use super::spec::parsed;
 
-/// The default is what a platform gets that does not include those settings.
 #[derive(Clone, Deserialize)]
 pub struct Operations {
     #[serde(deserialize_with = "parsed")]
@@ -22,6 +20,7 @@ pub struct Operations {
     pub http_proxy: Option<String>,
     pub no_proxy: Vec<String>,
     /// By host, with any port.
+    #[serde(rename = "registry")]
     pub registries: BTreeMap<String, Registry>,
 }
 
@@ -36,26 +35,9 @@ pub struct Registry {
     password: Option<String>,
 }
 
-impl Default for Operations {
-    fn default() -> Self {
-        Self {
-            drain_timeout: Duration::from_mins(10).into(),
-            force_drain: false,
-            skip_hosts: Vec::new(),
-            static_pods: BTreeMap::new(),
-            http_proxy: None,
-            no_proxy: Vec::new(),
-            registries: BTreeMap::new(),
-        }
-    }
-}
-
 impl Operations {
     pub fn of(settings: &Map<String, Value>) -> Result<Self> {
-        let Some(given) = settings.get("kubeadm_operations") else {
-            return Ok(Self::default());
-        };
-        let mut operations = Self::deserialize(given)?;
+        let mut operations = Self::deserialize(settings)?;
         for (host, registry) in &mut operations.registries {
             let Some(file) = &registry.ca_file else {
                 continue;
