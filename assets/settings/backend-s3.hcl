@@ -110,11 +110,3 @@ check {
   help          = "write it like \"acme/stack.tfstate\""
   setting       = "key"
 }
-
-check {
-  condition     = settings.bucket != "acme-state" || settings.key != "acme/stack.tfstate"
-  error_message = "this backend is the manual's example, and the bucket `acme-state` may be anybody's"
-  help          = "name a bucket of your own: the state holds the cluster's keys"
-  setting       = "bucket"
-  when          = "creating"
-}

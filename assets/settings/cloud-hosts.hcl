@@ -44,21 +44,14 @@ check {
   help          = "use the file that ends in .pub"
 }
 
+# A host takes its keys only when it is made.
 check {
-  condition     = alltrue([for key in settings.ssh_pubkeys : can(regex("(ssh|ecdsa)-\\S+ AAAA|PRIVATE KEY", key))])
-  error_message = "an item of `ssh_pubkeys` does not look like an OpenSSH public key"
-  help          = "give the key itself, not its path: `file(\"~/.ssh/id_ed25519.pub\")`"
-  setting       = "ssh_pubkeys"
-  severity      = "warning"
-}
-
-check {
-  condition = !anytrue([
+  condition = alltrue([
     for key in concat(settings.ssh_pubkeys, flatten([for pool in settings.worker_pool : try(pool.ssh_pubkeys, [])])) :
-    can(regex("(ssh|ecdsa)-\\S+ AAAA\\S*(\\.\\.\\.|…)", key))
+    can(regex("(ssh|ecdsa)-\\S+\\s+AAAA[A-Za-z0-9+/=]+(\\s|$)|PRIVATE KEY", key))
   ])
-  error_message = "`ssh_pubkeys` holds a placeholder, and a host takes its keys only when it is made"
-  help          = "give your own key: `ssh_pubkeys = [file(\"~/.ssh/id_ed25519.pub\")]`"
+  error_message = "an item of `ssh_pubkeys` does not look like an OpenSSH public key"
+  help          = "give the whole key, not its path: `file(\"~/.ssh/id_ed25519.pub\")`"
   setting       = "ssh_pubkeys"
   when          = "creating"
 }

@@ -18,11 +18,3 @@ check {
   setting       = "management_cidrs"
   severity      = "warning"
 }
-
-check {
-  condition     = !anytrue([for cidr in settings.management_cidrs : can(regex("^(192\\.0\\.2|198\\.51\\.100|203\\.0\\.113)\\.", cidr))])
-  error_message = "`management_cidrs` holds a network that is reserved for examples, so no machine connects from it"
-  help          = "list the addresses that your traffic leaves from; `curl https://checkip.amazonaws.com` shows this machine's"
-  setting       = "management_cidrs"
-  when          = "creating"
-}

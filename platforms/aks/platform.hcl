@@ -257,15 +257,9 @@ derived "node_resource_group" {
 
 check { disjoint_networks = ["azure_node_network", "pod_cidr", "service_cidr"] }
 
-check {
-  disjoint_networks = ["azure_reserved_networks", "pod_cidr"]
-  when              = "creating"
-}
+check { disjoint_networks = ["azure_reserved_networks", "pod_cidr"] }
 
-check {
-  disjoint_networks = ["azure_reserved_networks", "service_cidr"]
-  when              = "creating"
-}
+check { disjoint_networks = ["azure_reserved_networks", "service_cidr"] }
 
 check {
   condition     = can(regex("^[0-9.]+/(1[3-9]|2[0-8])$", settings.service_cidr))

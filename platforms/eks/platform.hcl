@@ -258,7 +258,6 @@ check {
   error_message = "EKS refuses a reserved network in `management_cidrs`"
   help          = "list the public addresses that your traffic leaves from"
   setting       = "management_cidrs"
-  when          = "creating"
 }
 
 check {

@@ -92,8 +92,7 @@ impl Backend<'_> {
 
     /// An empty place may mean that the cluster exists, under another tool or another name.
     pub(super) async fn check_creation(&self, declared: &[String]) -> Result<()> {
-        let of_backend = (self.cluster.backend.iter()).flat_map(|backend| &backend.when_creating);
-        self.raise(of_backend.chain(&self.cluster.when_creating))?;
+        self.raise(&self.cluster.when_creating)?;
         let written = Location::as_written(self.cluster)?;
         let lokoctl = Location::File(
             self.assets

@@ -87,7 +87,6 @@ pub struct Backend {
     /// As the user wrote them: the same for every cluster of the stack.
     pub settings: Map<String, Value>,
     pub span: Span,
-    pub when_creating: Vec<Diagnostic>,
 }
 
 #[derive(Clone, Debug)]

@@ -142,7 +142,6 @@ impl Root {
                 .filter_map(|name| Some((name.clone(), settings.json(name)?)))
                 .collect(),
             span: block.span.clone(),
-            when_creating: settings.when_creating,
         })
     }
 }

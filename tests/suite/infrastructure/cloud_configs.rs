@@ -257,11 +257,6 @@ fn what_azure_reserves_draws_a_warning() {
     let plain = validate("", "").text();
     for (settings, pool, warning) in [
         (
-            r#"pod_cidr = "172.16.0.0/12""#,
-            "",
-            "azure_reserved_networks",
-        ),
-        (
             r#"management_cidrs = ["10.0.0.0/8"]"#,
             "",
             "only public addresses",

@@ -50,24 +50,16 @@ fn a_check_may_wait_for_the_cluster_to_be_made_or_destroyed() {
 }
 
 #[test]
-fn the_placeholders_of_earlier_starters_load_and_make_no_cluster() {
-    let local = "backend \"local\" {}";
-    let example = "backend \"s3\" {\nbucket = \"acme-state\"\nkey = \"acme/stack.tfstate\"\n}";
-    let network = format!("{KEY}\nmanagement_cidrs = [\"192.0.2.0/24\"]");
-    for (backend, settings, message) in [
-        (
-            local,
-            network.as_str(),
-            "`management_cidrs` holds a network that is reserved",
-        ),
-        (
-            local,
-            r#"ssh_pubkeys = ["ssh-ed25519 AAAA... you@example.com"]"#,
-            "`ssh_pubkeys` holds a placeholder",
-        ),
-        (example, KEY, "this backend is the manual's example"),
+fn no_hosts_are_made_with_what_is_not_a_public_key() {
+    let message = "an item of `ssh_pubkeys` does not look like an OpenSSH public key";
+    for settings in [
+        r#"ssh_pubkeys = ["ssh-ed25519 AAAA... you@example.com"]"#.to_owned(),
+        r#"ssh_pubkeys = ["~/.ssh/id_ed25519.pub"]"#.to_owned(),
+        format!("{KEY}\nworker_pool \"a\" {{ ssh_pubkeys = [\"id.pub\"] }}"),
     ] {
-        let project = Project::new(&format!("{backend}\ncluster \"aws\" {{\n{settings}\n}}"));
+        let project = Project::new(&format!(
+            "backend \"local\" {{}}\ncluster \"aws\" {{\n{settings}\n}}"
+        ));
         project
             .succeeds("validate")
             .says(&format!("warning: {message}"));
@@ -80,6 +72,21 @@ fn the_placeholders_of_earlier_starters_load_and_make_no_cluster() {
         Outcome::of(&mut apply)
             .exits(1)
             .says(&format!("error: {message}"));
+    }
+}
+
+#[test]
+fn a_network_that_the_cloud_refuses_is_an_error_at_any_time() {
+    for (platform, setting, message) in [
+        ("aks", "pod_cidr = \"172.30.0.0/16\"", "overlaps `pod_cidr`"),
+        (
+            "eks",
+            "management_cidrs = [\"100.64.0.0/24\"]",
+            "EKS refuses a reserved network",
+        ),
+    ] {
+        let config = format!("cluster \"{platform}\" {{\n{setting}\nworker_pool \"a\" {{}}\n}}");
+        Project::new(&config).fails("validate").says(message);
     }
 }
 
