@@ -6,6 +6,7 @@ use std::rc::Rc;
 use super::body::{Body, Nested};
 use super::entry::{Placed, resolve_path};
 use super::files::{self, Files};
+use super::reserved;
 use super::schema::Schema;
 use super::syntax::Code;
 use super::template::{Dialect, Templates};
@@ -78,15 +79,6 @@ pub enum PinnedChart {
 }
 
 impl Folder {
-    /// A folder that has its own setting or block of a name that all components take keeps it.
-    pub fn declares(&self, name: &str) -> bool {
-        self.schema
-            .settings
-            .iter()
-            .any(|setting| setting.name == name)
-            || self.schema.blocks.iter().any(|block| block.name == name)
-    }
-
     pub(super) fn parse(
         kind: Kind,
         name: &str,
@@ -100,7 +92,7 @@ impl Folder {
             .ok_or_else(|| Diagnostic::error(format!("the folder `{name}` has no {definition}")))?;
         let mut found = Diagnostics::default();
         let mut body = Nested::new(&Rc::new(files::parse_hcl(source)?), scope).open(&mut found);
-        let (mut platform, mut component) = Default::default();
+        let (mut platform, mut component) = (PlatformFacts::default(), ComponentFacts::default());
         let dialect = match kind {
             Kind::Platform => {
                 platform = parse_platform(&mut body, &mut files, &mut found);
@@ -113,6 +105,7 @@ impl Folder {
         };
         let description = body.read("description", &mut found).unwrap_or_default();
         let aliases = body.read("aliases", &mut found).unwrap_or_default();
+        found.extend(reserved::clashes(&body, kind, component.chart.is_some()));
         let schema = Schema::parse(&mut body, scope, &mut found);
         let brings = (body.take_blocks("component").into_iter())
             .map(|block| Brought {

@@ -36,6 +36,8 @@ pub(super) struct Name {
     root: String,
     field: Option<String>,
     span: Span,
+    /// The template allows it to be undefined.
+    is_optional: bool,
 }
 
 impl Name {
@@ -49,6 +51,14 @@ impl Name {
                 )
         };
         match (context.get(&self.root), &self.field) {
+            // Even where it is optional, as the default would silently win over the user's value.
+            (None, _) if let Some(holder) = self.holder(context) => {
+                let root = &self.root;
+                let message = format!("the template uses `{root}`, which is not defined");
+                let help = format!("write `{holder}.{root}`");
+                Err(Diagnostic::error(message).at(&self.span).help(help))
+            }
+            _ if self.is_optional => Ok(()),
             (None, _) => Err(undefined(&self.root, &self.root, context)),
             (Some(Value::Object(fields)), Some(field)) if !fields.contains_key(field) => {
                 Err(undefined(&format!("{}.{field}", self.root), field, fields))
@@ -56,9 +66,20 @@ impl Name {
             _ => Ok(()),
         }
     }
+
+    /// The map that has a key of this name, which the template's author will have meant.
+    fn holder(&self, context: &Map<String, Value>) -> Option<&'static str> {
+        let holds = |holder: &&str| {
+            context
+                .get(*holder)
+                .and_then(|it| it.get(&self.root))
+                .is_some()
+        };
+        ["values", "settings"].into_iter().find(holds)
+    }
 }
 
-/// Leaves out the names that the template sets, and those that it allows to be undefined.
+/// Leaves out the names that the template sets.
 pub(super) fn used_by(path: &str, sources: &Files, tera: &Tera) -> Vec<Name> {
     let Some(template) = sources.get(path) else {
         return Vec::new();
@@ -88,19 +109,19 @@ pub(super) fn used_by(path: &str, sources: &Files, tera: &Tera) -> Vec<Name> {
                         source,
                         tag.start() + root.start()..tag.start() + field.unwrap_or(root).end(),
                     ),
+                    is_optional: false,
                 };
                 if reference.name("guard").is_some() {
-                    optional.insert((name.root, name.field));
-                } else {
-                    names.push(name);
+                    optional.insert((name.root.clone(), name.field.clone()));
                 }
+                names.push(name);
             }
         }
     }
-    names.retain(|name| {
-        roots.contains(name.root.as_str())
-            && !optional.contains(&(name.root.clone(), name.field.clone()))
-            && !optional.contains(&(name.root.clone(), None))
-    });
+    names.retain(|name| roots.contains(name.root.as_str()));
+    for name in &mut names {
+        name.is_optional = optional.contains(&(name.root.clone(), name.field.clone()))
+            || optional.contains(&(name.root.clone(), None));
+    }
     names
 }

@@ -15,7 +15,6 @@ use crate::catalog::{
 use crate::config::Value;
 use crate::diagnostic::{Diagnostic, Diagnostics, Span};
 
-const OWN_VARIABLES: &str = "terraform_variables";
 const PROVIDES: [(&str, Provides); 4] = [
     ("local-control-plane", Provides::LocalControlPlane),
     ("existing-cluster", Provides::ExistingCluster),
@@ -67,19 +66,14 @@ impl Named {
         })
     }
 
-    /// The clusters that it comes after. A user's platform may mean something else by the word.
+    /// The clusters that it comes after.
     pub(super) fn after(
         &self,
         inputs: &Inputs,
         found: &mut Diagnostics,
     ) -> Option<Placed<Vec<String>>> {
-        let block = &self.instance.block;
-        block.peek("after")?;
+        self.instance.block.peek("after")?;
         inputs.enter_cluster(&self.name);
-        let platform = inputs.folder(Kind::Platform, &block.labels.concat(), &block.span);
-        if platform.is_ok_and(|(folder, _)| folder.declares("after")) {
-            return None;
-        }
         bound(&self.instance, &self.name, None, Value::unknown()).peek_placed("after", found)
     }
 
@@ -107,11 +101,7 @@ impl Named {
         take_what_others_read(&mut body);
         let shared = body.read("shared", &mut mistakes).unwrap_or_default();
         let protect = body.read("protect", &mut mistakes).unwrap_or_default();
-        if !folder.declares("after") {
-            body.take("after");
-        }
-        let soak_time =
-            (!folder.declares("soak_time")).then(|| body.read("soak_time", &mut mistakes));
+        let soak_time = body.read("soak_time", &mut mistakes).unwrap_or_default();
         let has_terraform = folder
             .files
             .keys()
@@ -119,8 +109,8 @@ impl Named {
         let own_files = has_terraform
             .then(|| body.read_placed("terraform_files", &mut mistakes))
             .flatten();
-        let own_variables = (has_terraform && folder.schema.setting(OWN_VARIABLES).is_none())
-            .then(|| body.take(OWN_VARIABLES))
+        let own_variables = has_terraform
+            .then(|| body.take("terraform_variables"))
             .flatten();
         let mut facts = platform_facts(&self.name, &folder);
         let backend_settings = backend.map(|backend| backend.settings.clone());
@@ -157,7 +147,7 @@ impl Named {
             asset_dir: asset_dir.map(|folder| folder.value).unwrap_or_default(),
             shared,
             protect,
-            soak_time: soak_time.flatten().unwrap_or_default(),
+            soak_time,
             platform: Platform {
                 name: folder.name.clone(),
                 is_built_in: folder.path.is_none(),
@@ -249,7 +239,7 @@ fn bound(instance: &Instance, name: &str, platform: Option<&Folder>, outputs: Va
 }
 
 fn take_what_others_read(body: &mut Body) {
-    for key in ["cluster_name", "asset_dir", "for_each", "include"] {
+    for key in ["cluster_name", "asset_dir", "for_each", "include", "after"] {
         body.take(key);
     }
     body.take_blocks("component");

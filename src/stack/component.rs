@@ -11,7 +11,8 @@ use super::sources::{ChartChoice, Request, Source};
 use super::terraform::identities;
 use super::{basis, selectors, sensitive, values};
 use crate::catalog::{
-    Body, Code, Content, Entry, Folder, Nested, Placed, Settings, declared_twice,
+    Body, Code, Content, Entry, Folder, Kind, Nested, Placed, Settings, declared_twice,
+    reserved_keys,
 };
 use crate::config::{Scope, Value};
 use crate::diagnostic::{Diagnostic, Diagnostics};
@@ -19,9 +20,6 @@ use crate::version;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(5 * 60);
 const LONGEST_TIMEOUT: Duration = Duration::from_secs(7 * 24 * 60 * 60);
-
-const COMMON_KEYS: &str = "source namespace version enabled for_each depends_on requires wait timeout \
-    wait_for ignore_fields protect chart repository release_name values rollback_on_failure values_files hooks patches";
 
 /// What all components of one cluster share.
 pub struct Surroundings<'a> {
@@ -77,14 +75,13 @@ impl Draft {
             true => values::read(&mut body, inputs, found),
             false => values::Given::default(),
         };
-        let patches = (!folder.declares("patches")).then(|| body.take("patches"));
-        let patches = patches.flatten().and_then(|entry| {
+        let patches = body.take("patches").and_then(|entry| {
             let (value, span) = (found.keep(entry.evaluate())?, entry.value_span().clone());
             Some(Placed { value, span })
         });
         let timeout = body.take("timeout");
-        let wait_for = selectors::take("wait_for", &mut body, found);
-        let ignore_fields = selectors::take("ignore_fields", &mut body, found);
+        let wait_for = body.take("wait_for");
+        let ignore_fields = body.take("ignore_fields");
         let mut draft = Self::common(member, version.as_ref(), chart.as_ref(), &mut body, found);
 
         let facts = draft.facts(chart.as_ref());
@@ -180,8 +177,7 @@ impl Draft {
             wait_for: Vec::new(),
             ignore_fields: Vec::new(),
             protect: body.read("protect", found).unwrap_or_default(),
-            rollback_on_failure: !member.folder.declares("rollback_on_failure")
-                && body.read("rollback_on_failure", found).unwrap_or_default(),
+            rollback_on_failure: body.read("rollback_on_failure", found).unwrap_or_default(),
             objects: Vec::new(),
             release: None,
             external: None,
@@ -315,12 +311,8 @@ pub(super) fn check_keys(block: &Nested, folder: &Folder, found: &mut Diagnostic
         .legacy
         .iter()
         .filter_map(|rule| rule.path.split('.').next());
-    for key in COMMON_KEYS
-        .split_whitespace()
-        .chain(own)
-        .chain(blocks)
-        .chain(older)
-    {
+    let reserved: Vec<&str> = reserved_keys(Kind::Component, true).collect();
+    for key in own.chain(blocks).chain(older).chain(reserved) {
         body.take(key);
         body.take_blocks(key);
     }

@@ -5,8 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::{Map, Value as Json};
 
 use super::model::{IgnoredField, Selector, WaitFor};
-use crate::catalog::{Body, Content, Entry, is_near};
-use crate::config::Value;
+use crate::catalog::{Entry, is_near};
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::object::{Object, builtin};
 
@@ -20,59 +19,23 @@ pub(super) enum Among<'a> {
     NotRendered,
 }
 
-/// The setting, with any blocks of that name as further items. A block's label is its `kind`.
-pub(super) fn take(name: &str, body: &mut Body, found: &mut Diagnostics) -> Option<Entry> {
-    let entry = body.take(name);
-    let blocks = body.take_blocks(name);
-    let Some(first) = blocks.first() else {
-        return entry;
-    };
-    let mut items: Vec<_> = entry
-        .and_then(|entry| found.keep(entry.evaluate_known()))
-        .into_iter()
-        .collect();
-    for block in &blocks {
-        let mut inner = block.open(found);
-        let labels = ["kind", "name"].into_iter().zip(&block.labels);
-        let mut fields: Vec<_> = labels
-            .map(|(key, label)| (key.to_owned(), label.as_str().into()))
-            .collect();
-        for entry in std::mem::take(&mut inner.entries) {
-            fields.extend(
-                found
-                    .keep(entry.evaluate_known())
-                    .map(|value| (entry.name, value)),
-            );
-        }
-        inner.finish(&format!("`{name}`"), found);
-        items.push(Value::object(fields));
-    }
-    Some(Entry {
-        name: name.to_owned(),
-        span: first.span.clone(),
-        content: Content::Converted(Value::tuple(items)),
-    })
-}
-
 pub(super) fn wait_for(entry: &Entry, among: Among) -> Result<Vec<WaitFor>, Diagnostics> {
     let form = Form {
         entry,
-        keys: &["condition", "conditions"],
+        key: "condition",
+        takes_strings: false,
         example: "wait_for = [{ kind = \"Certificate\", condition = \"Ready\" }]",
     };
     let mut waits = Vec::new();
-    for (objects, text) in form.read(among)? {
-        let condition = text
-            .trim_start_matches("condition=")
-            .trim_end_matches("=True");
+    for (objects, condition) in form.read(among)? {
         if condition.is_empty() || condition.contains(['=', ' ']) {
             return Err(form
-                .error(format!("`{text}` is not the type of a condition"))
+                .error(format!("`{condition}` is not the type of a condition"))
                 .into());
         }
         let selectors = match (&objects.kind, &objects.name, among) {
             (None, None, Among::NotRendered) => Vec::new(),
-            (None, None, _) => kinds_with(condition, among).ok_or_else(|| {
+            (None, None, _) => custom_kinds(among).ok_or_else(|| {
                 form.error(format!(
                     "say which kind of object has the condition `{condition}`"
                 ))
@@ -81,32 +44,20 @@ pub(super) fn wait_for(entry: &Entry, among: Among) -> Result<Vec<WaitFor>, Diag
         };
         waits.extend(selectors.into_iter().map(|objects| WaitFor {
             objects,
-            condition: condition.to_owned(),
+            condition: condition.clone(),
         }));
     }
     Ok(waits)
 }
 
-/// A condition by itself is meant for the custom resources, or else the built-in kind that has it.
-fn kinds_with(condition: &str, among: Among) -> Option<Vec<Selector>> {
+/// What a condition with neither a kind nor a name is meant for.
+fn custom_kinds(among: Among) -> Option<Vec<Selector>> {
     let Among::Objects(objects) = among else {
         return None;
     };
-    let ids = || objects.iter().map(|object| &object.id);
-    let custom = ids().filter(|id| !builtin::is_group(&id.api_group));
-    let mut kinds: BTreeSet<_> = custom.map(|id| &id.kind).collect();
-    if kinds.is_empty() {
-        let built_in = [
-            ("Available", "Deployment"),
-            ("Complete", "Job"),
-            ("Ready", "Pod"),
-        ];
-        kinds.extend(
-            ids()
-                .map(|id| &id.kind)
-                .filter(|kind| built_in.contains(&(condition, kind))),
-        );
-    }
+    let ids = objects.iter().map(|object| &object.id);
+    let custom = ids.filter(|id| !builtin::is_group(&id.api_group));
+    let kinds: BTreeSet<_> = custom.map(|id| &id.kind).collect();
     let selectors = kinds.iter().map(|kind| Selector {
         kind: Some((*kind).clone()),
         name: None,
@@ -117,12 +68,17 @@ fn kinds_with(condition: &str, among: Among) -> Option<Vec<Selector>> {
 pub(super) fn ignore_fields(entry: &Entry, among: Among) -> Result<Vec<IgnoredField>, Diagnostics> {
     let form = Form {
         entry,
-        keys: &["path", "paths", "field", "fields"],
+        key: "path",
+        takes_strings: true,
         example: "ignore_fields = [\"spec.replicas\", { kind = \"Secret\", name = \"x\", path = \"data\" }]",
     };
     let fields = form.read(among)?.into_iter().map(|(objects, text)| {
         let path = parse_path(&text)
-            .ok_or_else(|| form.error(format!("`{text}` is not a field's path")))?;
+            .ok_or_else(|| {
+            form.error(format!("`{text}` is not a field's path")).help(
+                "join the fields with dots; `[web]`, `[0]` and `[*]` pick from a list, and `[\"a.b/c\"]` is a key with dots",
+            )
+        })?;
         let parts: Vec<_> = path.iter().map(String::as_str).collect();
         if let ["apiVersion" | "kind" | "metadata" | "*"] | ["metadata", "name" | "namespace"] =
             parts[..]
@@ -176,42 +132,42 @@ pub(super) fn misspelt_field(
     None
 }
 
-/// `spec.containers[web].image`, `metadata.labels["a.b/c"]`, or a JSON pointer.
+/// `spec.containers[web].image` or `metadata.labels["a.b/c"]`. A JSON pointer or a JSONPath is
+/// refused, since it would be read as keys that no object has.
 fn parse_path(text: &str) -> Option<Vec<String>> {
+    if text.starts_with(['/', '$', '.']) {
+        return None;
+    }
     let mut parts = Vec::new();
-    if let Some(pointer) = text.strip_prefix('/') {
-        parts.extend(
-            pointer
-                .split('/')
-                .map(|part| part.replace("~1", "/").replace("~0", "~")),
-        );
-    } else {
-        let mut rest = text.trim_start_matches('$');
-        while !rest.is_empty() {
-            let (part, after) = match rest.strip_prefix('[') {
-                Some(bracketed) => {
-                    let (inside, after) = bracketed.split_once(']')?;
-                    (
-                        inside.trim_start_matches("name=").trim_matches(['"', '\'']),
-                        after,
-                    )
+    let mut rest = text;
+    while !rest.is_empty() {
+        let (part, after) = match rest.strip_prefix('[') {
+            Some(bracketed) => {
+                let (inside, after) = bracketed.split_once(']')?;
+                match inside.strip_prefix('"') {
+                    Some(quoted) => (quoted.strip_suffix('"')?, after),
+                    None if inside.contains(['=', '\'', '"']) => return None,
+                    None => (inside, after),
                 }
-                None => {
-                    let dotted = rest.strip_prefix('.').unwrap_or(rest);
-                    dotted.split_at(dotted.find(['.', '[']).unwrap_or(dotted.len()))
-                }
-            };
-            parts.push(part.to_owned());
-            rest = after;
-        }
+            }
+            None => {
+                let dotted = rest.strip_prefix('.').unwrap_or(rest);
+                dotted.split_at(dotted.find(['.', '[']).unwrap_or(dotted.len()))
+            }
+        };
+        parts.push(part.to_owned());
+        rest = after;
     }
     (!parts.is_empty() && !parts.iter().any(String::is_empty)).then_some(parts)
 }
 
+/// A list of objects, each with `kind`, `name` and one more text.
 struct Form<'a> {
     entry: &'a Entry,
-    /// The names that the text may go by in an object. The first is the documented one.
-    keys: &'a [&'a str],
+    /// The name of that text.
+    key: &'a str,
+    /// Whether the text alone may stand for an item.
+    takes_strings: bool,
     example: &'a str,
 }
 
@@ -224,8 +180,13 @@ impl Form<'_> {
 
     fn read(&self, among: Among) -> Result<Vec<(Selector, String)>, Diagnostics> {
         let json = self.entry.evaluate_known()?.to_json().unwrap_or_default();
-        let mut items = Vec::new();
-        self.collect(&json, &Selector::default(), &mut items)?;
+        let items = match &json {
+            Json::Null => Vec::new(),
+            Json::Array(list) => {
+                (list.iter().map(|item| self.item(item))).collect::<Result<_, _>>()?
+            }
+            _ => return Err(self.error("expected a list".into()).into()),
+        };
         if let Among::Objects(objects) = among {
             for (selector, _) in &items {
                 self.check_matches(selector, objects)?;
@@ -234,57 +195,35 @@ impl Form<'_> {
         Ok(items)
     }
 
-    fn collect(
-        &self,
-        json: &Json,
-        outer: &Selector,
-        items: &mut Vec<(Selector, String)>,
-    ) -> Result<(), Diagnostic> {
-        match json {
-            Json::Null => {}
-            Json::String(text) => items.push((outer.clone(), text.clone())),
-            Json::Array(list) => {
-                for item in list {
-                    self.collect(item, outer, items)?;
-                }
+    fn item(&self, item: &Json) -> Result<(Selector, String), Diagnostic> {
+        let fields = match item {
+            Json::Object(fields) => fields,
+            Json::String(text) if self.takes_strings => {
+                return Ok((Selector::default(), text.clone()));
             }
-            // A map by kind: { Deployment = "Available" }.
-            Json::Object(by_kind)
-                if by_kind
-                    .keys()
-                    .all(|key| key.starts_with(char::is_uppercase)) =>
-            {
-                for (kind, item) in by_kind {
-                    self.collect(item, &selector(Some(kind), None), items)?;
-                }
-            }
-            Json::Object(fields) => {
-                let (objects, item) = self.split(fields)?;
-                self.collect(item, &objects, items)?;
-            }
-            _ => return Err(self.error("expected strings or objects".into())),
-        }
-        Ok(())
-    }
-
-    fn split<'j>(&self, fields: &'j Map<String, Json>) -> Result<(Selector, &'j Json), Diagnostic> {
-        let documented = ["kind", "name", self.keys[0]];
-        let is_known = |key: &str| documented.contains(&key) || self.keys.contains(&key);
-        if let Some(key) = fields.keys().find(|key| !is_known(key)) {
+            _ => return Err(self.error(format!("each item needs a `{}`", self.key))),
+        };
+        let keys = ["kind", "name", self.key];
+        if let Some(key) = fields.keys().find(|key| !keys.contains(&key.as_str())) {
             return Err(self
                 .error(format!("there is no key `{key}`"))
-                .suggest(key, documented));
+                .suggest(key, keys));
         }
         let text = |key: &str| match fields.get(key) {
             None | Some(Json::Null) => Ok(None),
-            Some(Json::String(text)) => Ok(Some(text.as_str())),
+            Some(Json::String(text)) => Ok(Some(text.clone())),
             Some(_) => Err(self.error(format!("`{key}` must be a string"))),
         };
-        let mut given = self.keys.iter().filter_map(|key| fields.get(*key));
-        match (given.next(), given.next()) {
-            (Some(item), None) => Ok((selector(text("kind")?, text("name")?), item)),
-            _ => Err(self.error(format!("each item needs one `{}`", self.keys[0]))),
+        let (kind, name) = (text("kind")?, text("name")?);
+        // Among a chart's objects, nothing else would notice that it matches none.
+        if let Some(kind) = kind.as_ref().filter(|kind| kind.contains('/')) {
+            return Err(self.error(format!("`{kind}` is not a kind; the name goes in `name`")));
         }
+        let missing = || self.error(format!("each item needs a `{}`", self.key));
+        Ok((
+            Selector { kind, name },
+            text(self.key)?.ok_or_else(missing)?,
+        ))
     }
 
     fn check_matches(&self, selector: &Selector, objects: &[Object]) -> Result<(), Diagnostic> {
@@ -306,35 +245,31 @@ impl Form<'_> {
     }
 }
 
-/// A kind may carry the name, as kubectl's `Deployment/web` does.
-fn selector(kind: Option<&str>, name: Option<&str>) -> Selector {
-    let (kind, name) = match kind.and_then(|kind| kind.split_once('/')) {
-        Some((kind, carried)) => (Some(kind), name.or(Some(carried))),
-        None => (kind, name),
-    };
-    Selector {
-        kind: kind.map(str::to_owned),
-        name: name.map(str::to_owned),
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::parse_path;
 
     #[test]
-    fn reads_the_usual_spellings_of_a_path() {
+    fn reads_dots_and_brackets() {
         for (text, parts) in [
             ("spec.replicas", "spec|replicas"),
-            (".spec.replicas", "spec|replicas"),
-            ("/metadata/labels/a.b~1c", "metadata|labels|a.b/c"),
             ("metadata.labels[\"a.b/c\"]", "metadata|labels|a.b/c"),
             ("webhooks[*].clientConfig", "webhooks|*|clientConfig"),
-            ("containers[name=web].ports[0]", "containers|web|ports|0"),
+            ("containers[web].ports[0]", "containers|web|ports|0"),
         ] {
             assert_eq!(parse_path(text).unwrap().join("|"), parts);
         }
-        for text in ["", ".", "a..b", "a[", "a[]", "/"] {
+        for text in [
+            "",
+            ".",
+            "a..b",
+            "a[",
+            "a[]",
+            "/a/b",
+            "$.a",
+            "a[name=b]",
+            "a['b']",
+        ] {
             assert_eq!(parse_path(text), None, "{text}");
         }
     }

@@ -42,7 +42,7 @@ impl ChartChoice {
             member,
             body.read_placed("release_name", &mut mistakes),
         ));
-        let hooks = (!member.folder.declares("hooks")).then(|| body.read("hooks", &mut mistakes));
+        let hooks = body.read("hooks", &mut mistakes);
         found.keep(mistakes.or_value(()))?;
         if request.chart.is_none()
             && member.folder.component.chart.is_none()
@@ -72,7 +72,7 @@ impl ChartChoice {
             version,
             repository: request.repository().map(str::to_owned),
             release_name: release_name?,
-            hooks: hooks.flatten().unwrap_or_default(),
+            hooks: hooks.unwrap_or_default(),
         })
     }
 

@@ -88,20 +88,16 @@ fn is_for_kustomize(file: &Path, inputs: &Inputs) -> bool {
     fetch::is_kustomization(file) && !inputs.source(file).is_ok_and(holds_other_objects)
 }
 
-/// Each value is there by its own name too, unless that is taken.
 fn template_context(values: Values, request: &Request) -> Values {
-    let mut context = values.clone();
-    context.insert("values".into(), values.into());
     let component = json!({"name": request.member.name, "namespace": request.member.namespace});
-    context.entry("component").or_insert(component);
-    let cluster = request
-        .surroundings
-        .cluster_json
-        .as_ref()
-        .unwrap_or(&Value::Null);
+    let cluster = request.surroundings.cluster_json.as_ref();
+    let cluster = cluster.unwrap_or(&Value::Null);
     let cluster = json!({"name": cluster["name"], "platform": cluster["platform"]});
-    context.entry("cluster").or_insert(cluster);
-    context
+    Values::from_iter([
+        ("values".to_owned(), values.into()),
+        ("component".to_owned(), component),
+        ("cluster".to_owned(), cluster),
+    ])
 }
 
 fn template_objects(

@@ -81,7 +81,39 @@ fn a_mistake_in_a_component_names_its_cause() {
             r#"wait_for = [{ kind = "Deployment", conditon = "A" }]"#,
             "did you mean `condition`?",
         ),
-        (r#"wait_for = "Synced""#, "say which kind"),
+        (
+            r#"wait_for = [{ condition = "Available" }]"#,
+            "say which kind",
+        ),
+        (r#"wait_for = "Available""#, "expected a list"),
+        (
+            r#"wait_for = { Deployment = "Available" }"#,
+            "expected a list",
+        ),
+        (
+            r#"wait_for = ["Available"]"#,
+            "each item needs a `condition`",
+        ),
+        (
+            r#"wait_for "Deployment" { condition = "A" }"#,
+            "is a setting, not a block",
+        ),
+        (
+            r#"wait_for = [{ kind = "Deployment/httpbin", condition = "A" }]"#,
+            "the name goes in `name`",
+        ),
+        (
+            r#"wait_for = [{ kind = "Deployment", condition = "condition=A" }]"#,
+            "not the type of a condition",
+        ),
+        (
+            r#"ignore_fields = ["/spec/replicas"]"#,
+            "join the fields with dots",
+        ),
+        (
+            r#"ignore_fields = [{ paths = ["spec.replicas"] }]"#,
+            "did you mean `path`?",
+        ),
         ("enabled = false\nreplcas = 1", "did you mean `replicas`?"),
     ] {
         let project = stack(&format!("component \"httpbin\" {{\n{settings}\n}}"));

@@ -7,6 +7,7 @@ mod folders;
 mod mistakes;
 mod own_folders;
 mod properties;
+mod reserved_names;
 mod sources;
 
 use serde_json::Value;

@@ -92,9 +92,9 @@ cluster "./platform" {{
             fields.join(", ")
         ));
         let template = config_map("printed")
-            + "data:\n{% for key, text in texts %}  {{ key }}: {{ text }}\n{% endfor %}---\n"
+            + "data:\n{% for key, text in values.texts %}  {{ key }}: {{ text }}\n{% endfor %}---\n"
             + &config_map("encoded")
-            + "data: {{ texts | json }}\n";
+            + "data: {{ values.texts | json }}\n";
         project
             .write("a.tera", template)
             .write(

@@ -47,7 +47,7 @@ files = ["a.yaml.tera"]
 values = { text = "x\nkind: Evil", code = "007", count = 3, list = ["no"] }"#);
     project.write(
         "a.yaml.tera",
-        config_map("{{ component.name }}-{{ count }}") + data,
+        config_map("{{ component.name }}-{{ values.count }}") + data,
     );
     project
 }
@@ -57,7 +57,7 @@ fn a_value_in_a_template_stays_text() {
     let project = templated(
         r#"data:
   plain: {{ values.text }}
-  quoted: "<{{ text }}>"
+  quoted: "<{{ values.text }}>"
   block: |
     {{ values.text | indent(width=4) }}
   {{ values.code }}: {{ values.code }}
@@ -85,12 +85,15 @@ fn a_typo_in_a_template_is_an_error_even_in_a_condition() {
     for (data, expected) in [
         ("{% if values.cuont %}{% endif %}", "did you mean `count`?"),
         (
-            "{% if false %}{{ cuont }}{% endif %}",
-            "did you mean `count`?",
+            "{% if false %}{{ vaules.count }}{% endif %}",
+            "did you mean `values`?",
         ),
+        ("a: {{ count }}", "write `values.count`"),
+        ("a: {{ count | default(value=1) }}", "write `values.count`"),
+        ("{% if code is defined %}{% endif %}", "write `values.code`"),
         ("a: {{ values.list.first | json }}", "template error"),
         ("{% if %}", "template error"),
-        ("a: {{ count | nosuchfilter }}", "nosuchfilter"),
+        ("a: {{ values.count | nosuchfilter }}", "nosuchfilter"),
     ] {
         templated(data)
             .fails("validate")
@@ -256,7 +259,7 @@ fn external_is_a_release_an_api_or_an_object() {
 }
 
 #[test]
-fn wait_for_and_ignore_fields_take_the_forms_that_users_guess() {
+fn wait_for_and_ignore_fields_pick_their_objects() {
     let component = |settings: &str| {
         let project = one(&format!(
             "source = \"manifests\"\nfiles = [\"a.yaml\"]\n{settings}"
@@ -267,10 +270,8 @@ fn wait_for_and_ignore_fields_take_the_forms_that_users_guess() {
     };
     for settings in [
         r#"wait_for = [{ kind = "Widget", condition = "Synced" }]"#,
-        r#"wait_for = "Synced""#,
-        r#"wait_for = ["condition=Synced"]"#,
-        r#"wait_for = { "Widget/w" = "Synced" }"#,
-        r#"wait_for "Widget" { condition = "Synced" }"#,
+        r#"wait_for = [{ name = "w", condition = "Synced" }]"#,
+        r#"wait_for = [{ condition = "Synced" }]"#,
     ] {
         let component = component(settings);
         let [wait] = &component.wait_for[..] else {

@@ -269,7 +269,7 @@ fn a_patch_that_cannot_work_is_refused() {
 }
 
 #[test]
-fn every_source_takes_patches_and_a_folders_own_setting_keeps_its_meaning() {
+fn every_source_takes_patches() {
     let patches = "patches = [{ target = { kind = \"Deployment|ConfigMap\" }, merge = { metadata = { labels = { patched = true } } } }]";
     let team = Team::new(
         &[
@@ -284,7 +284,7 @@ fn every_source_takes_patches_and_a_folders_own_setting_keeps_its_meaning() {
                 "app",
                 &format!("container \"main\" {{ image = \"web:1\" }}\n {patches}"),
             ),
-            component("theirs", "./own", "patches = \"kernel\""),
+            component("theirs", "./own", patches),
         ]
         .concat(),
     );
@@ -292,19 +292,18 @@ fn every_source_takes_patches_and_a_folders_own_setting_keeps_its_meaning() {
         "live/kustomization.yaml",
         "configMapGenerator: [{name: made}]",
     )
-    .write("own/component.hcl", "setting \"patches\" { type = string }")
+    .write("own/component.hcl", "")
     .write(
         "own/manifests/map.yaml.tera",
-        config_map("own", "{{ settings.patches }}"),
+        config_map("own", "{{ component.name }}"),
     );
-    for name in ["entry", "overlay", "service"] {
+    for name in ["entry", "overlay", "service", "theirs"] {
         let objects = team.objects(name);
         let patched = objects
             .iter()
             .filter(|object| object["metadata"]["labels"]["patched"] == "true");
         assert_eq!(patched.count(), 1, "{name}");
     }
-    assert_eq!(team.values("theirs"), ["kernel"]);
     team.configure(&component("all", "group", patches));
     team.fails("validate").says("this component has no objects");
 }
