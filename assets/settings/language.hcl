@@ -138,7 +138,7 @@ block "file" {
 
     setting "required_version" {
       type        = string
-      description = "The versions of stackctl that may load this stack, such as `\"~> 0.1\"`."
+      description = "The versions of stackctl that may load this stack, such as `\"~> 0.2\"`."
       default     = null
     }
   }

@@ -1,6 +1,6 @@
 stack {
   name             = "shop"
-  required_version = "~> 0.1"
+  required_version = "~> 0.2"
 }
 
 backend "s3" {
