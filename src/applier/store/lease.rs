@@ -130,7 +130,7 @@ async fn await_expiry(client: &Client, reporter: &Reporter) -> Result<Option<Lea
             let since = (lease.spec.acquire_time.as_deref()).unwrap_or("an unknown time");
             bail!(
                 Diagnostic::error(format!("the cluster is locked by {holder}, since {since}"))
-                    .help("wait for that run to end; if it dies, the lock frees itself within 20 seconds")
+                    .help(format!("wait for that run to end; if it dies, the lock frees itself within {} seconds", DURATION.as_secs()))
             );
         }
         interrupt::or_interrupted(tokio::time::sleep(Duration::from_millis(200))).await?;
