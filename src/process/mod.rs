@@ -1,6 +1,7 @@
 //! Child processes: those that a command awaits, and daemons that outlive it.
 
 pub mod daemon;
+mod group;
 
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
@@ -9,22 +10,26 @@ use std::process::{ExitStatus, Output, Stdio};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use nix::sys::signal::{Signal, killpg};
-use nix::unistd::{Pid, User, gethostname, getuid};
+use nix::sys::signal::Signal;
+use nix::unistd::{User, gethostname, getuid};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::{Child, Command};
 
 use crate::interrupt;
+use group::Group;
 
 const STREAM_INTERVAL: Duration = Duration::from_millis(50);
 
 /// Runs a program to its end. A status other than 0 is not an error here, but an interrupt is.
 pub async fn run(mut command: Command, stdin: Option<&[u8]>) -> Result<Output> {
     command.stdout(Stdio::piped()).stderr(Stdio::piped());
-    let mut child = spawn(&mut command, stdin)?;
+    let (mut child, group) = spawn(&mut command, stdin)?;
     let (stdout, stderr) = (child.stdout.take(), child.stderr.take());
-    let (status, stdout, stderr) =
-        tokio::join!(finish(child, stdin), read_all(stdout), read_all(stderr));
+    let (status, stdout, stderr) = tokio::join!(
+        finish(child, group, stdin),
+        read_all(stdout),
+        read_all(stderr)
+    );
     Ok(Output {
         status: status?,
         stdout: stdout?,
@@ -41,7 +46,8 @@ pub async fn stream(
     // Files, not pipes: if we are killed, a broken pipe would end Terraform before it saves state.
     let (stdout, mut stderr) = (capture_file()?, capture_file()?);
     command.stdout(stdout.writer).stderr(stderr.writer);
-    let mut finished = std::pin::pin!(finish(spawn(&mut command, stdin)?, stdin));
+    let (child, group) = spawn(&mut command, stdin)?;
+    let mut finished = std::pin::pin!(finish(child, group, stdin));
     let mut lines = BufReader::new(stdout.reader);
     let mut line = Vec::new();
     loop {
@@ -77,7 +83,7 @@ pub fn user() -> String {
     format!("{user}@{}", host.display())
 }
 
-/// Has the system send `signal` to the child if stackctl is killed. Only Linux can.
+/// Has the system send `signal` to the child if stackctl is killed, perhaps several times. Only Linux can.
 pub fn end_with_parent(command: &mut Command, signal: Signal) {
     #[cfg(target_os = "linux")]
     // SAFETY: `prctl` is one system call, which is safe between fork and exec.
@@ -88,19 +94,19 @@ pub fn end_with_parent(command: &mut Command, signal: Signal) {
     let _ = (command, signal);
 }
 
-fn spawn(command: &mut Command, stdin: Option<&[u8]>) -> Result<Child> {
+fn spawn(command: &mut Command, stdin: Option<&[u8]>) -> Result<(Child, Group)> {
     interrupt::check()?;
-    // In our group it would get the terminal's Ctrl-C and ours, and two make Terraform drop its work.
-    command.process_group(0);
+    let group = Group::new(command);
     command.stdin(stdin.map_or_else(Stdio::null, |_| Stdio::piped()));
-    end_with_parent(command, Signal::SIGTERM);
     let program = command.as_std().get_program().display().to_string();
-    command
-        .spawn()
-        .with_context(|| format!("cannot run {program}"))
+    let child = command.spawn();
+    Ok((
+        child.with_context(|| format!("cannot run {program}"))?,
+        group,
+    ))
 }
 
-async fn finish(mut child: Child, stdin: Option<&[u8]>) -> Result<ExitStatus> {
+async fn finish(mut child: Child, group: Group, stdin: Option<&[u8]>) -> Result<ExitStatus> {
     let pipe = child.stdin.take();
     let work = async {
         if let (Some(mut pipe), Some(input)) = (pipe, stdin) {
@@ -109,17 +115,13 @@ async fn finish(mut child: Child, stdin: Option<&[u8]>) -> Result<ExitStatus> {
         }
         child.wait().await
     };
-    match interrupt::or_interrupted(work).await {
-        Ok(status) => Ok(status?),
-        Err(interrupted) => {
-            // The id is `None` once the child is reaped, so it is never another process's.
-            if let Some(id) = child.id() {
-                let _ = killpg(Pid::from_raw(id.cast_signed()), Signal::SIGINT);
-            }
-            child.wait().await?;
-            Err(interrupted)
-        }
+    let finished = interrupt::or_interrupted(work).await;
+    if finished.is_err() {
+        group.interrupt(&child);
+        child.wait().await?;
     }
+    group.release().await;
+    Ok(finished??)
 }
 
 async fn read_all(pipe: Option<impl AsyncRead + Unpin>) -> std::io::Result<Vec<u8>> {

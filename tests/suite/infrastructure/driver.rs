@@ -159,6 +159,61 @@ fn an_apply_that_is_interrupted_or_killed_keeps_what_it_made() {
     }
 }
 
+/// Waits for the process whose id is in the file `pid`. Nobody may be left to reap it.
+fn await_the_end(project: &Project) {
+    let status = format!("/proc/{}/status", project.read("pid").trim());
+    eventually("Terraform ends", || {
+        std::fs::read_to_string(&status).map_or(true, |text| text.contains("zombie"))
+    });
+}
+
+#[test]
+fn a_kill_reaches_terraform_as_one_interrupt_and_its_state_is_whole() {
+    let project = with_machines(&config(PAUSE));
+    let logged = r#"[ "$1" = apply ] || exec "$REAL_TOFU" "$@"
+echo $$ > "$PROJECT/pid"
+exec "$REAL_TOFU" "$@" > "$PROJECT/said" 2>&1"#;
+    script(&project, "tofu", logged);
+    // How often a signal would be repeated depends on the order in which our threads end.
+    for _ in 0..10 {
+        let apply = format!("{APPLY} --allow-replace");
+        let child = start_and_pause(&project, &mut watched(&project, &apply, ""));
+        signal_and_wait(child, Signal::SIGKILL);
+        await_the_end(&project);
+        let said = project.read("said");
+        assert!(
+            said.contains("Interrupt received") && !said.contains("Two interrupts"),
+            "{said}"
+        );
+        assert_eq!(
+            read_json(&project, STATE)["resources"]
+                .as_array()
+                .unwrap()
+                .len(),
+            2
+        );
+    }
+}
+
+#[test]
+fn a_kill_that_follows_an_interrupt_sends_no_second_signal() {
+    let project = with_machines(&config(""));
+    let slow_to_stop = r#"[ "$1" = apply ] || exec "$REAL_TOFU" "$@"
+cd "$PROJECT"
+trap 'echo signal >> calls' INT TERM
+echo $$ > pid
+touch paused
+until [ -e resume ] || [ ! -e paused ]; do sleep 0.05; done"#;
+    script(&project, "tofu", slow_to_stop);
+    let child = start_and_pause(&project, &mut watched(&project, APPLY, ""));
+    killpg(Pid::from_raw(child.id().cast_signed()), Signal::SIGTERM).unwrap();
+    eventually("Terraform is told", || !project.read("calls").is_empty());
+    signal_and_wait(child, Signal::SIGKILL);
+    project.write("resume", "");
+    await_the_end(&project);
+    assert_eq!(project.read("calls"), "signal\n");
+}
+
 #[test]
 fn a_second_apply_names_the_first_and_a_plan_leaves_it_alone() {
     let project = with_machines(&config(PAUSE));
