@@ -30,7 +30,7 @@ pub(super) const PROGRAMS: [Tool; 3] =
 /// Raised when a release lays the folder out in a way that earlier ones cannot open.
 const LAYOUT: u32 = 1;
 const RECORD_FILE: &str = "control-plane.json";
-/// Exists from before etcd makes its data until the API server has been ready once.
+/// Marks etcd's data as worthless: until the API server has been ready once, and during a destroy.
 const FIRST_START_FILE: &str = "etcd.unfinished";
 const START_TIMEOUT: Duration = Duration::from_secs(180);
 const POLL_INTERVAL: Duration = Duration::from_millis(25);
@@ -146,6 +146,16 @@ impl ControlPlane {
             self.daemon(tool).kill().await?;
         }
         Ok(())
+    }
+
+    /// Stops it, and makes it absent. A later start deletes its data and begins anew.
+    pub(super) async fn discard(&self) -> Result<()> {
+        self.stop().await?;
+        if self.record_file().exists() {
+            let folder = self.assets.folder(Folder::ControlPlane)?;
+            write_private(&folder.join(FIRST_START_FILE), "")?;
+        }
+        remove_if_present(&self.record_file())
     }
 
     async fn launch(&self, record: &Record, step: &Step) -> Result<()> {

@@ -79,8 +79,10 @@ impl Driver for Local<'_> {
         }
     }
 
+    /// It cannot start again once Terraform has begun to delete its certificates, so a destroy that
+    /// is cut short must find it gone.
     async fn destroy(&self, _: &InfrastructurePlan) -> Result<()> {
-        self.control_plane().stop().await
+        self.control_plane().discard().await
     }
 
     async fn provider_mirrors(&self) -> Result<Vec<PathBuf>> {

@@ -4,6 +4,8 @@ use std::net::TcpListener;
 use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
 use stackctl::process::daemon::Daemon;
 
 use super::{APPLY, DESTROY, changes, read_json, with_machines};
@@ -151,6 +153,34 @@ async fn lives_through_a_kill_a_restart_and_a_taken_port_until_it_is_destroyed()
             TcpListener::bind(("127.0.0.1", port)).is_ok()
         });
     }
+}
+
+#[test]
+fn a_destroy_that_is_interrupted_once_the_certificates_are_gone_is_finished_by_the_same_command() {
+    let project = Project::new("cluster \"local\" { terraform_files = [\"own.tf\"] }");
+    // Terraform runs it in the root module's folder, three levels below the project.
+    let pause = r#"
+    resource "terraform_data" "pause" {
+      provisioner "local-exec" {
+        when    = destroy
+        command = "while [ -e pki/admin.key ]; do sleep 0.05; done; cd ../../..; touch paused; until [ -e resume ] || [ ! -e paused ]; do sleep 0.05; done"
+      }
+    }"#;
+    project
+        .write("own.tf", pause)
+        .succeeds("cluster apply --confirm");
+    let destroy = project
+        .command("cluster destroy --confirm")
+        .spawn()
+        .unwrap();
+    eventually("Terraform pauses", || project.path("paused").exists());
+    kill(Pid::from_raw(destroy.id().cast_signed()), Signal::SIGINT).unwrap();
+    Outcome::from(destroy.wait_with_output().unwrap()).exits(1);
+
+    project
+        .write("resume", "")
+        .succeeds("cluster destroy --confirm");
+    assert!(!project.path(ASSETS).exists());
 }
 
 #[test]
