@@ -6,9 +6,9 @@ use serde_json::{Value, json};
 use super::work::Task;
 use crate::applier::observe::{Observed, Sought};
 use crate::applier::plan::model::ComponentPlan;
-use crate::applier::store::history::{Entry, State};
-use crate::applier::store::keys;
-use crate::applier::store::record::{Apply, ApplyOutcome, Origin, Record};
+use crate::applier::store::history::{self, Entry, State};
+use crate::applier::store::record::{Apply, ApplyOutcome, Origin, Record, ReleaseId};
+use crate::applier::store::{keys, retention};
 use crate::diagnostic::Diagnostic;
 use crate::object::fields;
 use crate::stack::Component;
@@ -129,14 +129,26 @@ impl Task<'_> {
 
     async fn succeed(&self, entry: &mut Entry, mut state: State, objects: Vec<&Value>) {
         let objects = serde_json::to_string(&objects).unwrap_or_default();
-        let revision = state.release.as_ref().map(|it| it.revision);
         let salt = &self.work.cluster.inventory.salt;
+        let revision = state.release.as_ref().map(|it| it.revision);
         state.fingerprint = salt.fingerprint(&format!("{revision:?}{objects}"));
+        state.objects_fingerprint = Some(salt.fingerprint(&objects));
         entry.apply.outcome = ApplyOutcome::Succeeded;
         let kept = entry.keep(state, &objects, &self.work.keys).await;
         entry.lacks = kept
             .err()
             .map(|error| format!("its objects were not kept: {error:#}"));
+    }
+
+    /// The UIDs of the release's revisions that a rollback with no `--to` may need.
+    pub(super) async fn revisions_to_keep(&self, release: &ReleaseId) -> Result<Vec<String>> {
+        let mut records = self.work.cluster.inventory.records.values();
+        let Some(record) = records.find(|it| it.releases().any(|own| own == release)) else {
+            return Ok(Vec::new());
+        };
+        let entries = history::read(self.client, record).await?;
+        let states = retention::fallbacks(&entries).flat_map(|it| &it.state);
+        Ok(states.filter_map(|it| it.revision_uid.clone()).collect())
     }
 
     /// The apply itself matters more than the note of it.
@@ -162,6 +174,7 @@ fn state_of(record: &Record, namespace: &str, revision_uid: Option<String>) -> S
         .filter(|(_, it)| !it.sensitive.is_empty());
     State {
         fingerprint: String::new(),
+        objects_fingerprint: None,
         source: record.source.clone(),
         namespace: namespace.to_owned(),
         release: record.release.clone(),

@@ -40,6 +40,11 @@ impl Task<'_> {
             let mut opened = id.open(self.client, abandoned.number()).await?;
             opened.set_status(self.client, status, Some(why)).await?;
         }
+        let surplus = (chart.revisions.len() + 1).saturating_sub(MOST_REVISIONS);
+        let needed = match surplus {
+            0 => Vec::new(),
+            _ => self.revisions_to_keep(id).await?,
+        };
         next.start(operation, self.client.now());
         let opened = match id.create(self.client, next, latest).await {
             Err(error) if ApiError::has_code(&error, 409) => {
@@ -47,11 +52,11 @@ impl Task<'_> {
             }
             created => created.map_err(|error| error.context(format!("cannot store the {id}")))?,
         };
-        let surplus = (chart.revisions.len() + 1).saturating_sub(MOST_REVISIONS);
         for old in chart
             .revisions
             .iter()
             .filter(|it| !it.is_deployed() && operation != Operation::Rollback(it.number()))
+            .filter(|it| !needed.contains(&it.uid))
             .take(surplus)
         {
             id.delete(self.client, old).await?;

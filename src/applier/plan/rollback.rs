@@ -9,11 +9,11 @@ use super::draft::ChartOutput;
 use super::model::{ChartPlan, ChartWork, ComponentAction, ComponentPlan, ComponentsPlan};
 use super::request::{Request, Target};
 use super::{in_force, revisions};
-use crate::applier::store::fingerprint;
 use crate::applier::store::history::{self, State};
 use crate::applier::store::inventory::Inventory;
 use crate::applier::store::keys::Keys;
-use crate::applier::store::record::{ApplyOutcome, Origin};
+use crate::applier::store::record::{ApplyOutcome, Origin, Record};
+use crate::applier::store::{fingerprint, retention};
 use crate::diagnostic::Diagnostic;
 use crate::helm::Operation;
 use crate::object::{Object, ObjectId, mask};
@@ -37,7 +37,8 @@ pub(super) async fn recall(
     let refuse = |message: String| {
         Diagnostic::error(message).help(format!("`stackctl history {name}` lists its applies"))
     };
-    let Some(number) = to.or_else(|| history::default_target(&entries)) else {
+    let default = || unpruned(record, &cluster.inventory).or(retention::default_target(&entries));
+    let Some(number) = to.or_else(default) else {
         bail!(refuse(format!(
             "component `{name}` has no earlier state to go back to"
         )));
@@ -107,6 +108,20 @@ pub(super) async fn recall(
     Ok((component, Rc::new(Target { number, state })))
 }
 
+/// The target of a rollback that was cut short as it pruned. The history has it as done by then.
+fn unpruned(record: &Record, inventory: &Inventory) -> Option<u64> {
+    let mut leftovers = record.objects.iter().filter(|(_, it)| it.leftover);
+    let is_unpruned = !record.former_releases.is_empty()
+        || leftovers.any(|(id, _)| !is_others(id, &record.component, inventory));
+    record.rolled_back_to.filter(|_| is_unpruned)
+}
+
+/// What a failed apply took over from another component is still in that one's record.
+fn is_others(id: &ObjectId, component: &str, inventory: &Inventory) -> bool {
+    let mut records = inventory.records.values();
+    records.any(|it| it.component != component && it.objects.contains_key(id))
+}
+
 /// Takes the place of a render: the next revision is a copy of the one that the apply left.
 pub(super) async fn restore(
     request: &Request<'_>,
@@ -172,18 +187,10 @@ pub(super) fn mark(plan: &mut ComponentsPlan, target: &Target, inventory: &Inven
         plan.refreshes_record = false;
         plan.notes
             .insert(0, format!("it goes back to apply {number}"));
-        // What a failed apply took over from another component is still in that one's record.
-        let others = || {
-            inventory
-                .records
-                .values()
-                .filter(|it| it.component != plan.name)
-        };
-        let is_others = |id: &ObjectId| others().any(|it| it.objects.contains_key(id));
         let taken = plan
             .pruning
             .deletions
-            .extract_if(.., |it| is_others(&it.id));
+            .extract_if(.., |it| is_others(&it.id, &plan.name, inventory));
         plan.pruning.postponed.extend(taken.map(|it| it.id));
     }
 }

@@ -15,11 +15,11 @@ use super::claim::Tenant;
 use super::format::{self, FORMAT, STORED_LABEL};
 
 use super::keys::Keys;
-use super::record::{Apply, ApplyOutcome, Record, RecordedRelease};
+use super::record::{Apply, Record, RecordedRelease};
+use super::retention;
 use crate::kubernetes::Client;
 use crate::object::ObjectId;
 
-const MOST_KEPT: u64 = 10;
 const TENANT_LABEL: &str = "stackctl/tenant";
 const RECORD_LABEL: &str = "stackctl/record";
 /// Lists the namespaces whose keys an entry needs, so that it need not be opened to find out.
@@ -44,8 +44,10 @@ pub(crate) struct Entry {
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub(crate) struct State {
-    /// The same for two applies that left the same.
+    /// Of the release's revision number, and of the objects that the component applies itself.
     pub fingerprint: String,
+    /// Of those objects alone. Older entries lack it.
+    pub objects_fingerprint: Option<String>,
     pub source: String,
     pub namespace: String,
     pub release: Option<RecordedRelease>,
@@ -92,7 +94,7 @@ impl Entry {
         Ok(serde_json::from_str(&json)?)
     }
 
-    /// Drops the entry that is now one too many.
+    /// Drops the entries that are no longer kept.
     pub(crate) async fn store(&self, client: &Client, record: &Record) -> Result<()> {
         let number = self.apply.number;
         let mut secret = format::stored("Secret", &name(record, number), "history");
@@ -107,9 +109,12 @@ impl Entry {
             "objects": STANDARD.encode(&self.sealed),
         });
         format::write(client, "secrets", &secret).await?;
-        if number > MOST_KEPT {
-            let oldest = format::path("secrets", &name(record, number - MOST_KEPT));
-            client.delete(&oldest, json!({})).await?;
+        if number > retention::MOST_RECENT {
+            let all = read_all(client, record).await?;
+            for old in retention::surplus(&all) {
+                let old = format::path("secrets", &name(record, old));
+                client.delete(&old, json!({})).await?;
+            }
         }
         Ok(())
     }
@@ -127,6 +132,13 @@ impl Entry {
 
 /// Oldest first. An apply that is running, or that was killed, is the last.
 pub(crate) async fn read(client: &Client, record: &Record) -> Result<Vec<Entry>> {
+    let mut entries = read_all(client, record).await?;
+    let surplus = retention::surplus(&entries);
+    entries.retain(|it| !surplus.contains(&it.apply.number));
+    Ok(entries)
+}
+
+async fn read_all(client: &Client, record: &Record) -> Result<Vec<Entry>> {
     let selector = format!("{STORED_LABEL}=history,{RECORD_LABEL}={}", record.hash());
     let mut entries = BTreeMap::new();
     for secret in client
@@ -145,10 +157,9 @@ pub(crate) async fn read(client: &Client, record: &Record) -> Result<Vec<Entry>>
             .iter()
             .map(|it| (it.number, Entry::new(it.clone()))),
     );
-    let kept = record.applies.saturating_sub(MOST_KEPT) + 1..=record.applies;
     Ok(entries
         .into_values()
-        .filter(|it| kept.contains(&it.apply.number))
+        .filter(|it| it.apply.number <= record.applies)
         .collect())
 }
 
@@ -198,55 +209,4 @@ fn name(record: &Record, number: u64) -> String {
         "history-{}-{number}",
         record.name().trim_start_matches("component-")
     )
-}
-
-/// Where a rollback goes if it is not told: to the last good state before the present one. A
-/// rollback that did not succeed is tried again.
-pub(crate) fn default_target(entries: &[Entry]) -> Option<u64> {
-    let latest = entries.last()?;
-    let fingerprint = |entry: &Entry| entry.state.as_ref().map(|it| it.fingerprint.clone());
-    let mut good = entries
-        .iter()
-        .filter(|it| it.apply.outcome == ApplyOutcome::Succeeded);
-    let target = match (latest.apply.outcome, latest.apply.rollback_to) {
-        (ApplyOutcome::Succeeded, _) => good.rfind(|it| {
-            it.apply.number != latest.apply.number
-                && (it.state.is_none() || fingerprint(it) != fingerprint(latest))
-        }),
-        (_, None) => good.next_back(),
-        (_, unfinished) => return unfinished,
-    };
-    target.map(|entry| entry.apply.number)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    /// A letter is a state, `!` a failure, and a digit a rollback to there that was killed.
-    fn target(applies: &str) -> Option<u64> {
-        let entry = |(mark, number): (char, u64)| {
-            let mut entry = Entry::new(Apply {
-                number,
-                ..Apply::default()
-            });
-            match mark {
-                '!' => entry.apply.outcome = ApplyOutcome::Failed,
-                '1'..='9' => entry.apply.rollback_to = mark.to_digit(10).map(u64::from),
-                _ => {
-                    entry.apply.outcome = ApplyOutcome::Succeeded;
-                    entry.state.get_or_insert_default().fingerprint = mark.into();
-                }
-            }
-            entry
-        };
-        default_target(&Vec::from_iter(applies.chars().zip(1..).map(entry)))
-    }
-
-    #[test]
-    fn a_rollback_goes_to_the_last_good_state_that_differs() {
-        assert_eq!(["", "a", "aa", "!a"].map(target), [None; 4]);
-        assert_eq!(["ab", "a!bb", "a!", "ab1"].map(target), [Some(1); 4]);
-        assert_eq!(["ab!!", "aba"].map(target), [Some(2); 2]);
-    }
 }

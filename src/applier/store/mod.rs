@@ -10,3 +10,4 @@ pub(super) mod lease;
 pub(super) mod ownership;
 pub(super) mod record;
 pub(super) mod releases;
+pub(super) mod retention;

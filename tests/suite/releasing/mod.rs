@@ -4,6 +4,7 @@ mod history;
 mod promotion;
 mod rehearsal;
 mod rollback;
+mod rollback_targets;
 
 use std::process::Command;
 

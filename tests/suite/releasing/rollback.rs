@@ -4,7 +4,7 @@ use super::applies;
 use crate::applying::fixtures::*;
 use crate::support::{Outcome, Server, eventually};
 
-fn values(server: &Server) -> String {
+pub(super) fn values(server: &Server) -> String {
     server.kubectl("get configmaps plain chart -o jsonpath={..data.value}")
 }
 
