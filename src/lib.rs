@@ -29,6 +29,7 @@ mod random;
 pub mod secrets;
 pub mod stack;
 pub mod terraform;
+mod tls;
 pub mod tools;
 mod ui;
 mod version;

@@ -13,9 +13,7 @@ const LARGEST: usize = 64 << 20;
 
 /// A client builder with TLS set up, which reqwest leaves to its user.
 pub fn http_client() -> reqwest::ClientBuilder {
-    // kube uses ring too. This fails only if the provider is installed already.
-    #[expect(deprecated, reason = "a second provider would only add build time")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
+    crate::tls::set_up();
     reqwest::Client::builder()
 }
 

@@ -2,6 +2,7 @@
 
 mod charts;
 mod connection;
+mod credentials;
 mod differential;
 mod disruption;
 mod drift;
