@@ -7,9 +7,9 @@ use serde_json::{Value, json};
 use super::cluster_client::ClusterClient;
 use super::store::record::{Entry, Record};
 use super::store::{inventory, ownership};
-use crate::diagnostic::Diagnostic;
 use crate::kubernetes::{ApiError, Reason, Served};
 use crate::object::ObjectId;
+use crate::progress::Reporter;
 
 const AT_ONCE: usize = 16;
 /// A controller may write to an object between our read and our write.
@@ -22,18 +22,45 @@ pub(crate) struct Holdings {
 }
 
 impl ClusterClient {
-    /// Refuses a component that is not installed.
-    pub(crate) fn holdings(&self, component: &str) -> Result<Holdings, Diagnostic> {
-        let record = self.record(component)?;
-        Ok(Holdings {
+    /// `None` if it is not installed.
+    pub(crate) fn holdings(&self, component: &str) -> Option<Holdings> {
+        let record = self.inventory.records.get(component)?;
+        Some(Holdings {
             objects: record.objects.len(),
             releases: record.releases().map(ToString::to_string).collect(),
         })
     }
 
-    /// The lock must be held. The record goes last, so a run that is cut short can be repeated.
-    pub(crate) async fn forget(&self, component: &str) -> Result<()> {
-        let record = self.record(component)?;
+    /// The installed components, and those that an unfinished `forget` has let go of.
+    pub(crate) fn forgettable(&self) -> impl Iterator<Item = &String> {
+        let records = self.inventory.records.values();
+        records.flat_map(|it| it.forgotten_with.iter().chain([&it.component]))
+    }
+
+    /// The lock must be held. A record goes after its objects' marks, and the last one names all
+    /// the components, so a run that is cut short can be repeated.
+    pub(crate) async fn forget(&self, names: &[String], reporter: &Reporter) -> Result<()> {
+        let records = names.iter().filter_map(|it| self.inventory.records.get(it));
+        if let Some(last) = records.clone().next_back().filter(|_| names.len() > 1) {
+            let forgotten_with = names.to_vec();
+            inventory::store(
+                &self.client,
+                &Record {
+                    forgotten_with,
+                    ..last.clone()
+                },
+            )
+            .await?;
+        }
+        for record in records {
+            let step = reporter.step(&record.component);
+            self.let_go(record).await?;
+            step.finish("forgotten");
+        }
+        Ok(())
+    }
+
+    async fn let_go(&self, record: &Record) -> Result<()> {
         let unmarked = stream::iter(&record.objects)
             .map(Ok)
             .try_for_each_concurrent(AT_ONCE, async |(id, entry)| {
@@ -48,14 +75,6 @@ impl ClusterClient {
                 .with_context(|| format!("cannot take stackctl's marks off the {release}"))?;
         }
         inventory::remove(&self.client, record).await
-    }
-
-    fn record(&self, component: &str) -> Result<&Record, Diagnostic> {
-        let records = &self.inventory.records;
-        records.get(component).ok_or_else(|| {
-            Diagnostic::error(format!("no component `{component}` is installed"))
-                .suggest(component, records.keys())
-        })
     }
 
     async fn unmark(&self, record: &Record, id: &ObjectId, entry: &Entry) -> Result<()> {
@@ -95,8 +114,15 @@ fn without_marks(live: &Value) -> Option<Value> {
         entries.partition(|entry| entry["manager"] == ownership::MANAGER);
     let is_marked = !metadata["labels"][ownership::TENANT_LABEL].is_null()
         || !metadata["annotations"][ownership::COMPONENT_ANNOTATION].is_null();
-    // The server takes an empty list for no change, and this for none.
-    let nobody = json!({});
+    // With no manager left, the next apply would first give every field to `before-first-apply`.
+    // A manager with no field is dropped, so this one has a field that no object has.
+    let nobody = json!({
+        "manager": "forgotten",
+        "operation": "Update",
+        "apiVersion": live["apiVersion"],
+        "fieldsType": "FieldsV1",
+        "fieldsV1": {"f:metadata": {"f:annotations": {"f:no field": {}}}},
+    });
     others.extend(others.is_empty().then_some(&nobody));
     (is_marked || !ours.is_empty()).then(|| {
         json!({"metadata": {

@@ -22,6 +22,7 @@ pub(super) async fn run(mut names: Vec<String>, invocation: &Invocation) -> Resu
         let forgetting = forget::prepare(&context, cluster, &names).await;
         prepared.push(forgetting.with_context(|| format!("cluster `{}`", cluster.name))?);
     }
+    forget::check_names(&prepared, &names)?;
     prepared
         .iter()
         .flat_map(describe)
@@ -35,7 +36,7 @@ pub(super) async fn run(mut names: Vec<String>, invocation: &Invocation) -> Resu
     }
     for forgetting in prepared {
         let cluster = forgetting.cluster;
-        let forgotten = forget::forget(&context, forgetting).await;
+        let forgotten = forget::forget(&context, forgetting, &names).await;
         forgotten.with_context(|| format!("cluster `{}`", cluster.name))?;
     }
     let declared = stack

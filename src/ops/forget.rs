@@ -1,9 +1,12 @@
 //! `stackctl component forget`: stop managing components, and delete nothing of the user's.
 
+use std::collections::BTreeSet;
+
 use anyhow::{Result, bail};
 
 use super::context::{self, Context};
 use crate::applier::{ClusterClient, Holdings};
+use crate::diagnostic::Diagnostic;
 use crate::infrastructure::{Infrastructure, Reach};
 use crate::stack::Cluster;
 
@@ -28,29 +31,43 @@ pub(crate) async fn prepare<'a>(
     };
     let components = names
         .iter()
-        .map(|name| Ok((name.clone(), client.holdings(name)?)));
+        .filter_map(|name| Some((name.clone(), client.holdings(name)?)));
     Ok(Forgetting {
         cluster,
-        components: components.collect::<Result<_>>()?,
+        components: components.collect(),
         client,
     })
 }
 
-pub(crate) async fn forget(context: &Context<'_>, mut forgetting: Forgetting<'_>) -> Result<()> {
+/// Refuses a name that none of the clusters knows. One that only some know is no mistake: an
+/// earlier run may have been cut short between them.
+pub(crate) fn check_names(prepared: &[Forgetting<'_>], names: &[String]) -> Result<(), Diagnostic> {
+    let known: BTreeSet<_> = prepared
+        .iter()
+        .flat_map(|it| it.client.forgettable())
+        .collect();
+    let declared = prepared.iter().flat_map(|it| &it.cluster.components);
+    let has_work = prepared.iter().any(|it| !it.components.is_empty());
+    for name in names.iter().filter(|name| !known.contains(name)) {
+        if !has_work || declared.clone().all(|it| it.name != *name) {
+            let unknown = Diagnostic::error(format!("no component `{name}` is installed"));
+            return Err(unknown.suggest(name, known.iter().copied()));
+        }
+    }
+    Ok(())
+}
+
+pub(crate) async fn forget(
+    context: &Context<'_>,
+    mut forgetting: Forgetting<'_>,
+    names: &[String],
+) -> Result<()> {
     let reporter = context.reporter_for(forgetting.cluster);
     let lock = forgetting
         .client
         .lock(forgetting.cluster, &reporter)
         .await?;
-    let forgotten = async {
-        for (name, _) in &forgetting.components {
-            let step = reporter.step(name);
-            forgetting.client.forget(name).await?;
-            step.finish("forgotten");
-        }
-        Ok(())
-    };
-    let outcome = forgotten.await;
+    let outcome = forgetting.client.forget(names, &reporter).await;
     lock.release().await;
     outcome
 }

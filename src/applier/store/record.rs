@@ -57,6 +57,9 @@ pub(crate) struct Record {
     /// Until the config is applied again.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rolled_back_to: Option<u64>,
+    /// The components that a `forget` has begun to let go of, with this one last.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub forgotten_with: Vec<String>,
     #[serde(skip)]
     pub objects: BTreeMap<ObjectId, Entry>,
 }

@@ -3,11 +3,9 @@
 mod chart;
 mod secrets;
 mod text;
+mod write;
 
 use std::collections::BTreeSet;
-use std::fs::{self, OpenOptions};
-use std::io::Write;
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
@@ -76,7 +74,7 @@ pub(crate) async fn import(request: &Request<'_>, fetcher: Fetcher<'_>) -> Resul
     if folder.exists()
         && let Some(stack) = config::stack_paths(folder)?.first()
     {
-        bail!(taken(stack));
+        bail!(write::taken(stack));
     }
     let kubeconfig = infrastructure::kubeconfig_files(None)?;
     let context = kubernetes::single_context(&kubeconfig, None)?["current-context"].take();
@@ -92,29 +90,8 @@ pub(crate) async fn import(request: &Request<'_>, fetcher: Fetcher<'_>) -> Resul
         context.as_str(),
         components.iter().zip(&releases),
     )?;
-    let files = files.concat();
-    let own_folders = files.iter().map(|(path, _)| {
-        folder
-            .iter()
-            .chain(path.iter().take(2))
-            .collect::<PathBuf>()
-    });
-    if let Some(path) = own_folders
-        .chain([folder.join(STACK_FILE)])
-        .find(|path| path.symlink_metadata().is_ok())
-    {
-        bail!(taken(&path));
-    }
-    for (path, content) in &files {
-        write_new(&folder.join(path), content, 0o600)?;
-    }
-    write_new(&folder.join(STACK_FILE), stack.as_bytes(), 0o666)?;
+    write::write(folder, &files.concat(), &stack)?;
     Ok(components)
-}
-
-fn taken(path: &Path) -> Diagnostic {
-    Diagnostic::error(format!("{} exists, so nothing was written", path.display()))
-        .help("import into a new folder with `--config FOLDER`, and copy what you need from there")
 }
 
 async fn chosen(client: &Client, names: &[String]) -> Result<Vec<Installed>> {
@@ -216,17 +193,4 @@ async fn describe(
         status: release.status,
     };
     Ok((imported, files))
-}
-
-fn write_new(path: &Path, content: &[u8], mode: u32) -> Result<()> {
-    let write = || {
-        fs::create_dir_all(path.parent().unwrap_or(path))?;
-        OpenOptions::new()
-            .write(true)
-            .create_new(true)
-            .mode(mode)
-            .open(path)?
-            .write_all(content)
-    };
-    write().with_context(|| format!("cannot write {}", path.display()))
 }

@@ -22,6 +22,7 @@ mod releases;
 mod removal;
 mod rendering;
 mod repositories;
+mod reruns;
 mod secrets;
 mod server_side;
 mod status;
