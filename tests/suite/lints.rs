@@ -38,7 +38,8 @@ fn shell_scripts_and_the_example_workflow_pass_their_linters() {
         "tests/suite/hosts/lab/debian-programs",
         "assets/node/installed/profile.sh",
     ]);
-    shellcheck.arg("tests/suite/applying/released/make");
+    let released = ["make", "5d7a93a/steps", "0af134d/steps"];
+    shellcheck.args(released.map(|it| format!("tests/suite/applying/released/{it}")));
     shellcheck.args(["docs/make-readme-plan", "assets/completion/names.bash"]);
     Outcome::of(shellcheck.args([".ci/run", "tests/hosts/run", "tests/hosts/testbed"])).exits(0);
     let mut actionlint = linter("actionlint", "1.7.12");

@@ -17,7 +17,7 @@ mod quickstart;
 mod races;
 mod readiness;
 mod rehearsal;
-mod released;
+pub(crate) mod released;
 mod releases;
 mod removal;
 mod rendering;

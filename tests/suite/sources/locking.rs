@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::fixtures::*;
+use crate::applying::released::fixture;
 use crate::support::programs;
 
 fn chart(name: &str, repository: &str, version: &str) -> String {
@@ -289,4 +290,40 @@ fn the_manuals_renovate_manager_finds_a_chart() {
         ("podinfo", "6.7.1")
     );
     assert!(found["registryUrl"].ends_with("/podinfo"));
+}
+
+#[test]
+fn the_second_releases_lock_still_pins_and_is_not_rewritten() {
+    let (site, repository, team) = (Site::start(), Repository::new(), Team::new(""));
+    site.files.copy_from(&fixture("0af134d/served"));
+    site.files.tool("helm", "package db");
+    site.publish("db", "1.1.0", "newer");
+
+    // With these dates, it is the commit that the lock has.
+    std::fs::remove_file(repository.path("stack.hcl")).unwrap();
+    repository.copy_from(&fixture("0af134d/served/base"));
+    repository.tool("git", "add --all");
+    let dates = ["AUTHOR", "COMMITTER"].map(|who| format!("GIT_{who}_DATE=2026-01-01T00:00:00Z"));
+    repository.tool(
+        "env",
+        &format!("{} git commit --message first", dates.join(" ")),
+    );
+    repository.write("map.yaml", config_map("base", "newer"));
+    repository.release("stable");
+
+    team.copy_from(&fixture("0af134d/locked"));
+    let lock = std::fs::read_to_string(fixture("0af134d/stack.lock")).unwrap();
+    let lock = lock
+        .replace("SITE", &site.url())
+        .replace("REPOSITORY", &repository.url());
+    team.write("stack.lock", &lock);
+    let variables = format!(
+        "--var site={} --var repository={}",
+        site.url(),
+        repository.url()
+    );
+    assert_eq!(team.values(&variables), ["pinned"; 3]);
+    team.succeeds(&format!("lock {variables}"))
+        .says("no pin has changed");
+    assert_eq!(team.read("stack.lock"), lock);
 }

@@ -1,0 +1,1 @@
+resource "terraform_data" "own" { input = terraform_data.cluster.id }

@@ -1,0 +1,6 @@
+backend "local" {}
+
+cluster "./platform" {
+  terraform_files = ["own.tf"]
+  size            = 3
+}
