@@ -1,6 +1,7 @@
 pub(crate) mod http;
 pub(crate) mod programs;
 mod project;
+pub(crate) mod property;
 mod server;
 
 use std::time::{Duration, Instant};
