@@ -2,6 +2,8 @@
 
 mod chart;
 mod content;
+mod misprints;
+mod numbers;
 mod patching;
 mod release;
 mod render;

@@ -6,8 +6,9 @@ use tokio::process::Command;
 
 use super::content::is_in_crds;
 use super::release::{by_source, parse};
+use super::values::Input;
 use super::view::Endpoint;
-use super::{Fetched, Helm, Stored, View, patched, run, values};
+use super::{Fetched, Helm, Stored, View, numbers, patched, run};
 use crate::object::{self, Object};
 use crate::stack::{Hooks, Release};
 
@@ -27,15 +28,19 @@ impl Helm<'_> {
         flags: &[&str],
     ) -> Result<Vec<Object>> {
         let (release, namespace) = (rendering.release, rendering.namespace);
-        let _slot = self.renderers.acquire().await?;
-        let mut command = self.command().await?;
-        command
-            .args(["template", "--include-crds", "--skip-tests"])
-            .args(flags);
-        let printed = self.run_on(rendering, command).await?;
-        let parsed = by_source(&printed).map(|(source, text)| parse(source, text));
-        let objects = parsed.collect::<Result<Vec<_>>>()?.concat();
-        let mut objects = patched(objects, &release.patches, namespace)?;
+        let render = async |input| {
+            let _slot = self.renderers.acquire().await?;
+            let mut command = self.command().await?;
+            command
+                .args(["template", "--include-crds", "--skip-tests"])
+                .args(flags);
+            let printed = run_on(rendering, input, command).await?;
+            let parsed = by_source(&printed).map(|(source, text)| parse(source, text));
+            let objects = parsed.collect::<Result<Vec<_>>>()?.concat();
+            let objects = patched(objects, &release.patches, namespace)?;
+            Ok((objects.clone(), objects))
+        };
+        let (mut objects, _) = numbers::render(release, render).await?;
         release.check_rendered(&objects)?;
         objects.retain(|it| release.hooks != Hooks::Skip || !object::is_hook(&it.body));
         Ok(objects)
@@ -60,14 +65,23 @@ impl Helm<'_> {
     ) -> Result<Stored> {
         let arguments = ["upgrade", "--install", "--reset-values", "--output=json"];
         let arguments = [&arguments, flags].concat();
-        let printed = self.run_in(view, rendering, follows, &arguments).await?;
-        let mut stored: Stored =
-            serde_json::from_str(&printed).context("Helm's answer is not JSON")?;
-        ensure!(
-            stored.revision() == follows.unwrap_or(0) + 1,
-            "this helm ignores HELM_MEMORY_DRIVER_DATA; take it off PATH, and stackctl installs its own"
-        );
-        stored.patch(&rendering.release.patches, rendering.namespace)?;
+        let release = rendering.release;
+        let render = async |input| {
+            let printed = (self.run_in(view, rendering, input, follows, &arguments)).await?;
+            let mut stored: Stored =
+                serde_json::from_str(&printed).context("Helm's answer is not JSON")?;
+            ensure!(
+                stored.revision() == follows.unwrap_or(0) + 1,
+                "this helm ignores HELM_MEMORY_DRIVER_DATA; take it off PATH, and stackctl installs its own"
+            );
+            stored.patch(&release.patches, rendering.namespace)?;
+            let objects = stored.objects_and_hooks()?;
+            Ok((stored, objects))
+        };
+        let (mut stored, has_number_as_text) = numbers::render(release, render).await?;
+        if has_number_as_text {
+            stored.0.insert("config".into(), json!(release.values));
+        }
         Ok(stored)
     }
 
@@ -78,12 +92,16 @@ impl Helm<'_> {
         view: &View<'_>,
     ) -> Result<Vec<Object>> {
         let arguments = ["template", "--include-crds"];
-        let printed = self.run_in(view, rendering, None, &arguments).await?;
         let is_definition =
             |source: &str| source.split_once('/').is_some_and(|it| is_in_crds(it.1));
-        let sections = by_source(&printed).filter(|(source, _)| is_definition(source));
-        let parsed = sections.map(|(source, text)| parse(source, text));
-        Ok(parsed.collect::<Result<Vec<_>>>()?.concat())
+        let render = async |input| {
+            let printed = (self.run_in(view, rendering, input, None, &arguments)).await?;
+            let sections = by_source(&printed).filter(|(source, _)| is_definition(source));
+            let parsed = sections.map(|(source, text)| parse(source, text));
+            // They are no templates, so they garble no number.
+            Ok((parsed.collect::<Result<Vec<_>>>()?.concat(), Vec::new()))
+        };
+        Ok(numbers::render(rendering.release, render).await?.0)
     }
 
     /// With its releases in memory, Helm checks nothing against the cluster and writes nothing to it.
@@ -92,6 +110,7 @@ impl Helm<'_> {
         &self,
         view: &View<'_>,
         rendering: Rendering<'_>,
+        input: Input,
         follows: Option<u64>,
         arguments: &[&str],
     ) -> Result<String> {
@@ -123,19 +142,19 @@ impl Helm<'_> {
             // It would write a file for each API group, which nothing reads again.
             .env("KUBECACHEDIR", "/dev/null");
         tokio::select! {
-            printed = self.run_on(rendering, command) => printed,
+            printed = run_on(rendering, input, command) => printed,
             () = endpoint.serve(view) => bail!("stopped answering Helm"),
         }
     }
+}
 
-    async fn run_on(&self, rendering: Rendering<'_>, mut command: Command) -> Result<String> {
-        command
-            .arg(&rendering.release.name)
-            .arg(&rendering.chart.path)
-            .args(["--namespace", rendering.namespace]);
-        // A render uses one core, and Go's idle threads would spin on those that other renders need.
-        command.env("GOMAXPROCS", "1");
-        let values = values::pass(rendering.release, self.secrets, &mut command);
-        run(command, Some(&values)).await
-    }
+async fn run_on(rendering: Rendering<'_>, input: Input, mut command: Command) -> Result<String> {
+    command
+        .arg(&rendering.release.name)
+        .arg(&rendering.chart.path)
+        .args(["--namespace", rendering.namespace])
+        .args(input.flags);
+    // A render uses one core, and Go's idle threads would spin on those that other renders need.
+    command.env("GOMAXPROCS", "1");
+    run(command, Some(&input.text)).await
 }

@@ -9,6 +9,7 @@ use base64::engine::general_purpose::STANDARD;
 use regex::Regex;
 use serde_json::Value;
 
+use super::numbers::Unfit;
 use super::{Helm, Rendering, Stored, View};
 use crate::diagnostic::Diagnostics;
 use crate::object::diff::LAST_APPLIED;
@@ -129,6 +130,9 @@ fn masked(error: &anyhow::Error, stand_in: &Result<Vec<Object>>) -> anyhow::Erro
         Regex::new(place).ok()
     });
     let real = format!("{error:#}");
+    if error.is::<Unfit>() {
+        return anyhow::anyhow!(real);
+    }
     let place = PLACE.as_ref().and_then(|place| place.find(&real));
     let mut public = format!("helm: {} ", place.map_or("", |place| place.as_str()));
     if let Err(error) = stand_in {
