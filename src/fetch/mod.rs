@@ -17,7 +17,9 @@ mod store;
 use crate::secrets::Secrets;
 use crate::tools::Tools;
 pub use address::{is_url, shown};
-pub use chart::{Chart, Fetched, LocalChart, RemoteChart, Repository, chart_files};
+pub use chart::{
+    Chart, Fetched, LocalChart, RemoteChart, Repository, chart_files, check_range, range_admits,
+};
 pub use git_address::{GitAddress, is_git};
 pub use overlay::{Overlay, is_kustomization};
 pub use stage::Network;

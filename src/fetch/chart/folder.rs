@@ -8,8 +8,8 @@ use serde_json::Value;
 use walkdir::WalkDir;
 
 use super::ignore::Ignored;
-use super::{Chart, LocalChart, RemoteChart, archive};
-use crate::{config, files, version};
+use super::{Chart, LocalChart, RemoteChart, archive, range};
+use crate::{config, files};
 
 /// They differ from one clone to the next, and are no part of a chart.
 const NOT_CHART_CONTENT: [&str; 3] = [".git", ".DS_Store", ".stackctl"];
@@ -104,6 +104,7 @@ fn document(chart: &Path, name: &str) -> Result<Option<Value>> {
         .with_context(|| format!("its {name} is not valid"))
 }
 
+#[derive(Clone)]
 struct Dependency {
     name: String,
     repository: String,
@@ -122,34 +123,98 @@ fn listed_in(document: &Value) -> Vec<Dependency> {
 
 /// The dependencies that `charts/` lacks, in the versions that the chart's lock file has.
 fn unbuilt(chart: &Path, definition: &Value) -> Result<Vec<Dependency>> {
-    let (mut declared, lock_name) = match document(chart, "requirements.yaml")? {
-        Some(older) => (listed_in(&older), "requirements.lock"),
-        None => (listed_in(definition), "Chart.lock"),
-    };
-    if !declared.is_empty() {
-        let built = built_names(chart)?;
-        declared.retain(|dependency| !built.contains(&dependency.name));
+    let mut missing = Vec::new();
+    let listed = Listed::read(chart, definition)?;
+    let built = listed.check_built(chart, 0)?;
+    for wanted in &listed.declared {
+        if built.iter().any(|built| wanted.is_met_by(built)) {
+            continue;
+        }
+        let locked = listed.locked(wanted);
+        ensure!(
+            locked.is_some() || listed.lock.is_none(),
+            "its {} is out of date for the dependency `{}`; run `helm dependency update` there",
+            listed.lock_name,
+            wanted.name
+        );
+        missing.push(Dependency {
+            version: locked.unwrap_or(wanted).version.clone(),
+            ..wanted.clone()
+        });
     }
-    if declared.is_empty() {
-        return Ok(declared);
-    }
-    let Some(locked) = document(chart, lock_name)?.as_ref().map(listed_in) else {
-        return Ok(declared);
-    };
-    for dependency in &mut declared {
-        let Some(entry) = locked.iter().find(|entry| dependency.admits(entry)) else {
-            bail!(
-                "its {lock_name} is out of date for the dependency `{}`; run `helm dependency update` there",
-                dependency.name
-            );
-        };
-        dependency.version.clone_from(&entry.version);
-    }
-    Ok(declared)
+    Ok(missing)
 }
 
-/// The names of the charts in `charts/`, folders and archives alike.
-fn built_names(chart: &Path) -> Result<Vec<String>> {
+/// What a chart's own files say of its dependencies.
+struct Listed {
+    declared: Vec<Dependency>,
+    lock: Option<Vec<Dependency>>,
+    lock_name: &'static str,
+}
+
+impl Listed {
+    fn read(chart: &Path, definition: &Value) -> Result<Self> {
+        let (declared, lock_name) = match document(chart, "requirements.yaml")? {
+            Some(older) => (listed_in(&older), "requirements.lock"),
+            None => (listed_in(definition), "Chart.lock"),
+        };
+        let lock = match declared.is_empty() {
+            true => None,
+            false => document(chart, lock_name)?.as_ref().map(listed_in),
+        };
+        Ok(Self {
+            declared,
+            lock,
+            lock_name,
+        })
+    }
+
+    fn locked(&self, wanted: &Dependency) -> Option<&Dependency> {
+        self.lock.iter().flatten().find(|it| wanted.admits(it))
+    }
+
+    /// The charts in `charts/`. Helm would install one of another version than is asked for, and
+    /// would pass over its `condition` and its `alias`.
+    fn check_built(&self, chart: &Path, depth: usize) -> Result<Vec<Built>> {
+        let built = built(chart)?;
+        for it in &built {
+            let shown = it.path.strip_prefix(chart)?.display();
+            let namesakes = self.declared.iter().filter(|other| other.name == it.name);
+            let wanted: Vec<_> = namesakes
+                .map(|other| self.locked(other).unwrap_or(other))
+                .collect();
+            if let Some(first) = wanted.first()
+                && !wanted.iter().any(|wanted| wanted.is_met_by(it))
+            {
+                bail!(
+                    "its {shown} is version {} of `{}`, but it depends on {}; \
+                     run `helm dependency build` there, or correct the version in Chart.yaml",
+                    it.version,
+                    it.name,
+                    first.version.as_deref().unwrap_or_default()
+                );
+            }
+            if it.path.is_dir() && depth < DEEPEST_DEPENDENCY {
+                Self::read(&it.path, &definition(&it.path)?)
+                    .and_then(|inner| inner.check_built(&it.path, depth + 1))
+                    .with_context(|| format!("its {shown}"))?;
+            }
+        }
+        Ok(built)
+    }
+}
+
+/// A folder or an archive in `charts/`.
+struct Built {
+    path: PathBuf,
+    name: String,
+    version: String,
+}
+
+fn built(chart: &Path) -> Result<Vec<Built>> {
+    if !chart.join("charts").is_dir() {
+        return Ok(Vec::new());
+    }
     let is_chart = |name: &PathBuf| match name.iter().count() {
         2 => name.extension().is_some_and(|extension| extension == "tgz"),
         3 => name.ends_with("Chart.yaml"),
@@ -161,15 +226,29 @@ fn built_names(chart: &Path) -> Result<Vec<String>> {
     let paths = names
         .filter(is_chart)
         .map(|name| chart.iter().chain(name.iter().take(2)).collect());
-    let name_of = |path: PathBuf| Some(definition(&path).ok()?["name"].as_str()?.to_owned());
-    Ok(paths.filter_map(name_of).collect())
+    let read = |path: PathBuf| {
+        let definition = definition(&path).ok()?;
+        Some(Built {
+            name: definition["name"].as_str()?.to_owned(),
+            version: archive::version(&definition).ok()?,
+            path,
+        })
+    };
+    Ok(paths.filter_map(read).collect())
 }
 
 impl Dependency {
+    /// What cannot be read as a range or as a version is left to Helm.
+    fn takes(&self, version: &str) -> bool {
+        (self.version.as_ref()).is_none_or(|range| range::admits(range, version).unwrap_or(true))
+    }
+
+    fn is_met_by(&self, built: &Built) -> bool {
+        self.name == built.name && self.takes(&built.version)
+    }
+
     fn admits(&self, locked: &Self) -> bool {
-        // Helm knows more forms of range than we do, and wrote the lock by them.
-        let is_in_range = (self.version.as_ref().zip(locked.version.as_ref()))
-            .is_none_or(|(range, version)| version::satisfies(version, range).unwrap_or(true));
+        let is_in_range = locked.version.as_ref().is_none_or(|it| self.takes(it));
         // The lock has the address that a repository's name stood for.
         let is_same_place =
             self.repository == locked.repository || !self.repository.contains("://");

@@ -4,6 +4,7 @@ mod archive;
 mod folder;
 mod ignore;
 mod pull;
+mod range;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -18,6 +19,7 @@ use super::lock::Pin;
 use super::{Fetcher, address};
 pub use archive::files as chart_files;
 pub use pull::Repository;
+pub use range::{admits as range_admits, check as check_range};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Chart {

@@ -144,7 +144,11 @@ impl Pull<'_> {
     async fn by_reference(&mut self) -> Result<()> {
         let (reference, login) = address::split_login(&self.chart.reference);
         if let Some(login) = login {
-            let registry = reference.split('/').nth(2).unwrap_or_default();
+            let registry = match reference.split('/').nth(2).unwrap_or_default() {
+                // Helm looks for Docker Hub's login where Docker stores it.
+                "docker.io" | "registry-1.docker.io" => "https://index.docker.io/v1/",
+                host => host,
+            };
             let pair = format!("{}:{}", login.username, login.password.unwrap_or_default());
             let logins = json!({"auths": {registry: {"auth": STANDARD.encode(pair)}}});
             self.configure("HELM_REGISTRY_CONFIG", &logins)?;

@@ -161,10 +161,8 @@ impl Request<'_> {
 
     fn remote(&self, repository: Option<&str>, name: &str) -> Result<Chart, Diagnostic> {
         if let Some(Placed { value, span }) = self.version {
-            version::check_range(value).map_err(|_| {
-                Diagnostic::error(format!("`{value}` is not a chart version, such as 1.2.3"))
-                    .at(span)
-            })?;
+            fetch::check_range(value)
+                .map_err(|error| Diagnostic::error(error.to_string()).at(span))?;
         }
         let mut chart = RemoteChart::new(repository, name, None);
         chart.version = (self.version.map(|version| version.value.clone()))
@@ -179,7 +177,10 @@ impl Request<'_> {
             (inputs.charts.get(path, || local_chart(path))).map_err(|error| error.at(span))?;
         let actual = &chart.version;
         let differs = |wanted: &&Placed<String>| {
-            wanted.value != *actual && !version::satisfies(actual, &wanted.value).unwrap_or(false)
+            let range = &wanted.value;
+            let is_within = version::satisfies(actual, range).ok();
+            range != actual
+                && is_within.or_else(|| fetch::range_admits(range, actual)) != Some(true)
         };
         if let Some(Placed { value, span }) = self.version.filter(differs) {
             let shown = shown_path(path);
