@@ -9,6 +9,7 @@ mod declared;
 mod dependencies;
 mod documents;
 pub(crate) mod graph;
+mod helmfile;
 mod inputs;
 mod load;
 mod members;

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value};
 
-use super::documents;
 use super::inputs::Inputs;
+use super::{documents, helmfile};
 use crate::catalog::Body;
 use crate::config;
 use crate::diagnostic::{Diagnostic, Diagnostics, Source, Span};
@@ -64,10 +64,12 @@ impl Given {
 
 pub(super) fn read(body: &mut Body, inputs: &Inputs, found: &mut Diagnostics) -> Given {
     let (mut layers, mut mistakes) = (Vec::new(), Diagnostics::default());
+    // Where each layer is set.
+    let mut places = Vec::new();
     if let Some(patterns) = body.read_placed("values_files", &mut mistakes) {
         for file in inputs.expand(&patterns, &EXTENSIONS, &mut mistakes) {
-            let source = inputs
-                .source(&file.path)
+            let source = helmfile::check_no_template(&file.name)
+                .and_then(|()| inputs.source(&file.path))
                 .map_err(|error| error.at(&patterns.span));
             let Some(source) = mistakes.keep(source) else {
                 continue;
@@ -78,6 +80,7 @@ pub(super) fn read(body: &mut Body, inputs: &Inputs, found: &mut Diagnostics) ->
                     .help("if that is meant, write a comment in it")
             }));
             layers.extend(mistakes.keep(of_file(&source, inputs)).unwrap_or_default());
+            places.resize(layers.len(), Span::new(&source, 0..0));
         }
     }
     let mut unknown = Vec::new();
@@ -97,13 +100,29 @@ pub(super) fn read(body: &mut Body, inputs: &Inputs, found: &mut Diagnostics) ->
             ),
             None => unknown.push(value),
         }
+        places.resize(layers.len(), entry.value_span().clone());
     }
+    mistakes.keep(check_no_reference(&layers, &places));
     let has_errors = mistakes.has_errors();
     found.extend(mistakes);
     Given {
         layers,
         unknown,
         has_errors,
+    }
+}
+
+/// One that a later layer replaces does no harm.
+fn check_no_reference(layers: &[Layer], places: &[Span]) -> Result<(), Diagnostic> {
+    let has_one = |layer: &Layer| match layer {
+        Layer::Public(values) => helmfile::check_no_reference(values).is_err(),
+        marked => helmfile::check_no_reference(&marked.values()).is_err(),
+    };
+    match layers.iter().rposition(has_one) {
+        Some(last) => {
+            helmfile::check_no_reference(&merged(layers)).map_err(|it| it.at(places.get(last)))
+        }
+        None => Ok(()),
     }
 }
 
