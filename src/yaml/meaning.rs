@@ -5,16 +5,36 @@ use serde_json::Value;
 
 use super::tree::{Content, Error, Node};
 
-pub(super) fn to_json(node: &Node) -> Result<Value, Error> {
+/// How a scalar with no quotes is read.
+#[derive(Clone, Copy)]
+pub enum Scalars {
+    Kubectl,
+    /// In a strategic merge patch: the same, but only `true` and `false` are booleans.
+    Kustomize,
+    /// All but null, as it is spelt.
+    Text,
+}
+
+pub(super) fn to_json(node: &Node, scalars: Scalars) -> Result<Value, Error> {
     let text = match &node.content {
-        Content::Sequence(items) => return items.iter().map(|item| to_json(item)).collect(),
+        Content::Sequence(items) => return items.iter().map(|it| to_json(it, scalars)).collect(),
         Content::Mapping(_) => {
             let entries = node.entries()?.into_iter();
             return entries
-                .map(|(key, value)| Ok((to_key(key)?, to_json(value)?)))
+                .map(|(key, value)| Ok((to_key(key, scalars)?, to_json(value, scalars)?)))
                 .collect();
         }
-        Content::Plain(text) if node.tag.is_none() => return resolve(text, node),
+        Content::Plain(text) if node.tag.is_none() => {
+            let meant = resolve(text, node)?;
+            let is_text = match scalars {
+                Scalars::Kubectl => false,
+                Scalars::Kustomize => {
+                    (meant.as_bool()).is_some_and(|it| !text.eq_ignore_ascii_case(&it.to_string()))
+                }
+                Scalars::Text => !meant.is_null(),
+            };
+            return Ok(if is_text { text.as_str().into() } else { meant });
+        }
         Content::Plain(text) | Content::Quoted(text) => text,
     };
     let fits: fn(&Value) -> bool = match node.tag.as_deref() {
@@ -34,8 +54,8 @@ pub(super) fn to_json(node: &Node) -> Result<Value, Error> {
         .ok_or_else(|| node.error("this value is not of the type that its tag says"))
 }
 
-fn to_key(node: &Node) -> Result<String, Error> {
-    match to_json(node)? {
+fn to_key(node: &Node, scalars: Scalars) -> Result<String, Error> {
+    match to_json(node, scalars)? {
         Value::String(text) => Ok(text),
         scalar @ (Value::Bool(_) | Value::Number(_)) => Ok(scalar.to_string()),
         Value::Null => Err(node.error("a key can't be null; quote it")),
@@ -55,6 +75,11 @@ pub fn keyword(text: &str) -> Option<Value> {
         "" | "~" | "null" | "Null" | "NULL" => Some(Value::Null),
         _ => None,
     }
+}
+
+/// Whether it would be a number, a bool or null without them.
+pub fn needs_quotes(text: &str) -> bool {
+    keyword(text).or_else(|| number(text)).is_some()
 }
 
 pub fn is_not_finite(text: &str) -> bool {

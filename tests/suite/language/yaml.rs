@@ -64,11 +64,36 @@ fn manifests_are_read_as_kubectl_reads_them() {
         "*unknown",
         "!!int x",
         "{<<: 1}",
+        r#""it\'s \q""#,
+        "|x# why",
         "\n\ta: 1",
     ] {
         let manifest = format!("{HEADER}spec: {spec}\n");
         assert_eq!(read_by_kubectl(&manifest), None, "{spec}");
         assert_eq!(read_by_stackctl(&manifest), None, "{spec}");
+    }
+}
+
+#[test]
+fn what_only_kubectl_allows_is_read_too() {
+    for spec in [
+        r#""it\'s""#,
+        r#"["\\'", "é\'\"\'", a\'b, 'c\', "\'"]"#,
+        "\"1\"# why",
+        "'1'# why",
+        "[1]# why",
+        "[-, a, {b: -}, -]",
+        "\n  a: {\n\t\"b\": [\n\t\t1,\n\t\tc\n\t]\n\t}",
+        "1\n---\n\u{feff}# why",
+        "{a: 1}# why",
+        "[# why\n  1,# why\n  a#b, \"#\"# why\n ]",
+        "|# why\n  \"a\"# text",
+        ">-2# why\n   text",
+        "\n  \"k\\'\": \"two\n    it\\'s\"# why\n  b: |+# why\n    \"\\'\"\n",
+    ] {
+        let manifest = format!("# top\n---# why\n{HEADER}spec: {spec}\n---#\n");
+        let expected = read_by_kubectl(&manifest).expect(spec);
+        assert_eq!(read_by_stackctl(&manifest), Some(expected), "{spec}");
     }
 }
 
