@@ -221,7 +221,7 @@ block "component" {
   }
 
   setting "patches" {
-    description = "Changes to the objects that it renders, in order, such as `[{ target = { kind = \"Deployment\" }, merge = { spec = { replicas = 3 } } }]`."
+    description = "Changes to the objects that it renders, in order, such as `[{ target = { kind = \"Deployment\" }, merge = { spec = { replicas = 3 } } }]` or `[{ file = \"patch.yaml\" }]`."
     default     = []
   }
 

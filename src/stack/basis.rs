@@ -129,6 +129,7 @@ pub(super) fn component_outline(request: &Request, rendered: &Rendered) -> Strin
             values::Layer::Public(values) => Value::Object(values.as_ref().clone()),
             values::Layer::Marked(value) => config::public_part(value, &inputs.secrets),
         }));
+        outline.extend((request.patches).map(|it| config::public_part(&it.value, &inputs.secrets)));
         outline.extend(
             rendered
                 .objects

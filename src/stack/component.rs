@@ -9,7 +9,7 @@ use super::model::{Component, Requirement};
 use super::selectors::Among;
 use super::sources::{ChartChoice, Request, Source};
 use super::terraform::identities;
-use super::{basis, selectors, sensitive, values};
+use super::{basis, patches, selectors, sensitive, values};
 use crate::catalog::{
     Body, Code, Content, Entry, Folder, Kind, Nested, Placed, Settings, declared_twice,
     reserved_keys,
@@ -77,7 +77,7 @@ impl Draft {
         };
         let patches = body.take("patches").and_then(|entry| {
             let (value, span) = (found.keep(entry.evaluate())?, entry.value_span().clone());
-            Some(Placed { value, span })
+            Some(patches::with_files(Placed { value, span }, inputs, found))
         });
         let timeout = body.take("timeout");
         let wait_for = body.take("wait_for");

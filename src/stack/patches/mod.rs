@@ -1,5 +1,6 @@
 //! `patches`: changes to a component's objects, with the result that kustomize gives.
 
+mod file;
 mod merge;
 mod operations;
 mod read;
@@ -13,6 +14,7 @@ use serde_json::Value;
 
 use crate::diagnostic::{Diagnostic, Diagnostics, Span};
 use crate::object::Object;
+pub(super) use file::with_files;
 pub(super) use read::read;
 use target::Target;
 
@@ -27,6 +29,8 @@ pub struct Patches {
 
 #[derive(Clone, Debug)]
 struct Patch {
+    /// Its place in the setting, which the documents of one file share.
+    number: usize,
     target: Target,
     edit: Edit,
     /// As written, which is all that decides its effect.
@@ -38,6 +42,8 @@ struct Patch {
 #[derive(Clone, Debug)]
 enum Edit {
     Merge(Value),
+    /// From a file, with each scalar as it is spelt there.
+    SpeltMerge(Value, Value),
     Operations(Vec<Value>),
 }
 
@@ -78,7 +84,7 @@ impl Patches {
         self.seen
             .borrow_mut()
             .insert(target::kind_and_name(&object));
-        for (number, patch) in (1..).zip(&self.list) {
+        for patch in &self.list {
             if !patch.target.matches(&object, namespace) {
                 continue;
             }
@@ -86,7 +92,8 @@ impl Patches {
             let (kind, name) = target::kind_and_name(&object);
             let edited = patch.edit.apply(object).map_err(|error| {
                 Diagnostic::error(format!(
-                    "patch {number} does not fit {kind} {name}: {error:#}"
+                    "patch {} does not fit {kind} {name}: {error:#}",
+                    patch.number
                 ))
                 .at(&patch.span)
             })?;
@@ -102,10 +109,7 @@ impl Patches {
     pub fn check_all_matched(&self) -> Result<(), Diagnostics> {
         const MOST_LISTED: usize = 30;
         let (mut found, seen) = (Diagnostics::default(), self.seen.borrow());
-        for (number, patch) in (1..)
-            .zip(&self.list)
-            .filter(|(_, patch)| !patch.has_matched.get())
-        {
+        for patch in self.list.iter().filter(|it| !it.has_matched.get()) {
             let mut near: Vec<_> = seen
                 .iter()
                 .filter(|(kind, _)| patch.target.matches_kind(kind))
@@ -127,7 +131,7 @@ impl Patches {
                 ),
             };
             found.push(
-                Diagnostic::error(format!("patch {number} matches no object"))
+                Diagnostic::error(format!("patch {} matches no object", patch.number))
                     .at(&patch.span)
                     .help(remedy),
             );
@@ -140,6 +144,10 @@ impl Edit {
     fn apply(&self, object: Value) -> Result<Option<Value>> {
         let mut edited = match self {
             Self::Merge(patch) => merge::apply(object, patch)?,
+            Self::SpeltMerge(patch, spelt) => {
+                let patch = file::with_quotes_of(&object, patch, spelt);
+                merge::apply(object, &patch)?
+            }
             Self::Operations(operations) => Some(operations::apply(object, operations)?),
         };
         for pointer in ["/metadata/labels", "/metadata/annotations"] {

@@ -1,8 +1,14 @@
 //! RFC 6902 operations, with the liberties that kustomize takes.
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use json_patch::{PatchErrorKind, PatchOperation};
 use serde_json::{Map, Value};
+
+/// Each `copy` can double an object. These are more than Kubernetes stores.
+const HEAVIEST: usize = 8 << 20;
+const DEEPEST: usize = 128;
+/// What a value counts for, apart from its text.
+const VALUE_WEIGHT: usize = 32;
 
 pub(super) fn parse(operation: &Value) -> Result<PatchOperation> {
     Ok(serde_json::from_value(operation.clone())?)
@@ -28,6 +34,10 @@ pub(super) fn apply(mut object: Value, operations: &[Value]) -> Result<Value> {
                 PatchErrorKind::InvalidPointer => anyhow!("the object has no such field"),
                 other => anyhow!("{other}"),
             });
+        let outcome = outcome.and_then(|()| match name {
+            "copy" | "move" => weigh(&object, 0, &mut 0),
+            _ => Ok(()),
+        });
         outcome.with_context(|| format!("`{name}` of {path}"))?;
     }
     if let Some(metadata) = object.get_mut("metadata").and_then(Value::as_object_mut) {
@@ -36,6 +46,23 @@ pub(super) fn apply(mut object: Value, operations: &[Value]) -> Result<Value> {
         });
     }
     Ok(object)
+}
+
+/// Adds to `weight`, and stops at a limit.
+fn weigh(value: &Value, depth: usize, weight: &mut usize) -> Result<()> {
+    *weight += VALUE_WEIGHT + value.as_str().map_or(0, str::len);
+    ensure!(
+        *weight <= HEAVIEST && depth <= DEEPEST,
+        "the object grows larger or deeper than Kubernetes can store; copy less of it"
+    );
+    match value {
+        Value::Object(fields) => fields.iter().try_for_each(|(key, field)| {
+            *weight += key.len();
+            weigh(field, depth + 1, weight)
+        }),
+        Value::Array(items) => (items.iter()).try_for_each(|item| weigh(item, depth + 1, weight)),
+        _ => Ok(()),
+    }
 }
 
 /// A negative index counts from a list's end, and `replace` sets a key that a map lacks.

@@ -9,11 +9,11 @@ use crate::config;
 use crate::diagnostic::{Diagnostic, Diagnostics};
 
 const EXAMPLE: &str = "write `patches = [{ target = { kind = \"Deployment\" }, merge = { spec = { replicas = 3 } } }]`";
-const KEYS: [&str; 3] = ["target", "merge", "operations"];
+const KEYS: [&str; 4] = ["target", "merge", "operations", "file"];
 const TARGET_KEYS: [&str; 5] = ["api_group", "kind", "name", "namespace", "label_selector"];
 const OPERATION_KEYS: [&str; 4] = ["op", "path", "value", "from"];
 
-/// Patches that are not known yet are left out.
+/// `setting` is from [`super::with_files`]. Patches that are not known yet are left out.
 pub(crate) fn read(setting: &Placed<config::Value>) -> Result<Patches, Diagnostics> {
     let Placed { value, span } = setting;
     if value.is_null() || value.is_unknown() {
@@ -32,10 +32,12 @@ pub(crate) fn read(setting: &Placed<config::Value>) -> Result<Patches, Diagnosti
         let span = item.span.as_ref().unwrap_or(span);
         let parts =
             parts(&written).map_err(|error| error.about(format!("patch {number}")).at(span));
-        patches.extend(found.keep(parts).map(|(target, edit)| Patch {
+        let parts = found.keep(parts).into_iter().flatten();
+        patches.extend(parts.map(|(target, edit)| Patch {
+            number,
             target,
             edit,
-            written,
+            written: written.clone(),
             span: span.clone(),
             has_matched: false.into(),
         }));
@@ -46,39 +48,66 @@ pub(crate) fn read(setting: &Placed<config::Value>) -> Result<Patches, Diagnosti
     })
 }
 
-fn parts(written: &Value) -> Result<(Target, Edit), Diagnostic> {
+fn parts(written: &Value) -> Result<Vec<(Target, Edit)>, Diagnostic> {
     if written.get("patch").or(written.get("path")).is_some() {
         return Err(
-            Diagnostic::error("a patch's content goes in `merge` or `operations`").help(
-                "for one that is YAML already, write `merge = yamldecode(file(\"patch.yaml\"))`",
-            ),
+            Diagnostic::error("a patch's content goes in `merge` or `operations`")
+                .help("for one that is YAML already, write `file = \"patch.yaml\"`"),
         );
     }
     fields(written, "a patch", &KEYS)?;
-    let edit = match (&written["merge"], &written["operations"]) {
-        (merge @ Value::Object(_), Value::Null) => Edit::Merge(merge.clone()),
-        (Value::Null, Value::Array(list)) if !list.is_empty() => {
-            for operation in list {
-                fields(operation, "an operation", &OPERATION_KEYS)?;
-                operations::parse(operation).map_err(|error| {
-                    Diagnostic::error(format!("this is not an RFC 6902 operation: {error}"))
-                        .help("write `{ op = \"replace\", path = \"/spec/replicas\", value = 3 }`")
-                })?;
-            }
-            Edit::Operations(list.clone())
+    let edits = match (&written["merge"], &written["operations"], &written["file"]) {
+        (merge @ Value::Object(_), Value::Null, Value::Null) => vec![Edit::Merge(merge.clone())],
+        (Value::Null, Value::Array(list), Value::Null) if !list.is_empty() => {
+            vec![checked_operations(list)?]
         }
+        (Value::Null, Value::Null, Value::Array(documents)) => documents
+            .iter()
+            .map(of_document)
+            .collect::<Result<_, _>>()?,
         _ => {
             return Err(Diagnostic::error(
-                "it needs either `merge`, an object, or `operations`, a list",
+                "it needs either `merge`, an object, or `operations`, a list, or `file`, a path",
             )
             .help(EXAMPLE));
         }
     };
-    let target = match &written["target"] {
-        Value::Null => named_by(&written["merge"])?,
-        target => written_target(target)?,
+    if edits.len() > 1 && !written["target"].is_null() {
+        return Err(
+            Diagnostic::error("its file has several patches, so it takes no `target`")
+                .help("give each of them a `kind` and a `metadata.name`, or a file of its own"),
+        );
+    }
+    let with_target = |edit: Edit| {
+        let target = match (&written["target"], &edit) {
+            (Value::Null, Edit::Merge(merge) | Edit::SpeltMerge(merge, _)) => named_by(merge)?,
+            (Value::Null, Edit::Operations(_)) => named_by(&Value::Null)?,
+            (target, _) => written_target(target)?,
+        };
+        Ok((target, edit))
     };
-    Ok((target, edit))
+    edits.into_iter().map(with_target).collect()
+}
+
+fn of_document(pair: &Value) -> Result<Edit, Diagnostic> {
+    match &pair[0] {
+        merge @ Value::Object(_) => Ok(Edit::SpeltMerge(merge.clone(), pair[1].clone())),
+        Value::Array(list) if !list.is_empty() => checked_operations(list),
+        _ => Err(Diagnostic::error(
+            "its file must hold a part of an object, or a list of operations",
+        )),
+    }
+}
+
+fn checked_operations(list: &[Value]) -> Result<Edit, Diagnostic> {
+    for operation in list {
+        fields(operation, "an operation", &OPERATION_KEYS)?;
+        operations::parse(operation).map_err(|error| {
+            Diagnostic::error(format!("this is not an RFC 6902 operation: {error}"))
+                .help("write `{ op = \"replace\", path = \"/spec/replicas\", value = 3 }`")
+        })?;
+    }
+    Ok(Edit::Operations(list.to_vec()))
 }
 
 fn fields<'a>(
