@@ -1,5 +1,6 @@
 //! What has been decrypted in this run. Evaluation only asks; the fetch stage runs `sops`.
 
+use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use super::Encrypted;
@@ -9,7 +10,14 @@ type Outcome = Result<Arc<[u8]>, Diagnostic>;
 
 /// Clones share their content, so a file is decrypted once.
 #[derive(Clone, Default)]
-pub struct Vault(Arc<Mutex<Vec<Slot>>>);
+pub struct Vault(Arc<Mutex<Files>>);
+
+#[derive(Default)]
+struct Files {
+    slots: Vec<Slot>,
+    /// By the ciphertext.
+    numbers: HashMap<String, usize>,
+}
 
 struct Slot {
     file: Encrypted,
@@ -18,9 +26,8 @@ struct Slot {
 
 impl Vault {
     pub fn bytes(&self, file: &Encrypted) -> Outcome {
-        let mut slots = self.slots();
-        let known = slots.iter().position(|slot| slot.file.text == file.text);
-        let number = known.unwrap_or_else(|| {
+        let Files { slots, numbers } = &mut *self.files();
+        let number = *numbers.entry(file.text.clone()).or_insert_with(|| {
             slots.push(Slot {
                 file: file.clone(),
                 outcome: None,
@@ -41,16 +48,16 @@ impl Vault {
 
     /// The file that a [`Lack::Decrypting`] stands for, unless it has been tried.
     pub fn waiting(&self, number: usize) -> Option<Encrypted> {
-        let slots = self.slots();
+        let slots = &self.files().slots;
         let slot = slots.get(number).filter(|slot| slot.outcome.is_none())?;
         Some(slot.file.clone())
     }
 
     pub fn settle(&self, number: usize, outcome: Outcome) {
-        self.slots()[number].outcome = Some(outcome);
+        self.files().slots[number].outcome = Some(outcome);
     }
 
-    fn slots(&self) -> MutexGuard<'_, Vec<Slot>> {
+    fn files(&self) -> MutexGuard<'_, Files> {
         self.0.lock().unwrap_or_else(|lock| lock.into_inner())
     }
 }

@@ -1,24 +1,30 @@
 //! The texts that must never be printed, and how to take them out of other text.
 
+mod escapes;
 mod matcher;
 pub(crate) mod origin;
 
 use std::borrow::Cow;
 use std::collections::HashSet;
+use std::ops::Range;
 use std::sync::{Arc, RwLock, RwLockReadGuard};
 
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD};
 
+use escapes::Escapes;
 use matcher::Matcher;
 
 pub const MASK: &str = "(sensitive)";
 
 /// A piece of a secret that is shorter than this would match unrelated text.
-const SHORTEST_PIECE: usize = 8;
+pub(crate) const SHORTEST_PIECE: usize = 8;
 
 /// A shorter secret is masked only where it stands alone, or it would wreck names and digests.
 const SHORTEST_WITHIN_A_WORD: usize = 4;
+
+/// A message may quote JSON that holds a quoted text.
+const MOST_QUOTINGS: usize = 3;
 
 /// Clones share one set, so what evaluation adds is hidden by every printer.
 #[derive(Clone, Default)]
@@ -28,6 +34,26 @@ pub struct Secrets(Arc<RwLock<Known>>);
 struct Known {
     secrets: HashSet<String>,
     spellings: Matcher,
+}
+
+impl Known {
+    /// In no order, and they may overlap.
+    fn places_in(&self, text: &str, quotings: usize) -> Vec<Range<usize>> {
+        let mut found = self.spellings.find(text);
+        found.retain(|hit| {
+            hit.len() >= SHORTEST_WITHIN_A_WORD || is_whole_word(text, hit.start, hit.end)
+        });
+        if quotings == 0 || self.secrets.is_empty() {
+            return found;
+        }
+        for (escapes, left) in [(Escapes::Backslash, quotings - 1), (Escapes::Percent, 0)] {
+            if let Some(plain) = escapes.undo(text) {
+                let hits = self.places_in(&plain.text, left).into_iter();
+                found.extend(hits.map(|hit| plain.in_original(hit)));
+            }
+        }
+        found
+    }
 }
 
 impl Secrets {
@@ -57,18 +83,20 @@ impl Secrets {
     }
 
     pub fn mask<'a>(&self, text: &'a str) -> Cow<'a, str> {
-        let found = self.read().spellings.find(text, |hit| {
-            hit.len() >= SHORTEST_WITHIN_A_WORD || is_whole_word(text, hit.start, hit.end)
-        });
+        let mut found = self.read().places_in(text, MOST_QUOTINGS);
         if found.is_empty() {
             return Cow::Borrowed(text);
         }
+        found.sort_by_key(|hit| hit.start);
         let mut masked = String::new();
         let mut copied = 0;
-        for stretch in found {
-            masked.push_str(&text[copied..stretch.start]);
-            masked.push_str(MASK);
-            copied = stretch.end;
+        for hit in found {
+            // Secrets that touch each other get one mask.
+            if hit.start > copied || masked.is_empty() {
+                masked.push_str(&text[copied..hit.start]);
+                masked.push_str(MASK);
+            }
+            copied = copied.max(hit.end);
         }
         masked.push_str(&text[copied..]);
         Cow::Owned(masked)
@@ -103,18 +131,11 @@ fn is_whole_word(text: &str, start: usize, end: usize) -> bool {
         && !text[end..].starts_with(char::is_alphanumeric)
 }
 
-/// How a secret looks once a chart, a template or a server has quoted, indented or encoded it.
+/// How a secret looks once a chart, a template or a server has indented or encoded it, or once it has
+/// been resolved as a path.
 fn other_spellings(secret: &str) -> Vec<String> {
-    let quoted = serde_json::Value::from(secret).to_string();
-    let quoted = &quoted[1..quoted.len() - 1];
-    let quoted_by_go = quoted
-        .replace('&', "\\u0026")
-        .replace('<', "\\u003c")
-        .replace('>', "\\u003e");
     let mut spellings = vec![
         secret.trim().to_owned(),
-        quoted.to_owned(),
-        quoted_by_go,
         STANDARD.encode(secret),
         form_urlencoded::byte_serialize(secret.as_bytes()).collect(),
     ];
@@ -124,9 +145,12 @@ fn other_spellings(secret: &str) -> Vec<String> {
         let rest = secret.as_bytes().get(skipped..)?;
         Some(STANDARD_NO_PAD.encode(&rest[..rest.len() - rest.len() % 3]))
     });
+    let mut steps: Vec<_> = secret.split('/').collect();
+    steps.retain(|step| !matches!(*step, "" | "." | ".." | "~"));
     spellings.extend(
         lines
             .chain(shifted)
+            .chain([steps.join("/")])
             .filter(|piece| piece.len() >= SHORTEST_PIECE),
     );
     spellings
@@ -146,6 +170,24 @@ mod tests {
             assert!(secrets.appear_in(&STANDARD.encode(format!("{prefix}hunter2\"hunter3@db"))));
         }
         assert!(!secrets.appear_in("hunter"));
+    }
+
+    #[test]
+    fn a_secret_is_found_however_it_is_escaped() {
+        let secrets = Secrets::default();
+        secrets.add("a\u{a0}<\\n\u{7}😀");
+        for quoted in [
+            r"a\u00a0<\\n\a😀",
+            r"a\u00A0\u003c\\n\u0007\ud83d\ude00",
+            r"a\u{a0}<\\n\u{7}😀",
+            r"a\_<\\n\x07\U0001F600",
+            r"a\\u00a0<\\\\n\\a😀",
+            "a%C2%A0%3c%5Cn%07%F0%9F%98%80",
+        ] {
+            let masked = secrets.mask(&format!(r"é\t%41{quoted}\n\")).into_owned();
+            assert_eq!(masked, r"é\t%41(sensitive)\n\", "{quoted}");
+        }
+        assert!(!secrets.appear_in(r"\é \u{ \u{é} \ud83d \xé %é %C2 \u"));
     }
 
     #[test]

@@ -14,6 +14,7 @@ use super::{conflicts, names};
 use crate::catalog::{Brought, Entry, Folder, Kind, Nested, Placed, declared_twice};
 use crate::config::Value;
 use crate::diagnostic::{Diagnostic, Diagnostics};
+use crate::interrupt;
 
 /// An enabled instance of a `component` block.
 pub struct Member {
@@ -93,6 +94,10 @@ fn load_all(
         inputs,
     };
     let (mut drafts, labels) = build_all(pending.into(), &surroundings, found);
+    if let Err(interrupted) = interrupt::check() {
+        found.push(Diagnostic::error(interrupted.to_string()));
+        return Vec::new();
+    }
     conflicts::check(&drafts, found);
     dependencies::link(&mut drafts, &labels, found);
     dependencies::sort(drafts, found)
@@ -110,6 +115,9 @@ fn build_all(
         found.extend(declaration.found);
         labels.insert(declaration.label, declaration.names);
         for member in declaration.members {
+            if interrupt::check().is_err() {
+                return (drafts, labels);
+            }
             if let Some(first) = places.insert(member.name.clone(), member.block.span.clone()) {
                 let what = format!("the component `{}`", member.name);
                 found.push(declared_twice(&what, &first, &member.block.span));

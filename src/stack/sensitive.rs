@@ -18,7 +18,6 @@ use crate::secrets::Secrets;
 use crate::secrets::origin::{self, StandIns};
 
 pub(super) fn has_sensitive_input(request: &Request) -> bool {
-    let mut files = request.member.folder.files.values();
     request
         .settings
         .values
@@ -32,8 +31,13 @@ pub(super) fn has_sensitive_input(request: &Request) -> bool {
         || request
             .patches
             .is_some_and(|patches| patches.value.contains_sensitive())
-        || request.surroundings.facts.contains_sensitive()
-            && files.any(|file| file.text.contains("cluster"))
+        || may_read_sensitive_facts(request)
+}
+
+fn may_read_sensitive_facts(request: &Request) -> bool {
+    let mut files = request.member.folder.files.values();
+    request.surroundings.facts.contains_sensitive()
+        && files.any(|file| file.text.contains("cluster"))
 }
 
 /// Its objects note which fields depend on a secret, and its release has a stand-in.
@@ -118,15 +122,18 @@ fn render_with_stand_ins(source: Source, request: &Request, found: &mut Diagnost
         value: swap.value(&patches.value, false),
         span: patches.span.clone(),
     });
-    let facts = swap.value(&real.facts, false);
-    let surroundings = Surroundings {
-        cluster: real.cluster.clone(),
-        cluster_json: facts.to_json(),
-        facts,
-        inputs: real.inputs,
-    };
+    // The facts list every component, so a copy for each would take quadratic time.
+    let surroundings = may_read_sensitive_facts(request).then(|| {
+        let facts = swap.value(&real.facts, false);
+        Surroundings {
+            cluster: real.cluster.clone(),
+            cluster_json: facts.to_json(),
+            facts,
+            inputs: real.inputs,
+        }
+    });
     let request = Request {
-        surroundings: &surroundings,
+        surroundings: surroundings.as_ref().unwrap_or(real),
         settings: &settings,
         values: Some(&values),
         patches: patches.as_ref(),

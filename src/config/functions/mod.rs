@@ -25,6 +25,7 @@ use super::evaluate::Evaluator;
 use super::failure::{Failure, Outcome};
 use super::limits::{self, ITEM_WEIGHT};
 use crate::diagnostic::Diagnostic;
+use crate::secrets::SHORTEST_PIECE;
 use call::Call;
 
 const GROUPS: &[&[Function]] = &[
@@ -168,7 +169,13 @@ impl Function {
             Reads::Everything => result.weight(),
             _ => result.count().unwrap_or(0) * ITEM_WEIGHT / 2,
         })?;
-        Ok(result.marked(sensitive))
+        let result = result.marked(sensitive);
+        // It may become part of a path or an address, which messages quote in other forms than the whole.
+        let is_telling = |text: &str| text.len() >= SHORTEST_PIECE && !text.contains('\n');
+        if result.as_str().is_some_and(is_telling) {
+            evaluator.scope.keep_secret(&result);
+        }
+        Ok(result)
     }
 
     fn explain(&self, mut failure: Failure, has_sensitive_argument: bool) -> Failure {
