@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use regex::Regex;
-use serde_json::Value as Json;
+use serde_json::{Map, Value as Json};
 
 use super::Value;
 use crate::yaml;
@@ -50,12 +50,9 @@ impl Encrypted {
             Format::Ini
         } else {
             let documents = yaml::documents(&text).ok()?;
-            let is_ours = |document: &&Json| {
-                document["sops"]["mac"].is_string() && !stays_encrypted(document)
-            };
-            let document = documents.iter().find(is_ours)?;
+            let document = documents.iter().find(|it| mac_of(it).is_some())?;
             let is_wrapper = document["data"].is_string() && document.as_object()?.len() == 2;
-            match text.trim_start().starts_with('{') {
+            match documents.len() == 1 && text.trim_start().starts_with('{') {
                 true if is_wrapper && !is_json_name => Format::Binary,
                 true => Format::Json,
                 false => Format::Yaml,
@@ -66,6 +63,24 @@ impl Encrypted {
             text,
             format,
         })
+    }
+
+    /// The text of each document, with the MAC that it shares with those it was encrypted with. One that
+    /// is to stay as it is has none.
+    pub fn documents(&self) -> Vec<(&str, Option<String>)> {
+        let mac = |text| mac_of(yaml::documents(text).ok()?.first()?).map(str::to_owned);
+        let texts = Self::split(&self.text).into_iter();
+        texts.map(|text| (text, mac(text))).collect()
+    }
+
+    /// Before each `---`, which at the start of a line can be nothing but the start of a document.
+    pub fn split(text: &str) -> Vec<&str> {
+        static START: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new(r"(?m)^---(\s|$)").expect("the pattern is valid"));
+        let starts = START.find_iter(text).map(|marker| marker.start());
+        let mut edges: Vec<_> = [0].into_iter().chain(starts).chain([text.len()]).collect();
+        edges.dedup();
+        edges.windows(2).map(|it| &text[it[0]..it[1]]).collect()
     }
 
     /// Whether kustomize can work on it as it is. Usually only a Secret's data is encrypted.
@@ -88,7 +103,8 @@ impl Encrypted {
             _ => Vec::new(),
         };
         // SOPS adds its metadata to an empty document too.
-        encrypted.retain(|document| document.as_object().is_some_and(|fields| fields.len() > 1));
+        let is_empty = |fields: &Map<_, _>| fields.keys().all(|key| key == "sops");
+        encrypted.retain(|document| !document.as_object().is_some_and(is_empty));
         let mut encrypted = encrypted.iter();
         let mark = |plain: &Json| match plain.as_object().is_some_and(|fields| fields.is_empty()) {
             true => Value::from_json(plain),
@@ -148,7 +164,7 @@ fn marked(encrypted: Option<&Json>, plain: &Json) -> Value {
 }
 
 /// A plan must be able to say which object it changes.
-fn drop_identity(document: &mut Json) {
+pub fn drop_identity(document: &mut Json) {
     if document["apiVersion"].is_string() && document["kind"].is_string() {
         for field in [
             "/apiVersion",
@@ -178,6 +194,11 @@ fn add_sensitive_texts(value: &Value, texts: &mut Vec<String>) {
 
 fn decoded(text: &str) -> Option<String> {
     String::from_utf8(STANDARD.decode(text).ok()?).ok()
+}
+
+fn mac_of(document: &Json) -> Option<&str> {
+    let mac = document["sops"]["mac"].as_str();
+    mac.filter(|_| !stays_encrypted(document))
 }
 
 fn stays_encrypted(document: &Json) -> bool {

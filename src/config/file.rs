@@ -108,7 +108,22 @@ pub fn read_bytes(path: &Path) -> Result<Vec<u8>, Diagnostic> {
         let message = format!("{} is too large: the limit is {limit} MiB", path.display());
         return Err(Diagnostic::error(message).help("split it into several files"));
     }
+    if is_lfs_pointer(&bytes) {
+        return Err(Diagnostic::error(format!(
+            "{} is a git LFS pointer, and not the file that it stands for",
+            path.display()
+        ))
+        .help("install git-lfs and run `git lfs install`; then run `git lfs pull` in your own checkout, or `stackctl lock --upgrade` for a pinned source"));
+    }
     Ok(bytes)
+}
+
+/// What git checks out in place of a large file, where git-lfs is not set up.
+pub fn is_lfs_pointer(content: &[u8]) -> bool {
+    const LARGEST: usize = 1024;
+    content.len() < LARGEST
+        && content.starts_with(b"version https://git-lfs.github.com/spec/")
+        && String::from_utf8_lossy(content).contains("\noid sha256:")
 }
 
 fn unreadable(path: &Path, error: &std::io::Error) -> Diagnostic {

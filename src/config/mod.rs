@@ -21,8 +21,10 @@ mod variable;
 mod variable_sources;
 mod vault;
 
-pub use encrypted::{Encrypted, Format as EncryptedFormat, find_ciphertext};
-pub use file::{File, folder_of, is_stack_file, read_bytes, read_text, stack_files, stack_paths};
+pub use encrypted::{Encrypted, Format as EncryptedFormat, drop_identity, find_ciphertext};
+pub use file::{
+    File, folder_of, is_lfs_pointer, is_stack_file, read_bytes, read_text, stack_files, stack_paths,
+};
 pub use functions::signatures as function_signatures;
 pub use outline::public_part;
 pub use scope::Scope;

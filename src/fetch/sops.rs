@@ -1,5 +1,6 @@
 //! Runs `sops`, which finds the user's keys in its usual ways.
 
+use std::collections::{HashMap, VecDeque};
 use std::path::Path;
 use std::process::{Output, Stdio};
 use std::sync::Arc;
@@ -15,7 +16,52 @@ use crate::interrupt;
 const NO_KEY: i32 = 128;
 const WRONG_MAC: i32 = 51;
 
+/// sops takes only documents that were encrypted together. As in Flux, a file may also hold plain ones,
+/// and some that were encrypted apart.
 pub(super) async fn decrypt(sops: &Path, file: &Encrypted) -> Result<Arc<[u8]>, Diagnostic> {
+    let documents = match file.format {
+        EncryptedFormat::Yaml => file.documents(),
+        _ => Vec::new(),
+    };
+    if documents.iter().all(|(_, mac)| *mac == documents[0].1) {
+        return decrypt_whole(sops, file).await;
+    }
+    let mut decrypted: HashMap<_, VecDeque<_>> = HashMap::new();
+    let mut plain = String::new();
+    for (text, mac) in &documents {
+        let Some(mac) = mac else {
+            plain += &on_its_own(text);
+            continue;
+        };
+        if !decrypted.contains_key(mac) {
+            let together = documents.iter().filter(|it| it.1.as_ref() == Some(mac));
+            let part = Encrypted {
+                name: file.name.clone(),
+                text: together.map(|(text, _)| *text).collect(),
+                format: file.format,
+            };
+            let all = decrypt_whole(sops, &part).await?;
+            let all = String::from_utf8_lossy(&all);
+            decrypted.insert(
+                mac,
+                Encrypted::split(&all).into_iter().map(on_its_own).collect(),
+            );
+        }
+        plain.extend(decrypted.get_mut(mac).and_then(VecDeque::pop_front));
+    }
+    plain.extend(decrypted.into_values().flatten());
+    Ok(plain.into_bytes().into())
+}
+
+/// So that it does not run into the document before it.
+fn on_its_own(document: &str) -> String {
+    match document.starts_with("---") {
+        true => document.to_owned(),
+        false => format!("---\n{document}"),
+    }
+}
+
+async fn decrypt_whole(sops: &Path, file: &Encrypted) -> Result<Arc<[u8]>, Diagnostic> {
     let refusal = |cause: &str| Diagnostic::error(format!("cannot decrypt {}: {cause}", file.name));
     let output = (run(sops, file).await).map_err(|error| refusal(&format!("{error:#}")))?;
     let said = String::from_utf8_lossy(&output.stderr);

@@ -101,14 +101,6 @@ pub(crate) fn content_differing(object: &Value, other: &Value) -> Vec<String> {
     paths
 }
 
-/// For an object that has no stand-in: notes where secrets are found in it, and a Secret's data.
-pub(crate) fn note_found(object: &mut Object, secrets: &Secrets) {
-    object.sensitive = diff::sensitive_paths(&object.body, secrets);
-    if object.id.is_secret() {
-        object.sensitive.extend(data_paths(&object.body));
-    }
-}
-
 fn data_paths(secret: &Value) -> impl Iterator<Item = String> {
     SECRET_DATA.into_iter().flat_map(move |part| {
         let keys = secret[part]

@@ -44,6 +44,17 @@ impl StandIns {
 /// Keeps of a render's error only the words that are also in `public`, which is what the render with
 /// stand-ins said.
 pub(crate) fn mask_error(mut error: Diagnostic, public: &str) -> Diagnostic {
+    match mask_words(&mut error, public) {
+        true => error.help(
+            "this message may quote a sensitive value; \
+             `stackctl component render-manifest --show-sensitive` shows it",
+        ),
+        false => error,
+    }
+}
+
+/// The same with no advice. Says whether it masked any.
+pub(crate) fn mask_words(error: &mut Diagnostic, public: &str) -> bool {
     let public: HashSet<_> = public.split_whitespace().collect();
     let mut is_masked = false;
     for text in error.texts_mut() {
@@ -51,13 +62,7 @@ pub(crate) fn mask_error(mut error: Diagnostic, public: &str) -> Diagnostic {
         is_masked |= masked != *text;
         *text = masked;
     }
-    match is_masked {
-        true => error.help(
-            "this message may quote a sensitive value; \
-             `stackctl component render-manifest --show-sensitive` shows it",
-        ),
-        false => error,
-    }
+    is_masked
 }
 
 fn only_words_of(public: &HashSet<&str>, text: &str) -> String {

@@ -5,11 +5,10 @@ use std::path::{Component, Path, PathBuf};
 
 use serde_json::Value;
 
-use super::{NAMES, Overlay};
+use super::{Decrypted, NAMES, Overlay};
 use crate::catalog::shown_path;
 use crate::config::{self, Encrypted};
 use crate::diagnostic::{Diagnostic, Diagnostics};
-use crate::fetch::cache::FilesHash;
 use crate::fetch::{GitAddress, Store, address, git};
 use crate::{json, yaml};
 
@@ -84,7 +83,8 @@ impl Overlay {
             digest: String::new(),
             root: root.clone(),
             files: Default::default(),
-            has_secrets: false,
+            decrypted: Default::default(),
+            stand_in: None,
         };
         let mut gatherer = Gatherer {
             store,
@@ -97,14 +97,7 @@ impl Overlay {
             plugins_of: None,
         });
         gatherer.found.keep(outcome);
-        let mut overlay = gatherer.overlay;
-        let mut hash = FilesHash::default();
-        hash.add(&root, &[]);
-        for (path, content) in &overlay.files {
-            hash.add(path, content);
-        }
-        overlay.digest = hash.finish();
-        overlay
+        gatherer.overlay.completed()
     }
 }
 
@@ -293,9 +286,15 @@ impl Gatherer<'_> {
     fn add(&mut self, path: &Path, shown: &str, holds: Holds) -> Result<String, Diagnostic> {
         let mut content = config::read_bytes(path)?;
         if let Some(encrypted) = Encrypted::detect(shown, &String::from_utf8_lossy(&content)) {
-            self.overlay.has_secrets = true;
             match self.found.keep(self.store.vault.bytes(&encrypted)) {
-                Some(plain) => content = plain.to_vec(),
+                Some(plain) => {
+                    content = plain.to_vec();
+                    let decrypted = Decrypted {
+                        file: encrypted,
+                        is_taken_whole: holds == Holds::KeyedFile,
+                    };
+                    self.overlay.decrypted.insert(path.to_owned(), decrypted);
+                }
                 None => {
                     self.overlay.is_opaque |=
                         holds != Holds::KeyedFile && !encrypted.shows_its_objects()

@@ -2,19 +2,24 @@
 //! overlay names, decrypted and with remote bases at their pins. So it fetches nothing itself, and
 //! the hash of those files says whether an earlier build still holds.
 
+mod copy;
 mod gather;
+mod stand_in;
 
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
 use anyhow::{Context, Result, bail};
 use tokio::process::Command;
 
-use super::cache;
+use super::cache::{self, FilesHash};
 use crate::diagnostic::Diagnostic;
+use crate::process;
 use crate::tools::Found;
-use crate::{files, process};
+use copy::PrivateCopy;
+use stand_in::{Decrypted, Swap};
 
 const NAMES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 
@@ -29,8 +34,10 @@ pub struct Overlay {
     root: PathBuf,
     /// By absolute path.
     files: BTreeMap<PathBuf, Vec<u8>>,
-    /// Whether it has a file that SOPS had encrypted.
-    pub has_secrets: bool,
+    /// Those of them that hold secrets.
+    decrypted: BTreeMap<PathBuf, Decrypted>,
+    /// The same overlay with a stand-in for each secret, if it has any.
+    pub stand_in: Option<Rc<Overlay>>,
 }
 
 pub fn is_kustomization(file: &Path) -> bool {
@@ -38,9 +45,41 @@ pub fn is_kustomization(file: &Path) -> bool {
 }
 
 impl Overlay {
+    /// Once all its files are there.
+    fn completed(mut self) -> Self {
+        let mut hash = FilesHash::default();
+        hash.add(&self.root, &[]);
+        for (path, content) in &self.files {
+            hash.add(path, content);
+        }
+        self.digest = hash.finish();
+        self.stand_in = (!self.decrypted.is_empty()).then(|| self.with_stand_ins().into());
+        self
+    }
+
+    fn with_stand_ins(&self) -> Self {
+        let mut swap = Swap::new(self.files.values().map(Vec::as_slice));
+        let files = self.files.iter().map(|(path, content)| {
+            let swapped = (self.decrypted.get(path)).map(|it| swap.file(it, content).into_bytes());
+            (path.clone(), swapped.unwrap_or_else(|| content.clone()))
+        });
+        let overlay = Self {
+            name: self.name.clone(),
+            digest: String::new(),
+            root: self.root.clone(),
+            files: files.collect(),
+            decrypted: BTreeMap::new(),
+            stand_in: None,
+            ..*self
+        };
+        overlay.completed()
+    }
+
     pub(super) async fn build(&self, kustomize: &Found) -> Result<String, Diagnostic> {
         // One file for each overlay, so that the cache does not grow with every edit.
-        let memory = cache::path("overlays").ok().filter(|_| !self.has_secrets);
+        let memory = cache::path("overlays")
+            .ok()
+            .filter(|_| self.decrypted.is_empty());
         let memory =
             memory.map(|all| all.join(cache::sha256(self.root.as_os_str().as_encoded_bytes())));
         let heading = |yaml: &str| {
@@ -69,20 +108,15 @@ impl Overlay {
     }
 
     async fn run(&self, kustomize: &Path) -> Result<String> {
-        let copy = crate::files::private_folder(&std::env::temp_dir())?;
-        let top = copy.path().canonicalize()?;
-        let within = |path: &Path| top.iter().chain(path.iter().skip(1)).collect::<PathBuf>();
+        let mut copy = PrivateCopy::new()?;
         for (path, content) in &self.files {
-            let path = within(path);
-            files::create_private_directory(path.parent().unwrap_or(&top))?;
-            fs::write(&path, content)
-                .with_context(|| format!("cannot write {}", path.display()))?;
+            copy.write(path, content, self.decrypted.contains_key(path))?;
         }
         let mut command = Command::new(kustomize);
         // As in Flux, a file may lie outside the overlay's own folder.
         command
             .args(["build", "--load-restrictor=LoadRestrictionsNone"])
-            .arg(within(&self.root));
+            .arg(copy.place_of(&self.root));
         command.env("GIT_ALLOW_PROTOCOL", "none").env("GOGC", "400");
         let output = process::run(command, None).await?;
         if !output.status.success() {
@@ -90,10 +124,10 @@ impl Overlay {
             let error = said
                 .split_once("Error: ")
                 .map_or(&*said, |(_, error)| error);
-            let here = within(&std::env::current_dir()?).join("");
+            let here = copy.place_of(&std::env::current_dir()?).join("");
             let error = error
                 .replace(&*here.to_string_lossy(), "")
-                .replace(&*top.to_string_lossy(), "");
+                .replace(&*copy.top.to_string_lossy(), "");
             bail!("kustomize: {}", error.trim());
         }
         String::from_utf8(output.stdout).context("kustomize's output is not UTF-8")

@@ -1,13 +1,17 @@
 //! `source = "kustomize"`: the objects that an overlay builds.
 
+use std::collections::HashMap;
 use std::path::Path;
 use std::rc::Rc;
+
+use serde_json::Value;
 
 use super::{Rendered, Request, Source};
 use crate::catalog::shown_path;
 use crate::diagnostic::{Diagnostic, Diagnostics, Lack, Span};
 use crate::fetch::{self, Overlay};
 use crate::object::{self, Object, mask};
+use crate::secrets::origin;
 use crate::stack::inputs::{Inputs, no_such_path};
 use crate::stack::purpose::Purpose;
 
@@ -33,7 +37,7 @@ fn render(request: &Request, found: &mut Diagnostics) -> Rendered {
         _ => false,
     };
     if let Some(overlay) = overlay.filter(can_build)
-        && let Some(objects) = problems.keep(objects(&overlay, inputs))
+        && let Some(objects) = problems.keep(traced_objects(&overlay, inputs))
         && !problems.has_errors()
     {
         if objects.is_empty() {
@@ -42,11 +46,7 @@ fn render(request: &Request, found: &mut Diagnostics) -> Rendered {
                     .help("an apply deletes the objects that this overlay built before"),
             );
         }
-        rendered.add(objects.iter().cloned(), &overlay.name);
-        // kustomize moves values about, so they are found by their text.
-        for (object, _) in rendered.objects.iter_mut().filter(|_| overlay.has_secrets) {
-            mask::note_found(object, &inputs.secrets);
-        }
+        rendered.add(objects, &overlay.name);
         rendered.is_partial = false;
     }
     found.extend(problems.into_iter().map(|problem| problem.at(span)));
@@ -85,6 +85,69 @@ fn check_folder(written: &str, path: &Path) -> Result<(), Diagnostic> {
                 .help("write `git::https://example.com/repository.git//folder?ref=v1`"))
         }
         false => Err(no_such_path("folder", path)),
+    }
+}
+
+/// They note which fields depend on a secret.
+fn traced_objects(overlay: &Rc<Overlay>, inputs: &Inputs) -> Result<Vec<Object>, Diagnostics> {
+    let real = objects(overlay, inputs).map(|all| all.to_vec());
+    let Some(stand_in) = &overlay.stand_in else {
+        return Ok(real?);
+    };
+    let stand_in = objects(stand_in, inputs);
+    let errors = [real.as_ref().err(), stand_in.as_ref().err()];
+    let mut lacking = Diagnostics::default();
+    lacking.extend((errors.into_iter().flatten().cloned()).filter(|error| error.lacks.is_some()));
+    lacking.or_value(())?;
+    let mut real = real.map_err(|mut error| {
+        let said = stand_in.as_ref().err().map_or("", |it| &it.message);
+        let public = format!("cannot build {}: kustomize: {said}", overlay.name);
+        match origin::mask_words(&mut error, &public) {
+            true => error.help("this message may quote a decrypted value; to see it, run `kustomize build` on a decrypted copy"),
+            false => error,
+        }
+    })?;
+    let stand_in = stand_in.ok().map(|all| with_hashes_of(&real, &all));
+    mask::trace(&mut real, stand_in.as_deref(), &inputs.secrets);
+    Ok(real)
+}
+
+/// A generated name ends in a hash of the object's data. That must not hide the name, and all that refer to it.
+fn with_hashes_of(real: &[Object], stand_ins: &[Object]) -> Vec<Object> {
+    let generated: HashMap<_, _> = real.iter().filter_map(by_stem).collect();
+    let pairs = stand_ins.iter().filter_map(by_stem);
+    let names: HashMap<_, _> = pairs
+        .filter_map(|(stem, name)| Some((name, *generated.get(&stem)?)))
+        .filter(|(name, _)| real.iter().all(|object| object.id.name != *name))
+        .collect();
+    let renamed = |object: &Object| {
+        let mut body = Value::clone(&object.body);
+        rename(&mut body, &names);
+        Object::new(body).ok()
+    };
+    stand_ins.iter().filter_map(renamed).collect()
+}
+
+/// A generated object's identity without the hash, and its whole name.
+fn by_stem(object: &Object) -> Option<([&str; 3], &str)> {
+    const HASH_LENGTH: usize = 10;
+    const HASH_LETTERS: &str = "2456789bcdfghkmt";
+    let id = &object.id;
+    let (stem, hash) = id.name.rsplit_once('-')?;
+    let is_hash = hash.len() == HASH_LENGTH && hash.chars().all(|it| HASH_LETTERS.contains(it));
+    is_hash.then_some(([&id.kind, &id.namespace, stem], &id.name))
+}
+
+fn rename(value: &mut Value, names: &HashMap<&str, &str>) {
+    match value {
+        Value::String(text) => {
+            if let Some(name) = names.get(text.as_str()) {
+                *text = name.to_string();
+            }
+        }
+        Value::Array(items) => items.iter_mut().for_each(|item| rename(item, names)),
+        Value::Object(fields) => fields.values_mut().for_each(|field| rename(field, names)),
+        _ => {}
     }
 }
 

@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::catalog::{Format, TEMPLATE_EXTENSION};
 use crate::config::find_ciphertext;
 use crate::diagnostic::{Diagnostic, Diagnostics, Source, Span};
-use crate::object::Object;
+use crate::object::{Object, mask};
 use crate::stack::model::{External, Release};
 use crate::stack::names;
 use crate::stack::patches::Patches;
@@ -56,11 +56,8 @@ impl Rendered {
     /// A chart's objects are not there yet, so its release takes the patches along.
     pub(super) fn patch(&mut self, patches: Patches, namespace: &str) -> Result<(), Diagnostics> {
         for (object, origin) in std::mem::take(&mut self.objects) {
-            self.objects.extend(
-                patches
-                    .apply(object, namespace)?
-                    .map(|object| (object, origin)),
-            );
+            let patched = patch_traced(object, &patches, namespace)?;
+            self.objects.extend(patched.map(|object| (object, origin)));
         }
         match &mut self.release {
             Some(release) => release.patches = patches,
@@ -86,6 +83,28 @@ impl Rendered {
             found.keep(check_decrypted(value).map_err(about));
         }
     }
+}
+
+/// A patch may copy or move what SOPS had encrypted, so it is also applied with those fields masked.
+fn patch_traced(
+    object: Object,
+    patches: &Patches,
+    namespace: &str,
+) -> Result<Option<Object>, Diagnostic> {
+    if object.sensitive.is_empty() || patches.is_empty() {
+        return patches.apply(object, namespace);
+    }
+    let mut masked = object.clone();
+    mask::hide(masked.body_mut(), &object.sensitive);
+    let mut patched = patches.apply(object, namespace)?;
+    if let Some(patched) = &mut patched {
+        let masked = patches.apply(masked, namespace).ok().flatten();
+        let public = masked.as_ref().map_or(&Value::Null, |it| &it.body);
+        (patched.sensitive).extend(mask::content_differing(&patched.body, public));
+        patched.sensitive.sort();
+        patched.sensitive.dedup();
+    }
+    Ok(patched)
 }
 
 /// Slips that a server would take, or would report in a misleading way.
