@@ -52,7 +52,12 @@ async fn within(limits: &Limits, address: &str, progress: impl Fn(usize)) -> Res
             attempt.follow()
         }
     });
-    let client = tools::http_client()
+    // A proxy cannot reach this machine's server, and would be sent the login in plain text.
+    let client = match address::is_loopback(&url) {
+        true => tools::http_client().no_proxy(),
+        false => tools::http_client(),
+    };
+    let client = client
         .user_agent(concat!("stackctl/", env!("CARGO_PKG_VERSION")))
         .redirect(redirects)
         .referer(false)

@@ -13,7 +13,7 @@ use super::download::size;
 use super::lock::Pin;
 use super::{GitAddress, address};
 use crate::progress::Step;
-use crate::{files, process};
+use crate::{config, files, process};
 
 const MOST_MEBIBYTES: u64 = 1024;
 const LONGEST: Duration = Duration::from_secs(10 * 60);
@@ -55,6 +55,15 @@ pub(super) fn is_intact(address: &GitAddress, pin: &Pin) -> bool {
         .is_ok_and(|folder| content_hash(&folder).is_ok_and(|found| found == pin.sha256))
 }
 
+/// Whether the checkout has a file that git LFS should have replaced.
+pub(super) fn has_lfs_pointer(address: &GitAddress, pin: &Pin) -> bool {
+    let mut entries = place(address, pin)
+        .into_iter()
+        .flat_map(WalkDir::new)
+        .flatten();
+    entries.any(|entry| fs::read(entry.path()).is_ok_and(|it| config::is_lfs_pointer(&it)))
+}
+
 pub(super) struct Git<'a> {
     address: &'a GitAddress,
     step: &'a Step,
@@ -72,14 +81,28 @@ impl<'a> Git<'a> {
         })
     }
 
-    /// Text that changes when the ref moves. A commit cannot, so for one nobody is asked.
+    /// Text that changes when a checkout would: when the ref moves, or git LFS is set up. A commit
+    /// cannot move, so for one nobody is asked.
     pub(super) async fn state(&self) -> Result<String> {
         let reference = self.address.reference.as_deref().unwrap_or("HEAD");
+        // It fails if there is no such setting.
+        let lfs = self
+            .run(&["config", "--get-regexp", r"^filter\.lfs\."])
+            .await;
+        let lfs = lfs.unwrap_or_default();
         if is_commit(reference) {
-            return Ok(reference.to_owned());
+            return Ok(format!("{reference}{lfs}"));
         }
         self.run(&["init", "--quiet", "--template="]).await?;
-        self.run(&["ls-remote", "origin", reference]).await
+        let listed = self.run(&["ls-remote", "origin", reference]).await?;
+        let [branch, tag] = ["heads", "tags"].map(|kind| format!("refs/{kind}/{reference}"));
+        let is_listed = |name: &str| listed.split_whitespace().any(|word| word == name);
+        if is_listed(&branch) && is_listed(&tag) {
+            bail!(
+                "`{reference}` is both a branch and a tag; write `?ref={branch}` or `?ref={tag}`"
+            );
+        }
+        Ok(listed + &lfs)
     }
 
     /// Puts the files of `commit`, or else of the address's ref, into the cache.
@@ -116,9 +139,11 @@ impl<'a> Git<'a> {
         self.run(&["checkout", "--quiet", "--detach", commit.trim()])
             .await?;
         let folder = self.scratch.path();
-        if folder.join(".gitmodules").exists() {
-            self.run(&["submodule", "update", "--quiet", "--init", "--recursive"])
-                .await?;
+        if self.address.has_submodules && folder.join(".gitmodules").exists() {
+            self.run(&["submodule", "init", "--quiet"]).await?;
+            // Each submodule has an origin of its own, where the relative URLs of those within it start.
+            let update = ["submodule", "update", "--quiet", "--init", "--recursive"];
+            self.finish(self.command(None)?, &update).await?;
         }
         self.check_limits()?;
         keep_only_content(folder)?;
@@ -137,7 +162,11 @@ impl<'a> Git<'a> {
     }
 
     async fn run(&self, arguments: &[&str]) -> Result<String> {
-        let mut command = self.command()?;
+        let command = self.command(Some("origin"))?;
+        self.finish(command, arguments).await
+    }
+
+    async fn finish(&self, mut command: Command, arguments: &[&str]) -> Result<String> {
         command.args(arguments);
         let mut running = std::pin::pin!(process::run(command, None));
         let output = loop {
@@ -171,8 +200,9 @@ impl<'a> Git<'a> {
         Ok(bytes)
     }
 
-    /// The address and its login go through the environment, which other users cannot read.
-    fn command(&self) -> Result<Command> {
+    /// The address and its login go through the environment, which other users cannot read. Git
+    /// knows the address by the name `remote`.
+    fn command(&self, remote: Option<&str>) -> Result<Command> {
         let mut command = crate::git::command()?;
         command.current_dir(self.scratch.path()).kill_on_drop(true);
         for name in OWN_REPOSITORY {
@@ -193,10 +223,8 @@ impl<'a> Git<'a> {
                 .display()
                 .to_string();
         }
-        let for_host = format!(
-            "credential.{}",
-            url.splitn(4, '/').take(3).collect::<Vec<_>>().join("/")
-        );
+        let host = url.splitn(4, '/').take(3).collect::<Vec<_>>().join("/");
+        let for_host = format!("credential.{host}");
         // The files must be the same whatever this user prefers, or their hash would differ.
         let mut settings = vec![
             ("core.autocrlf".to_owned(), "false"),
@@ -204,8 +232,12 @@ impl<'a> Git<'a> {
             ("core.symlinks".to_owned(), "true"),
             ("core.hooksPath".to_owned(), "/dev/null"),
             ("maintenance.auto".to_owned(), "false"),
-            ("remote.origin.url".to_owned(), &url),
         ];
+        settings.extend(remote.map(|name| (format!("remote.{name}.url"), url.as_str())));
+        // A proxy cannot reach this machine's server, and would be sent the login in plain text.
+        if address::is_url(&url) && address::is_loopback(&url) {
+            settings.push((format!("http.{host}.proxy"), ""));
+        }
         if let Some(login) = &login {
             // An empty helper sets the user's own aside. A name alone may be theirs to complete.
             settings.extend(

@@ -7,6 +7,7 @@ use anyhow::{Result, bail, ensure};
 use super::address;
 
 const PREFIX: &str = "git::";
+const FALSE_IN_GO: [&str; 6] = ["false", "False", "FALSE", "f", "F", "0"];
 const FORGES: [&str; 3] = ["github.com", "gitlab.com", "bitbucket.org"];
 
 #[derive(Clone, Debug, PartialEq)]
@@ -16,6 +17,7 @@ pub struct GitAddress {
     /// A branch, a tag or a commit. `None` for the default branch.
     pub reference: Option<String>,
     pub folder: PathBuf,
+    pub has_submodules: bool,
     /// Where a `url` that is a relative path starts.
     pub base: PathBuf,
 }
@@ -61,7 +63,14 @@ impl GitAddress {
             is_git(written) || place.contains("://") || place.split_once(':')?.0.contains('@')
         };
         let (url, folder) = marked.unwrap_or_else(|| split_after_name(&place));
-        is_repository.then(|| Self::new(url, folder, reference, base))
+        let has_submodules = !parameters(query)
+            .any(|(key, value)| key == "submodules" && FALSE_IN_GO.contains(&value.as_str()));
+        is_repository.then(|| {
+            Ok(Self {
+                has_submodules,
+                ..Self::new(url, folder, reference, base)?
+            })
+        })
     }
 
     fn new(url: &str, folder: &str, reference: Option<String>, base: &Path) -> Result<Self> {
@@ -90,6 +99,7 @@ impl GitAddress {
                 .components()
                 .filter(|part| *part != Component::CurDir)
                 .collect(),
+            has_submodules: true,
             base: base.to_owned(),
         })
     }

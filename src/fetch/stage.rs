@@ -36,7 +36,9 @@ impl Fetcher<'_> {
         mut attempt: impl FnMut() -> Result<T, Diagnostics>,
     ) -> Result<T> {
         loop {
-            let found = match attempt() {
+            let outcome = attempt();
+            interrupt::check()?;
+            let found = match outcome {
                 Ok(value) => return Ok(value),
                 Err(found) => found,
             };
@@ -173,7 +175,12 @@ impl Fetcher<'_> {
                 let git = Git::new(address, &step)?;
                 let pin = match &used.pin {
                     Some(pin) => {
-                        pin.check(&git.check_out(pin.version.as_deref()).await?.sha256)?;
+                        let found = git.check_out(pin.version.as_deref()).await?;
+                        anyhow::ensure!(
+                            found.sha256 == pin.sha256 || !git::has_lfs_pointer(address, &found),
+                            "its content is not what the lock file pins, and it has git LFS pointers in place of files; install git-lfs, and run `git lfs install`"
+                        );
+                        pin.check(&found.sha256)?;
                         pin.clone()
                     }
                     None => {

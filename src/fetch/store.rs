@@ -120,6 +120,10 @@ impl Store {
                     true => Some(self.pin_of(&used)?),
                     false => used.pin.clone(),
                 };
+                let is_installed = matches!(self.pinning, Pinning::Enforce);
+                if is_installed && pin.is_none() && address::is_exposed(chart.address()) {
+                    return Err(unprotected(chart.address()));
+                }
                 Chart::Remote(RemoteChart { pin, ..chart })
             }
             Chart::Local(mut chart) => {
@@ -186,7 +190,13 @@ impl Store {
             Remote::Chart(chart) => format!("{chart:?} {:?}", used.pin),
             Remote::File(url) => format!("{url} {:?}", used.pin),
             Remote::Git(address) => {
-                format!("{} {:?} {:?}", address.url, address.reference, used.pin)
+                let GitAddress {
+                    url,
+                    reference,
+                    has_submodules,
+                    ..
+                } = address;
+                format!("{url} {reference:?} {has_submodules} {:?}", used.pin)
             }
         };
         match self.ask(name, Need::Remote(used))? {
@@ -214,20 +224,36 @@ impl Store {
         })
     }
 
-    fn note(&self, remote: Remote) -> Result<Rc<Use>, Diagnostic> {
+    fn note(&self, mut remote: Remote) -> Result<Rc<Use>, Diagnostic> {
         let asker = self.asker.borrow().clone();
         self.hide_login(match &remote {
             Remote::Chart(chart) => chart.address(),
             Remote::File(url) => url,
             Remote::Git(address) => &address.url,
         });
-        let key = self.key(&remote, &asker);
-        let locked = (self.lock.as_ref()).and_then(|lock| lock.pin(&key, &asker.cluster));
         let is_renewed = self.renews(&asker);
         let is_upgraded =
             is_renewed && matches!(self.pinning, Pinning::Renew { upgrade: true, .. });
+        let locked = |remote: &Remote| {
+            let lock = self.lock.as_ref().filter(|_| !is_upgraded)?;
+            lock.pin(&self.key(remote, &asker), &asker.cluster).cloned()
+        };
+        // Before 0.2.0, a base with `?submodules=false` was pinned with them. That pin still holds.
+        if let Remote::Git(address) = &remote
+            && !address.has_submodules
+            && locked(&remote).is_none()
+        {
+            let whole = Remote::Git(GitAddress {
+                has_submodules: true,
+                ..address.clone()
+            });
+            if locked(&whole).is_some() {
+                remote = whole;
+            }
+        }
+        let (key, pin) = (self.key(&remote, &asker), locked(&remote));
         let used = Rc::new(Use {
-            pin: locked.filter(|_| !is_upgraded).cloned(),
+            pin,
             asker,
             key,
             remote,
@@ -274,7 +300,13 @@ impl Store {
         };
         let (kind, address, requested) = match remote {
             Remote::File(url) => (Kind::File, public(url), &None),
-            Remote::Git(address) => (Kind::Git, public(&address.url), &address.reference),
+            Remote::Git(address) => {
+                let option = match address.has_submodules {
+                    true => "",
+                    false => "?submodules=false",
+                };
+                (Kind::Git, public(&address.url) + option, &address.reference)
+            }
             Remote::Chart(chart) => {
                 let address = match &chart.repository {
                     Some(url) => format!("{}/{}", public(url), chart.reference),
@@ -289,4 +321,13 @@ impl Store {
             requested: requested.clone(),
         }
     }
+}
+
+fn unprotected(url: &str) -> Diagnostic {
+    Diagnostic::error(format!(
+        "{} is plain HTTP, so anyone on the way could change the chart",
+        address::shown(url)
+    ))
+    .help("use https://, or run `stackctl lock` on a network that you trust, which pins the chart's content")
+    .lacking(Lack::LockEntry)
 }
