@@ -15,3 +15,14 @@ output "stackctl" {
   description = "Lets stackctl tell its own state from any other."
   value       = var.stackctl
 }
+
+variable "stackctl_sensitive" {
+  description = "What stackctl has passed a secret to, in this run or an earlier one."
+  type        = list(string)
+  default     = []
+}
+
+output "stackctl_sensitive" {
+  description = "Lets stackctl mask a secret that the state has and the config no longer does."
+  value       = var.stackctl_sensitive
+}

@@ -203,7 +203,8 @@ impl<'a> Provisioner<'a> {
             backend.prepare(&stored.location)?;
         }
         let mirrors = driver.provider_mirrors().await?;
-        let files = terraform::assemble(module, &Owner::of(self.cluster), &stored.location)?;
+        let mut files = terraform::assemble(module, &Owner::of(self.cluster), &stored.location)?;
+        terraform::note_sensitive(&mut files, &stored.state, &self.context.secrets);
         let workspace = Workspace::write(backend.terraform, directory, files, &mirrors)?;
         let mut planned = workspace.plan(purpose).await?;
         if planned.changes.is_empty() {

@@ -30,6 +30,7 @@ pub use plan::{Action, Change, Plan};
 pub use rescue::RescueCopy;
 pub use state::{Owner, State};
 pub use store::folder_names;
+pub use taint::note_sensitive;
 pub use workspace::{Purpose, Workspace};
 
 /// Shorter parts of a sensitive output, such as a port, would match unrelated text.

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::Files;
-use super::state::OWNER_OUTPUT;
+use super::state::{OWNER_OUTPUT, SENSITIVE_OUTPUT};
 use super::taint::Taint;
 use crate::diagnostic::excerpt;
 use crate::secrets::{MASK, Secrets};
@@ -94,6 +94,9 @@ struct Difference {
     after_sensitive: Value,
     replace_paths: Vec<Vec<Value>>,
     importing: Option<Value>,
+    /// Marks for the parts of `before` that may be secrets which the config no longer has.
+    #[serde(skip)]
+    formerly_sensitive: Value,
 }
 
 impl Plan {
@@ -103,7 +106,8 @@ impl Plan {
             .map_err(|_| anyhow!("Terraform's plan is not in the JSON form that stackctl knows"))?;
         let mut outputs = Outputs::new();
         for (name, output) in &shown.output_changes {
-            if name != OWNER_OUTPUT && output.action() != Some(Action::Delete) {
+            let is_ours = [OWNER_OUTPUT, SENSITIVE_OUTPUT].contains(&name.as_str());
+            if !is_ours && output.action() != Some(Action::Delete) {
                 let value = (!has_mark(&output.after_unknown)).then(|| output.after.clone());
                 let sensitive = has_mark(&output.after_sensitive);
                 outputs.insert(name.clone(), Output { value, sensitive });
@@ -111,7 +115,12 @@ impl Plan {
         }
         super::hide_sensitive_outputs(&outputs, secrets);
 
-        shown.mark(&Taint::of(module, secrets), secrets);
+        // An older state gets this output with its next change, and not as a change of its own.
+        (shown.output_changes)
+            .retain(|name, it| name != SENSITIVE_OUTPUT || it.action() == Some(Action::Update));
+        let taint = Taint::of(module, secrets);
+        shown.mark(&taint, secrets);
+        shown.mark_former(&taint);
         let resources = shown.resource_changes.iter();
         let mut changes: Vec<_> = resources.filter_map(|one| one.describe(secrets)).collect();
         // Beside resources, outputs are noise. Alone, they are why there is something to apply.
@@ -140,8 +149,7 @@ impl Shown {
             address, change, ..
         } in &mut self.resource_changes
         {
-            let mut parts = address.split(['.', '[']);
-            let (kind, name) = (parts.next().unwrap_or(""), parts.next().unwrap_or(""));
+            let [kind, name] = block_of(address);
             for key in keys(&[&change.before, &change.after]) {
                 if change.after_sensitive != true && taint.covers(&[kind, name, &key]) {
                     if !change.after_sensitive.is_object() {
@@ -155,6 +163,38 @@ impl Shown {
             }
         }
     }
+
+    fn mark_former(&mut self, taint: &Taint) {
+        let (ever, has_lost) = (taint.ever(), taint.has_lost_a_secret());
+        let was_secret = |name: &[&str]| ever.covers(name) && (has_lost || !taint.covers(name));
+        for (name, output) in &mut self.output_changes {
+            output.formerly_sensitive = was_secret(&["output", name]).into();
+        }
+        for resource in &mut self.resource_changes {
+            let [kind, name] = block_of(&resource.address);
+            let former = resource.previous_address.as_deref().map(block_of);
+            let change = &mut resource.change;
+            for key in keys(&[&change.before]) {
+                let mut blocks = former.into_iter().chain([[kind, name]]);
+                if !blocks.any(|[kind, name]| was_secret(&[kind, name, &key])) {
+                    continue;
+                }
+                change.formerly_sensitive[&key] = true.into();
+                if change.before[&key] == change.after[&key]
+                    && !taint.is_argument(&[kind, name, &key])
+                    && let Some(marks) = change.after_sensitive.as_object_mut()
+                {
+                    marks.insert(key, true.into());
+                }
+            }
+        }
+    }
+}
+
+/// The labels of a resource, or `module` and its name.
+fn block_of(address: &str) -> [&str; 2] {
+    let mut parts = address.split(['.', '[']);
+    [(); 2].map(|()| parts.next().unwrap_or(""))
 }
 
 impl ResourceChange {
@@ -229,12 +269,14 @@ impl Difference {
         }
         let hidden = marks.iter().any(|marks| has_mark(at(marks, path)));
         let show = |value: &Value| secrets.mask_json(value).to_string();
+        let was_secret =
+            (0..=path.len()).any(|end| *at(&self.formerly_sensitive, &path[..end]) == true);
         // What a secret replaces was a secret too, though no variable holds it any more.
         let difference = if *unknown == true {
             UNKNOWN.to_owned()
         } else if hidden {
             format!("{MASK} -> {MASK}")
-        } else if secrets.mask_json(after) != *after {
+        } else if was_secret && !before.is_null() || secrets.mask_json(after) != *after {
             format!("{MASK} -> {}", excerpt::abridged(show(after)))
         } else {
             excerpt::where_they_differ(&show(before), &show(after)).join(" -> ")

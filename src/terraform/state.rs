@@ -11,6 +11,8 @@ use crate::embedded::PLATFORMS;
 use crate::stack::{Cluster, Output, Outputs, Platform};
 
 pub(super) const OWNER_OUTPUT: &str = "stackctl";
+/// Also the name of the variable that sets it.
+pub(super) const SENSITIVE_OUTPUT: &str = "stackctl_sensitive";
 const MOVED_OUTPUT: &str = "stackctl_moved_to";
 
 /// Whose state this is. It is kept as an output.
@@ -131,10 +133,18 @@ impl State {
         Owner::deserialize(&self.outputs.get(OWNER_OUTPUT)?.value).ok()
     }
 
+    /// What has been given a secret. An older state does not say.
+    pub(super) fn sensitive_names(&self) -> Vec<String> {
+        let stored = self.outputs.get(SENSITIVE_OUTPUT);
+        (stored.and_then(|it| Vec::deserialize(&it.value).ok())).unwrap_or_default()
+    }
+
     pub fn outputs(&self) -> Outputs {
         self.outputs
             .iter()
-            .filter(|(name, _)| ![OWNER_OUTPUT, MOVED_OUTPUT].contains(&name.as_str()))
+            .filter(|(name, _)| {
+                ![OWNER_OUTPUT, SENSITIVE_OUTPUT, MOVED_OUTPUT].contains(&name.as_str())
+            })
             .map(|(name, stored)| {
                 let output = Output {
                     value: Some(stored.value.clone()),

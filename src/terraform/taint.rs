@@ -1,20 +1,26 @@
 //! Which attributes Terraform computes from our secrets without knowing that they are secret.
 //!
 //! Terraform follows a variable that its module declares `sensitive`. Any other variable may be given
-//! a secret too, and this follows it through the root module's references.
+//! a secret too, and this follows it through the root module's references. The state remembers where it
+//! went, so that the old value is masked once the config has it no more.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use hcl::edit::expr::{Traversal, TraversalOperator};
 use hcl::edit::structure::{Block, Structure};
 use hcl::edit::visit::{self, Visit};
-use serde_json::Value;
+use serde::Deserialize;
+use serde_json::{Value, json};
 
-use super::{Files, VARIABLES_FILE};
+use super::state::SENSITIVE_OUTPUT;
+use super::{Files, State, VARIABLES_FILE};
 use crate::secrets::Secrets;
 
 /// These say how a resource is made, and give it no value.
 const META_ARGUMENTS: [&str; 4] = ["depends_on", "lifecycle", "provisioner", "connection"];
+
+/// In the state, it stands for every name.
+const EVERYTHING: &str = "*";
 
 /// A dotted name, without its indexes.
 type Name = Vec<String>;
@@ -28,6 +34,23 @@ pub(super) struct Taint {
     is_everywhere: bool,
     /// The values of the variables that hold secrets.
     given: Vec<Value>,
+    /// Where in the variables the secrets are, such as `/tags/token`.
+    places: BTreeSet<String>,
+    /// The [`Self::names`] of this run and all earlier ones.
+    remembered: Vec<String>,
+}
+
+/// Has the module add to what its state remembers. Nothing is forgotten, since an apply that fails
+/// writes its outputs and may leave the resources as they were.
+pub fn note_sensitive(files: &mut Files, state: &State, secrets: &Secrets) {
+    let mut names: BTreeSet<_> = Taint::of(files, secrets).names().collect();
+    names.extend(state.sensitive_names());
+    if let Some(text) = files.get_mut(VARIABLES_FILE).filter(|_| !names.is_empty())
+        && let Ok(Value::Object(mut variables)) = text.parse()
+    {
+        variables.insert(SENSITIVE_OUTPUT.to_owned(), json!(names));
+        *text = format!("{:#}\n", json!(variables));
+    }
 }
 
 impl Taint {
@@ -36,9 +59,13 @@ impl Taint {
         let Some(Value::Object(mut variables)) = variables else {
             return Self::default();
         };
+        let remembered = variables.remove(SENSITIVE_OUTPUT).unwrap_or_default();
         variables.retain(|_, value| holds_secret(value, secrets));
-        let mut taint = Self::default();
-        if variables.is_empty() {
+        let mut taint = Self {
+            remembered: Vec::deserialize(remembered).unwrap_or_default(),
+            ..Self::default()
+        };
+        if variables.is_empty() && taint.remembered.is_empty() {
             return taint;
         }
         let mut is_all_read = true;
@@ -61,9 +88,41 @@ impl Taint {
         }
         taint.is_everywhere = !is_all_read && !variables.is_empty();
         taint.tainted = variables.keys().map(|it| name(&["var", it])).collect();
+        for (name, value) in &variables {
+            add_places(format!("/{name}"), value, secrets, &mut taint.places);
+        }
         taint.given = variables.into_values().collect();
         taint.spread();
         taint
+    }
+
+    /// The tainted names that a plan can show, and the places of the secrets.
+    fn names(&self) -> impl Iterator<Item = String> {
+        let is_shown = |name: &&Name| !matches!(&*name[0], "var" | "local");
+        let shown = self.tainted.iter().filter(is_shown).map(|it| it.join("."));
+        let everything = self.is_everywhere.then(|| EVERYTHING.to_owned());
+        shown.chain(everything).chain(self.places.iter().cloned())
+    }
+
+    /// What has been computed from a secret in any run.
+    pub(super) fn ever(&self) -> Self {
+        let names = self.remembered.iter().filter(|it| !it.starts_with('/'));
+        Self {
+            references: self.references.clone(),
+            tainted: (names.map(|it| name(&Vec::from_iter(it.split('.'))))).collect(),
+            is_everywhere: self.remembered.iter().any(|it| it == EVERYTHING),
+            ..Self::default()
+        }
+    }
+
+    /// Whether some part of a variable held a secret, and holds none now.
+    pub(super) fn has_lost_a_secret(&self) -> bool {
+        (self.remembered.iter()).any(|it| it.starts_with('/') && !self.places.contains(it))
+    }
+
+    /// Whether the module sets it. If not, the provider may keep its old value.
+    pub(super) fn is_argument(&self, parts: &[&str]) -> bool {
+        self.references.contains_key(&name(parts))
     }
 
     /// For a name such as `["aws_instance", "web", "user_data"]`, `["module", "network"]` or `["output", "url"]`.
@@ -150,6 +209,16 @@ fn holds_secret(value: &Value, secrets: &Secrets) -> bool {
         Value::Array(items) => items.iter().any(|item| holds_secret(item, secrets)),
         Value::Object(fields) => fields.values().any(|field| holds_secret(field, secrets)),
         Value::Null | Value::Bool(_) => false,
+    }
+}
+
+fn add_places(path: String, value: &Value, secrets: &Secrets, found: &mut BTreeSet<String>) {
+    match value {
+        Value::Array(items) => (items.iter().enumerate())
+            .for_each(|(index, item)| add_places(format!("{path}/{index}"), item, secrets, found)),
+        Value::Object(fields) => (fields.iter())
+            .for_each(|(key, field)| add_places(format!("{path}/{key}"), field, secrets, found)),
+        leaf => found.extend(holds_secret(leaf, secrets).then_some(path)),
     }
 }
 
