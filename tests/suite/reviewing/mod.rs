@@ -1,8 +1,10 @@
 //! The plan as a reviewer gets it: how it reads, what it hides, and what its digest pins.
 
 mod digest;
+mod former_secrets;
 mod masking;
 mod policy;
+mod quoted_secrets;
 mod reading;
 
 use serde_json::Value;

@@ -139,14 +139,6 @@ fn no_credential_of_a_chart_is_in_an_argument_a_message_or_the_cache() {
         &format!("repo add mine http://{host}/private --username reader --password 'open sesame'"),
     );
     assert_eq!(team.values(""), ["db"]);
-
-    team.configure(&component(
-        "far",
-        "helm",
-        &format!("chart = \"{}/db-1.0.0.tgz\"", site.exposed_url()),
-    ));
-    team.succeeds("validate")
-        .says("this chart comes over plain HTTP");
 }
 
 #[tokio::test]

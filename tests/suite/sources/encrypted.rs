@@ -6,16 +6,16 @@ use super::fixtures::*;
 use crate::support::{Outcome, Server, programs};
 
 const KEYS: &str = "config/sops/age/keys.txt";
-const ONLY_DATA: &str = "--encrypted-regex '^(data|stringData)$'";
+pub(super) const ONLY_DATA: &str = "--encrypted-regex '^(data|stringData)$'";
 
 /// A team whose user has a key where `sops` looks for one.
-struct Keyed {
-    team: Team,
-    recipient: String,
+pub(super) struct Keyed {
+    pub team: Team,
+    pub recipient: String,
 }
 
 impl Keyed {
-    fn new(components: &str) -> Self {
+    pub(super) fn new(components: &str) -> Self {
         let key = Outcome::of(&mut Command::new(
             programs::package("age", "1.3.1").join("bin/age-keygen"),
         ))
@@ -29,7 +29,7 @@ impl Keyed {
         }
     }
 
-    fn encrypt(&self, path: &str, text: &str, flags: &str) -> &Self {
+    pub(super) fn encrypt(&self, path: &str, text: &str, flags: &str) -> &Self {
         self.team.write(path, text);
         self.team.tool(
             "sops",
@@ -304,4 +304,50 @@ fn only_what_the_chosen_clusters_reach_is_decrypted() {
         .contains("north")
     );
     assert_eq!(team.calls().matches("--decrypt").count(), 1);
+}
+
+#[test]
+fn a_file_may_mix_plain_documents_with_some_that_were_encrypted_together_or_apart() {
+    let keyed = Keyed::new("");
+    let team = &keyed.team;
+    let pair = [config_map("b", "hush-b"), config_map("d", "hush-d")].join("---\n");
+    keyed
+        .encrypt("pair.yaml", &pair, ONLY_DATA)
+        .encrypt("one.yaml", &config_map("e", "hush-e"), ONLY_DATA)
+        .encrypt("word.yaml", "word: hush-word\n", "");
+    let pair = team.read("pair.yaml");
+    let second = pair.find("\n---\n").unwrap() + 1;
+    let (b, d) = (&pair[..second], &pair[second + 4..]);
+    let [a, c, f] = ["a", "c", "f"].map(|name| config_map(name, "readable"));
+    let mixed = [&*a, b, &c, d, &team.read("one.yaml"), &f].join("---\n");
+    team.write("live/all.yaml", format!("# All of it.\n---\n{mixed}"))
+        .write("live/kustomization.yaml", "resources: [all.yaml]");
+    let plain = [
+        "readable", "hush-b", "readable", "hush-d", "hush-e", "readable",
+    ];
+    let masked = plain.map(|it| if it == "readable" { it } else { "(sensitive)" });
+    for (source, settings) in [
+        ("manifests", "files = [\"live/all.yaml\"]"),
+        ("kustomize", "path = \"live\""),
+    ] {
+        team.configure(&component("web", source, settings));
+        assert_eq!(team.values("--show-sensitive"), plain);
+        assert_eq!(team.values(""), masked);
+    }
+
+    team.write("live/all.yaml", mixed.replace("name: d", "name: other"));
+    team.fails("validate").says("its MAC is wrong");
+
+    write_chart(team, "app", "1.0.0", "{{ .Values.public }}", "");
+    team.write(
+        "app/templates/word.yaml",
+        config_map("word", "{{ upper .Values.word }}"),
+    )
+    .write(
+        "values.yaml",
+        format!("public: readable\n---\n{}", team.read("word.yaml")),
+    );
+    let settings = "chart = \"./app\"\n values_files = [\"values.yaml\"]";
+    team.configure(&component("web", "helm", settings));
+    assert_eq!(team.values(""), ["readable", "(sensitive)"]);
 }

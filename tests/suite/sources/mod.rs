@@ -2,10 +2,13 @@
 
 mod charts;
 mod encrypted;
+mod encrypted_overlays;
 mod fixtures;
+mod git;
 mod locking;
 mod moving;
 mod overlays;
 mod patches;
+mod plain_http;
 mod remote;
 mod slips;
