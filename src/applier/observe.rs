@@ -36,7 +36,7 @@ impl<'a> Sought<'a> {
 pub(super) enum Live {
     Present(Value),
     Absent,
-    /// Its API is down.
+    /// Its API, or the webhook that converts it, is down.
     Unknown,
 }
 
@@ -58,7 +58,8 @@ impl Live {
 pub(super) struct Observed {
     /// Each with the API version in which it was read.
     present: HashMap<ObjectId, (Listed, String)>,
-    unknown: HashSet<ObjectId>,
+    /// Each with the reason.
+    unknown: HashMap<ObjectId, String>,
 }
 
 impl Observed {
@@ -78,25 +79,29 @@ impl Observed {
                 Some(resource) if resource.namespaced == id.namespace.is_empty() => {}
                 Some(resource) => groups.entry((resource, selector)).or_default().push(id),
                 None if matches!(cluster.discovery.served(&kind), Served::Unknown) => {
-                    observed.unknown.insert(id.clone());
+                    observed
+                        .unknown
+                        .insert(id.clone(), format!("the API {} is down", id.api_group));
                 }
                 None => {}
             }
         }
         let reads = groups.iter().map(async |((resource, selector), ids)| {
             match read_kind(&cluster.client, resource, selector, ids).await {
-                Err(error) if is_down(&error, ids) => Ok((ids, None)),
+                Err(error) if is_down(&error, ids) => Ok((ids, Err(format!("{error:#}")))),
                 Err(error) => Err(error.context(format!("cannot read {}", resource.plural))),
                 Ok(found) => {
                     let versioned = |(id, listed)| (id, (listed, resource.api_version.clone()));
-                    Ok((ids, Some(found.into_iter().map(versioned))))
+                    Ok((ids, Ok(found.into_iter().map(versioned))))
                 }
             }
         });
         for (ids, found) in try_join_all(reads).await? {
             match found {
-                Some(found) => observed.present.extend(found),
-                None => observed.unknown.extend(ids.iter().copied().cloned()),
+                Ok(found) => observed.present.extend(found),
+                Err(why) => {
+                    (observed.unknown).extend(ids.iter().map(|id| ((*id).clone(), why.clone())))
+                }
             }
         }
         Ok(observed)
@@ -104,6 +109,14 @@ impl Observed {
 
     pub(super) fn is_present(&self, id: &ObjectId) -> bool {
         self.present.contains_key(id)
+    }
+
+    /// Those of `ids` whose state is unknown, each with the reason.
+    pub(super) fn unread<'a>(
+        &self,
+        ids: impl Iterator<Item = &'a ObjectId>,
+    ) -> BTreeMap<ObjectId, String> {
+        (ids.filter_map(|id| Some((id.clone(), self.unknown.get(id)?.clone())))).collect()
     }
 
     pub(super) fn get(&self, id: &ObjectId) -> Result<Live> {
@@ -115,7 +128,7 @@ impl Observed {
                     (api_version.as_str().into(), id.kind.as_str().into());
                 Live::Present(live)
             }
-            None if self.unknown.contains(id) => Live::Unknown,
+            None if self.unknown.contains_key(id) => Live::Unknown,
             None => Live::Absent,
         })
     }

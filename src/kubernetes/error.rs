@@ -15,12 +15,14 @@ pub struct ApiError {
 /// What an error means for the request. The server says much of this only in words.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Reason {
-    /// A webhook or an aggregated API did not answer. A denial is an answer.
+    /// A webhook, an aggregated API or a new quota's controller has not answered. A denial is an answer.
     Unanswered,
     /// The object exists, or is not the one that the request expected.
     Conflict,
     /// The live object's fields are noted under an API version that its CRD has dropped.
     RetiredVersion,
+    /// The live object has a field of a type that its CRD no longer gives it.
+    RetiredType,
     UnknownField,
     Immutable,
     /// Another Service has this port or address.
@@ -57,11 +59,13 @@ impl Reason {
         match code {
             503 => Self::Unanswered,
             500 if says(&["failed calling webhook", "conversion webhook"]) => Self::Unanswered,
+            403 if says(&["status unknown for quota"]) => Self::Unanswered,
             409 => Self::Conflict,
             422 if causes.iter().any(is_immutable) => Self::Immutable,
             422 if !causes.is_empty() && causes.iter().all(is_allocated) => Self::Allocated,
             422 if !says(&["denied"]) => Self::Invalid,
             _ if says(&[RETIRED_VERSION]) => Self::RetiredVersion,
+            _ if says(&["typed live object", "manager for existing fields"]) => Self::RetiredType,
             _ if says(&["not declared in schema"]) => Self::UnknownField,
             _ if says(MALFORMED) => Self::Invalid,
             _ if says(&["exceeded quota"]) => Self::OverQuota,

@@ -2,12 +2,14 @@
 
 use anyhow::{Context, Result};
 use http::Method;
+use kube::api::PropagationPolicy;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use super::client::Call;
 use super::{ApiError, Client};
+use crate::object::server_side;
 
 const JSON: &str = "application/json";
 const METADATA_ONLY: &str =
@@ -105,14 +107,19 @@ impl Client {
             "{path}?fieldManager={manager}&force=true&fieldValidation=Ignore{}",
             mode.query()
         );
-        self.write(
-            Method::PATCH,
-            &path,
-            "application/apply-patch+yaml",
-            object,
-            mode,
-        )
-        .await
+        let send = async |object: &Value| {
+            let content_type = "application/apply-patch+yaml";
+            (self.write(Method::PATCH, &path, content_type, object, mode)).await
+        };
+        let answer = send(object).await;
+        // Any other write prunes a null that a CRD has no use for. Elsewhere a null may mean something.
+        if let Some(refusal) = answer.as_ref().err().and_then(ApiError::of) {
+            let mut object = object.clone();
+            if server_side::drop_nulls(&mut object, &refusal.fields) {
+                return send(&object).await;
+            }
+        }
+        answer
     }
 
     pub async fn create(&self, collection: &str, object: &Value, mode: Mode) -> Result<Value> {
@@ -147,19 +154,21 @@ impl Client {
     }
 
     pub async fn merge(&self, path: &str, patch: &Value) -> Result<Value> {
-        self.write(
-            Method::PATCH,
-            path,
-            "application/merge-patch+json",
-            patch,
-            Mode::Write,
-        )
-        .await
+        self.merge_in(Mode::Write, path, patch).await
+    }
+
+    pub async fn merge_in(&self, mode: Mode, path: &str, patch: &Value) -> Result<Value> {
+        let path = format!("{path}{}", mode.query().replace('&', "?"));
+        let content_type = "application/merge-patch+json";
+        (self.write(Method::PATCH, &path, content_type, patch, mode)).await
     }
 
     /// Deletes the object, unless it is gone or no longer meets the preconditions.
     pub async fn delete(&self, path: &str, preconditions: Value) -> Result<()> {
-        match self.try_delete(path, preconditions).await {
+        match self
+            .try_delete(path, preconditions, PropagationPolicy::Background)
+            .await
+        {
             Err(error) if ApiError::has_code(&error, 409) => Ok(()),
             deleted => deleted.map(drop),
         }
@@ -167,8 +176,13 @@ impl Client {
 
     /// Says whether the object is gone already: finalizers may hold it. Fails with 409 if it no
     /// longer meets the preconditions (`uid`, `resourceVersion`).
-    pub async fn try_delete(&self, path: &str, preconditions: Value) -> Result<bool> {
-        let options = json!({"preconditions": preconditions, "propagationPolicy": "Background"});
+    pub async fn try_delete(
+        &self,
+        path: &str,
+        preconditions: Value,
+        dependents: PropagationPolicy,
+    ) -> Result<bool> {
+        let options = json!({"preconditions": preconditions, "propagationPolicy": dependents});
         let answer = self.write(Method::DELETE, path, JSON, &options, Mode::Write);
         match answer.await {
             Err(error) if ApiError::has_code(&error, 404) => Ok(true),

@@ -23,7 +23,35 @@ impl Client {
     /// Watches until the last clone of the result is dropped. `keep` cuts an object down to what is
     /// worth holding in memory.
     pub fn watch(&self, collection: &str, label_selector: &str, keep: fn(Value) -> Value) -> Watch {
+        // Version 0 starts with the present state of every object, from the server's cache.
+        let chosen = [("labelSelector", label_selector), ("resourceVersion", "0")];
+        self.watch_by(collection, label_selector, chosen, keep)
+    }
+
+    /// Misses nothing that has happened to one object since it was `known`, its deletion included.
+    pub fn watch_since(&self, collection: &str, known: &Value, keep: fn(Value) -> Value) -> Watch {
+        let text = |key| known["metadata"][key].as_str().unwrap_or_default();
+        let name = format!("metadata.name={}", text("name"));
+        let chosen = [
+            ("fieldSelector", &*name),
+            ("resourceVersion", text("resourceVersion")),
+        ];
+        self.watch_by(collection, "", chosen, keep)
+    }
+
+    fn watch_by(
+        &self,
+        collection: &str,
+        label_selector: &str,
+        chosen: [(&str, &str); 2],
+        keep: fn(Value) -> Value,
+    ) -> Watch {
         let (sender, objects) = watch::channel(ByName::new());
+        let query = form_urlencoded::Serializer::new(String::new())
+            .append_pair("watch", "true")
+            .extend_pairs(chosen)
+            .finish();
+        let address = format!("{collection}?{query}");
         let (client, collection, selector) = (
             self.clone(),
             collection.to_owned(),
@@ -32,7 +60,7 @@ impl Client {
         tokio::spawn(async move {
             let forever = async {
                 loop {
-                    let follow = follow(&client, &collection, &selector, &sender, keep);
+                    let follow = follow(&client, &address, &sender, keep);
                     // Whoever waits has a deadline, and reads the object itself when that passes.
                     let _ = tokio::time::timeout(LONGEST_WATCH, follow).await;
                     tokio::time::sleep(PAUSE_BEFORE_RECONNECTING).await;
@@ -61,20 +89,11 @@ impl Client {
 
 async fn follow(
     client: &Client,
-    collection: &str,
-    label_selector: &str,
+    address: &str,
     sender: &watch::Sender<ByName>,
     keep: fn(Value) -> Value,
 ) -> Result<()> {
-    // Version 0 starts with the present state of every object, from the server's cache.
-    let query = form_urlencoded::Serializer::new(String::new())
-        .extend_pairs([
-            ("watch", "true"),
-            ("resourceVersion", "0"),
-            ("labelSelector", label_selector),
-        ])
-        .finish();
-    let request = http::Request::get(format!("{collection}?{query}")).body(Vec::new())?;
+    let request = http::Request::get(address).body(Vec::new())?;
     let mut lines = std::pin::pin!(client.connection().request_stream(request).await?.lines());
     while let Some(line) = lines.try_next().await? {
         let mut event: Value = serde_json::from_str(&line)?;
@@ -85,7 +104,10 @@ async fn follow(
             break;
         };
         // A deleted object stays, in its last state: a Job may remove itself as it completes.
-        let object = keep(event["object"].take());
+        let mut object = keep(event["object"].take());
+        if event["type"] == "DELETED" {
+            object["metadata"]["deletionTimestamp"] = client.now().to_string().into();
+        }
         sender.send_modify(|objects| drop(objects.insert(name, object)));
     }
     Ok(())

@@ -91,9 +91,10 @@ pub(crate) fn project(value: &Value, set: &Value) -> Value {
 /// A list's item is named by its key fields, or in a set by its whole value.
 pub(super) fn selects(selector: &Value, item: &Value) -> bool {
     match selector {
-        Value::Object(keys) => keys
-            .iter()
-            .all(|(key, value)| item[key] == *value || item[key].is_null()),
+        // A key that a manifest leaves out has its default.
+        Value::Object(keys) => keys.iter().all(|(key, value)| {
+            item[key] == *value || item[key].is_null() && (key != "protocol" || value == "TCP")
+        }),
         whole => whole == item,
     }
 }

@@ -3,6 +3,7 @@
 
 use serde_json::{Value, json};
 
+use super::diff::{self, FieldChange};
 use super::fields::{entries, is_from, owned_set, selects, unite};
 
 /// How validation says that a field can't stand beside another.
@@ -30,9 +31,8 @@ pub(crate) struct Handover {
 pub(crate) struct StaleField {
     /// Its path as a field set spells it.
     members: Vec<String>,
-    /// Its path in the live object, as the JSON pointer of its parent and its key.
-    parent: String,
-    key: String,
+    /// An item of ours takes its place.
+    is_succeeded: bool,
 }
 
 impl Handover {
@@ -71,32 +71,57 @@ impl Handover {
         others.into()
     }
 
-    /// The live object without its stale fields.
-    pub(crate) fn applied_to(&self, mut live: Value) -> Value {
-        for StaleField { parent, key, .. } in &self.stale {
-            if let Some(Value::Object(fields)) = live.pointer_mut(parent) {
-                fields.remove(key);
-            }
+    /// The object without the stale fields.
+    pub(crate) fn applied_to(&self, mut object: Value) -> Value {
+        (self.stale.iter()).for_each(|field| remove(&mut object, &field.members));
+        object
+    }
+
+    /// The live fields that go with nothing in their place.
+    pub(crate) fn removals(&self, live: &Value) -> Vec<FieldChange> {
+        let mut left = live.clone();
+        for field in self.stale.iter().filter(|field| !field.is_succeeded) {
+            remove(&mut left, &field.members);
         }
-        live
+        let mut removals = diff::between(live, &left);
+        removals.retain(|it| it.after.is_none());
+        removals
     }
 }
 
 impl StaleField {
-    fn child(&self, member: String, key: &str) -> Self {
-        let escaped = self.key.replace('~', "~0").replace('/', "~1");
+    pub(super) fn child(&self, member: String) -> Self {
         Self {
-            parent: match self.members.is_empty() {
-                true => String::new(),
-                false => format!("{}/{escaped}", self.parent),
-            },
             members: [&self.members[..], &[member]].concat(),
-            key: key.to_owned(),
+            is_succeeded: false,
         }
     }
 
     fn field(&self, key: &str) -> Self {
-        self.child(format!("f:{key}"), key)
+        self.child(format!("f:{key}"))
+    }
+
+    pub(super) fn succeeded(mut self) -> Self {
+        self.is_succeeded = true;
+        self
+    }
+}
+
+fn remove(value: &mut Value, members: &[String]) {
+    let Some((first, rest)) = members.split_first() else {
+        return;
+    };
+    let name = first.get(2..).unwrap_or_default();
+    match value {
+        Value::Object(fields) if rest.is_empty() => drop(fields.remove(name)),
+        Value::Object(fields) => (fields.get_mut(name).into_iter()).for_each(|it| remove(it, rest)),
+        Value::Array(items) => {
+            let selector = serde_json::from_str(name).unwrap_or_default();
+            items.retain(|item| !rest.is_empty() || !selects(&selector, item));
+            let chosen = items.iter_mut().filter(|item| selects(&selector, item));
+            chosen.for_each(|item| remove(item, rest));
+        }
+        _ => {}
     }
 }
 
@@ -136,7 +161,7 @@ pub(crate) fn blockers(
                 break;
             };
             (theirs, owned) = (&theirs[position], &owned[member]);
-            path = path.child(member.clone(), &position.to_string());
+            path = path.child(member.clone());
             continue;
         }
         let member = format!("f:{part}");
@@ -171,13 +196,18 @@ fn same_item<'a>(live: &Value, item: &Value, set: &'a Value) -> Option<(&'a Stri
     })
 }
 
+/// A member that is left empty goes too, or it would stand for the whole field.
 fn disown(set: &mut Value, members: &[String]) {
-    match (set.as_object_mut(), members) {
-        (Some(set), [last]) => drop(set.remove(last)),
-        (Some(set), [first, rest @ ..]) => {
-            (set.get_mut(first).into_iter()).for_each(|inner| disown(inner, rest));
-        }
-        _ => {}
+    let (Some(set), Some((first, rest))) = (set.as_object_mut(), members.split_first()) else {
+        return;
+    };
+    let is_gone = set.get_mut(first).is_some_and(|inner| {
+        let had_members = *inner != json!({});
+        disown(inner, rest);
+        rest.is_empty() || had_members && *inner == json!({})
+    });
+    if is_gone {
+        set.remove(first);
     }
 }
 

@@ -1,16 +1,20 @@
 //! Kubernetes objects as data: identity, order, readiness and differences. No I/O.
 
 pub(crate) mod builtin;
+pub(crate) mod definition;
 pub mod diff;
+pub(crate) mod dropped;
 pub(crate) mod fields;
 pub(crate) mod handover;
 mod identity;
 pub(crate) mod ignore;
 pub(crate) mod mask;
+pub(crate) mod policy;
 pub(crate) mod readiness;
 pub(crate) mod repeated_keys;
 pub(crate) mod server_side;
 mod stage;
+pub(crate) mod stateful_set;
 
 pub use identity::{GroupKind, Object, ObjectId, is_hook, is_unnamed_hook, parse};
 pub use stage::Stage;

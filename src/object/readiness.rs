@@ -52,7 +52,7 @@ pub(crate) fn of(id: &ObjectId, live: &Value) -> Readiness {
         )
         .or_else(|| surplus(spec, status))
         .unwrap_or(Ready),
-        ("batch", "Job") => job(spec, status),
+        ("batch", "Job") => job(live),
         ("", "Pod") => pod(live),
         ("", "PersistentVolumeClaim") => match status["phase"].as_str() {
             Some("Bound") => Ready,
@@ -101,6 +101,7 @@ pub(crate) fn finished(id: &ObjectId, live: &Value) -> Readiness {
         Ready if is_pod && live["status"]["phase"] != "Succeeded" => {
             Waiting("it has not finished".into())
         }
+        Ready if id.is_job() && !is_complete(live) => Waiting("it is suspended".into()),
         verdict => verdict,
     }
 }
@@ -199,14 +200,23 @@ fn daemon_set(spec: &Value, status: &Value) -> Readiness {
     .unwrap_or(Ready)
 }
 
-fn job(spec: &Value, status: &Value) -> Readiness {
+fn job(live: &Value) -> Readiness {
+    let status = &live["status"];
     if let Some(failure) = find_condition(status, "Failed", "True") {
         Failed(describe(failure))
-    } else if find_condition(status, "Complete", "True").is_some() || spec["suspend"] == true {
+    } else if is_complete(live) {
+        Ready
+    } else if !live["metadata"]["deletionTimestamp"].is_null() {
+        Failed("it was deleted before it completed".into())
+    } else if live["spec"]["suspend"] == true {
         Ready
     } else {
         Waiting("it has not completed".into())
     }
+}
+
+fn is_complete(job: &Value) -> bool {
+    find_condition(&job["status"], "Complete", "True").is_some()
 }
 
 fn pod(live: &Value) -> Readiness {

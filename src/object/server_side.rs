@@ -114,6 +114,66 @@ pub(crate) fn align_account_names(id: &ObjectId, body: &mut Value, owned: &Value
     }
 }
 
+/// The server keeps a Service's address families where an update leaves them out, so their default is sent.
+pub(crate) fn reset_address_families(id: &ObjectId, body: &mut Value, owned: &Value) {
+    let spec = &body["spec"];
+    let has_no_say =
+        is_headless(body) && spec["selector"].is_null() || spec["type"] == "ExternalName";
+    if id.is("", "Service")
+        && !owned["spec"]["ipFamilyPolicy"].is_null()
+        && !has_no_say
+        && let Some(Value::Object(spec)) = body.get_mut("spec")
+    {
+        spec.entry("ipFamilyPolicy").or_insert("SingleStack".into());
+    }
+}
+
+/// Whether a headless Service is to get an address. The server would take the update, and give it none.
+pub(crate) fn gains_an_address(id: &ObjectId, live: &Value, body: &Value) -> bool {
+    id.is("", "Service")
+        && is_headless(live)
+        && !is_headless(body)
+        && body["spec"]["type"] != "ExternalName"
+}
+
+fn is_headless(service: &Value) -> bool {
+    service["spec"]["clusterIP"] == "None" || service["spec"]["clusterIPs"][0] == "None"
+}
+
+/// Takes out the nulls at these paths, in whichever item of a list they are. Says whether there was one.
+pub(crate) fn drop_nulls(body: &mut Value, paths: &[String]) -> bool {
+    fn drop_at(value: &mut Value, path: &str) -> bool {
+        let mut dropped = false;
+        match value {
+            Value::Array(items) => {
+                let rest = path.split_once(']').map_or("", |(_, rest)| rest);
+                items.iter_mut().for_each(|it| dropped |= drop_at(it, rest));
+            }
+            Value::Object(fields) => fields.retain(|key, field| {
+                let rest = path.trim_start_matches('.').strip_prefix(key.as_str());
+                let goes = rest == Some("") && field.is_null();
+                dropped |=
+                    goes || rest.is_some_and(|it| it.starts_with(['.', '[']) && drop_at(field, it));
+                !goes
+            }),
+            _ => {}
+        }
+        dropped
+    }
+    (paths.iter()).fold(false, |dropped, path| drop_at(body, path) | dropped)
+}
+
+/// The merge patch that makes `after` of the fields `before`.
+pub(crate) fn merge_patch(before: &Value, mut after: Value) -> Value {
+    if let (Some(before), Some(after)) = (before.as_object(), after.as_object_mut()) {
+        for (key, old) in before {
+            let new = after.remove(key).unwrap_or_default();
+            after.insert(key.clone(), merge_patch(old, new));
+        }
+    }
+    after
+}
+
 /// The JSON pointer at which a built-in kind describes its pods.
 pub(crate) fn pod_spec(id: &ObjectId) -> Option<&'static str> {
     match (id.api_group.as_str(), id.kind.as_str()) {

@@ -5,7 +5,9 @@ use super::{ObjectId, builtin};
 pub enum Stage {
     /// Nothing can be made in a namespace, or of a kind, that is not there yet.
     Definitions,
-    /// What admission looks up, and what a pod reads once as it starts.
+    /// A quota counts even a ConfigMap, and Kubernetes deletes a token whose account is missing.
+    Admission,
+    /// What else admission looks up, and what a pod reads once as it starts.
     Prerequisites,
     Main,
     /// They would block or slow the objects above while their own backend is missing.
@@ -20,11 +22,8 @@ impl Stage {
             _ if id.is_definition() || id.is_namespace() => Self::Definitions,
             (group, _) if !builtin::is_group(group) => Self::CustomResources,
             ("admissionregistration.k8s.io" | "apiregistration.k8s.io", _) => Self::Interceptors,
-            (
-                _,
-                "ClusterRole" | "Role" | "ServiceAccount" | "ConfigMap" | "Secret" | "LimitRange"
-                | "ResourceQuota",
-            ) => Self::Prerequisites,
+            ("", "ServiceAccount" | "LimitRange" | "ResourceQuota") => Self::Admission,
+            (_, "ClusterRole" | "Role" | "ConfigMap" | "Secret") => Self::Prerequisites,
             (_, kind) if kind.ends_with("Class") => Self::Prerequisites,
             _ => Self::Main,
         }
@@ -57,6 +56,20 @@ impl ObjectId {
 
     pub fn is_job(&self) -> bool {
         self.is("batch", "Job")
+    }
+
+    pub fn is_stateful_set(&self) -> bool {
+        self.is("apps", "StatefulSet")
+    }
+
+    /// Whether the server consults it when it admits `other`, whose manifest is `text`.
+    pub fn governs(&self, other: &Self, text: &str) -> bool {
+        match self.kind.as_str() {
+            _ if !builtin::is_group(&self.api_group) => false,
+            "Namespace" => self.name == other.namespace,
+            "LimitRange" | "ResourceQuota" => self.namespace == other.namespace,
+            kind => kind.ends_with("Class") && text.contains(&self.name),
+        }
     }
 
     pub fn is_secret(&self) -> bool {

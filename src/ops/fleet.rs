@@ -33,15 +33,20 @@ pub(crate) enum Showing {
 
 pub(crate) struct Planned {
     pub plan: Plan,
-    /// Of the clusters that could not be planned.
+    /// Of the clusters that could not be planned, and of what could not be read.
     pub errors: Diagnostics,
 }
 
 pub(crate) async fn plan<'a>(context: &'a Context<'a>, intent: &'a Intent) -> Result<Planned> {
     let fleet = Fleet::plan(context, intent).await?;
     fleet.warn_of_refusals();
+    let report = |plan: &ClusterPlan<'_>| {
+        let errors = plan.components.as_ref()?.unread().or_value(()).err()?;
+        Some(Report::failed(&plan.cluster.name, &errors.into()))
+    };
+    let unread: Vec<_> = fleet.plans.iter().filter_map(report).collect();
     Ok(Planned {
-        errors: fleet.errors(),
+        errors: errors_of(fleet.failures.iter().chain(&unread), context.stack),
         plan: fleet.describe(),
     })
 }
@@ -174,7 +179,7 @@ impl<'a> Fleet<'a> {
 
     /// `--confirm` alone removes no component: a block can go missing by accident, in a bad merge.
     fn settle_removals(&mut self, approval: &Approval<'_>) {
-        if !matches!(self.intent.goal, Goal::Everything) {
+        if !matches!(self.intent.goal, Goal::Everything | Goal::Apply { .. }) {
             return;
         }
         for plan in &mut self.plans {
@@ -190,8 +195,13 @@ impl<'a> Fleet<'a> {
             });
             for kept in &components.components {
                 if let Some(reason) = &kept.kept_because {
+                    let fate = if kept.is_empty {
+                        "renders nothing"
+                    } else {
+                        "has left the config"
+                    };
                     let message = format!(
-                        "component `{}` has left the config, and is kept in cluster `{}`",
+                        "component `{}` {fate}, and is kept in cluster `{}`",
                         kept.name, plan.cluster.name
                     );
                     let warning = Diagnostic::warning(message).help(reason);

@@ -170,7 +170,7 @@ async fn close_record(work: &Work<'_>, plan: &ComponentPlan, stored: &Record) ->
         plan.pruning.applied_to(stored.clone()),
     );
     let is_removed = plan.action == ComponentAction::Remove;
-    if let Some(id) = plan.pruning.unreachable.as_ref().filter(|_| is_removed) {
+    if let Some(id) = plan.unread.keys().next().filter(|_| is_removed) {
         bail!(
             "{id} cannot be deleted while its API is down; run the command again once it is back"
         );

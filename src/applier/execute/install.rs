@@ -9,9 +9,11 @@ use super::wait::{Pending, Until};
 use super::work::{Task, each};
 use super::write::Written;
 use crate::applier::external;
-use crate::applier::plan::model::{ChartWork, ComponentPlan, ObjectPlan, Phase};
+use crate::applier::observe::{Observed, Sought};
+use crate::applier::plan::model::{ChartWork, ComponentPlan, ObjectPlan, Phase, cannot_read};
 use crate::applier::store::inventory;
 use crate::applier::store::record::{Entry, Origin, Record};
+use crate::diagnostic::Diagnostic;
 use crate::helm::Stored;
 use crate::kubernetes::{ApiError, Mode};
 use crate::object::readiness::{self, Readiness};
@@ -95,6 +97,7 @@ impl Installation<'_> {
         self.apply(Phase::AfterRelease).await?;
         self.wait(Until::Ready(self.component), |_| true).await?;
         self.await_external().await?;
+        self.check_unread().await?;
         let expiring = self.expiring_jobs.take();
         for (id, entry) in &mut self.record.borrow_mut().objects {
             entry.expires |= expiring.contains(id);
@@ -184,6 +187,7 @@ impl Installation<'_> {
             api_version: desired.api_version.clone(),
             origin: desired.origin,
             sensitive: desired.sensitive_paths(work.run.secrets),
+            fields: desired.fields_with(&Default::default(), &work.cluster.inventory.salt),
             ..Entry::default()
         };
         entry.note(
@@ -212,6 +216,33 @@ impl Installation<'_> {
         let (due, later): (Vec<_>, _) = self.pending.take().into_iter().partition(is_due);
         self.pending.replace(later);
         self.task.wait(until, &due).await
+    }
+
+    /// This run may have mended what kept the plan from reading them.
+    async fn check_unread(&self) -> Result<()> {
+        if self.plan.unread.is_empty() {
+            return Ok(());
+        }
+        let (now, mut record) = (self.task.work.reopen().await?, self.record.borrow().clone());
+        (record.objects).retain(|id, _| self.plan.unread.contains_key(id));
+        let observed = Observed::read(&now, Sought::all_of(&record)).await?;
+        if let Some(unknown) = cannot_read(&observed.unread(record.objects.keys())) {
+            bail!(unknown);
+        }
+        for (id, entry) in &record.objects {
+            let is_as_planned = match observed.get(id)?.present() {
+                Some(live) => !entry.leftover && entry.is_as_seen(id, live),
+                None => entry.leftover,
+            };
+            if !is_as_planned {
+                let differs =
+                    format!("{id} could not be read for the plan, and is not as your stack says");
+                bail!(
+                    Diagnostic::error(differs).help("it can be read now, so run the command again")
+                );
+            }
+        }
+        Ok(())
     }
 
     async fn await_external(&self) -> Result<()> {

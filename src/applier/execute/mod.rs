@@ -9,6 +9,7 @@ mod load_balancers;
 mod release;
 mod replan;
 mod rollback;
+mod stateful_set;
 mod wait;
 mod work;
 mod write;

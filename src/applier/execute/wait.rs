@@ -49,8 +49,12 @@ impl Work<'_> {
         })
     }
 
-    fn watch(&self, object: &Pending) -> Watch {
+    fn watch(&self, object: &Pending, known: Option<&Value>) -> Watch {
         let collection = object.resource.collection(&object.id.namespace);
+        // It may complete and remove itself before a shared watch has begun.
+        if let Some(job) = known.filter(|_| object.id.is_job()) {
+            return (self.cluster.client).watch_since(&collection, job, readiness::essentials);
+        }
         let own = self.cluster.inventory.tenant.selector();
         let key = (collection, object.origin.selector(&own).to_owned());
         let mut watches = self.watches.borrow_mut();
@@ -95,6 +99,7 @@ impl Task<'_> {
         };
         loop {
             let reason = match &latest {
+                None if id.is_job() => bail!("{id} is gone, and was not seen to complete"),
                 None => "it does not exist".into(),
                 Some(live) => match self.verdict(until, id, live).await {
                     Readiness::Ready => return Ok(()),
@@ -106,7 +111,7 @@ impl Task<'_> {
             };
             self.step.progress(format!("waiting for {id}: {reason}"));
             let is_news = |live: &Value| latest.as_ref().is_none_or(|it| supersedes(live, it));
-            let watch = watch.get_or_insert_with(|| self.work.watch(object));
+            let watch = watch.get_or_insert_with(|| self.work.watch(object, latest.as_ref()));
             let objects = watch.wait_for(|all| all.get(&id.name).is_some_and(is_news));
             latest = objects.await?.get(&id.name).cloned();
         }
@@ -117,8 +122,6 @@ impl Task<'_> {
         let mut reasons = Vec::new();
         for Pending { id, resource, .. } in pending {
             match self.client.get(&resource.path(id)).await? {
-                // It ran, and removed itself.
-                None if id.is_job() => {}
                 None => reasons.push(format!("{id}: it does not exist")),
                 Some(live) => {
                     if let Some(reason) = self.verdict(until, id, &live).await.reason() {
@@ -151,6 +154,8 @@ impl Task<'_> {
 fn supersedes(live: &Value, known: &Value) -> bool {
     let (live, known) = (&live["metadata"], &known["metadata"]);
     live["uid"] == known["uid"]
-        && live["resourceVersion"] != known["resourceVersion"]
+        && ["resourceVersion", "deletionTimestamp"]
+            .iter()
+            .any(|key| live[key] != known[key])
         && live["generation"].as_i64() >= known["generation"].as_i64()
 }

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
+use kube::api::PropagationPolicy;
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
@@ -12,15 +13,15 @@ use crate::applier::plan::compare::rejection_as_new;
 use crate::applier::plan::desired::Desired;
 use crate::applier::plan::model::{Action, Assumed, ObjectPlan};
 use crate::applier::store::claim::Tenant;
-use crate::applier::store::ownership::{self, Holder};
+use crate::applier::store::ownership::Holder;
 use crate::diagnostic::Diagnostic;
 use crate::kubernetes::{ApiError, Mode, Reason, Resource};
 use crate::object::handover::Handover;
-use crate::object::{self, ObjectId, Stage};
+use crate::object::{self, ObjectId, Stage, fields, policy, server_side};
 use crate::{interrupt, random};
 
-/// How long the server may take to learn of a CRD, a namespace or an account that was just made.
-const SETTLING_TIME: Duration = Duration::from_secs(5);
+/// How long the server may take to learn of a CRD, a namespace, an account or a quota that was just written.
+const SETTLING_TIME: Duration = Duration::from_secs(10);
 /// A conflict usually means that a controller has written a status, and the next try goes through.
 const CONFLICTS_WITHOUT_A_PAUSE: usize = 3;
 /// No object has it, so an apply that expects it can only create.
@@ -57,9 +58,10 @@ impl Task<'_> {
         let mut live = self.make_way(object, &id, &resource).await?;
         let mut handover = object.handover.clone();
         let was_checked = object.change.as_ref().is_none_or(|change| change.checked);
-        let (started, mut conflicts) = (Instant::now(), 0);
+        let (started, mut conflicts, mut mistyped) = (Instant::now(), 0, None);
         loop {
-            let error = match self.send(desired, &id, &path, &mut live, &handover).await {
+            let sent = self.send(desired, &id, &path, &mut live, &handover, mistyped.as_ref());
+            let error = match sent.await {
                 Ok(live) => return Ok(Written { id, resource, live }),
                 Err(error) => error,
             };
@@ -86,10 +88,19 @@ impl Task<'_> {
                     handover.retired_versions.extend(retired);
                     true
                 }
+                // Any write to such an object clears its field sets, so ours are as the plan saw them.
+                Reason::RetiredType if let Assumed::Present(seen) = &object.assumed => {
+                    let ours = fields::owned(&seen.parse(), &[desired.origin.manager()]);
+                    mistyped.replace(ours).is_none() || is_settling
+                }
                 Reason::Unanswered => true,
                 Reason::Missing => is_settling,
-                Reason::UnknownField => is_settling && Stage::of(&id) == Stage::CustomResources,
-                _ => false,
+                Reason::UnknownField | Reason::Invalid
+                    if Stage::of(&id) == Stage::CustomResources =>
+                {
+                    is_settling
+                }
+                _ => is_settling && object.awaits_acceptance,
             };
             let said = without_secret_data(&error, desired);
             if !may_pass || !self.pause(format!("retrying {id}: {said}")).await? {
@@ -124,13 +135,21 @@ impl Task<'_> {
             let said = without_secret_data(&rejection, desired);
             bail!("{id} is left as it is, since the API server rejects its replacement: {said}");
         }
-        match self.delete(id, &resource.path(id), old).await? {
+        let deletion = match id.is_stateful_set() && desired.hook.is_none() {
+            true => {
+                self.delete_stateful_set(object, &resource.path(id), old)
+                    .await?
+            }
+            false => self.delete(id, &resource.path(id), old).await?,
+        };
+        match deletion {
             Deletion::Spared(what) => Err(outdated(id, what).into()),
             Deletion::Done | Deletion::WasGone => Ok(None),
         }
     }
 
-    /// Fails with a conflict unless the object is exactly `live`.
+    /// Fails with a conflict unless the object is exactly `live`. `mistyped` are our fields of one
+    /// that no longer fits its CRD.
     async fn send(
         &self,
         desired: &Desired,
@@ -138,8 +157,16 @@ impl Task<'_> {
         path: &str,
         live: &mut Option<Value>,
         handover: &Handover,
+        mistyped: Option<&Value>,
     ) -> Result<Value> {
         let manager = desired.origin.manager();
+        // Server-side apply cannot even read such an object. A plain patch can.
+        if let Some((current, ours)) = live.as_mut().zip(mistyped) {
+            let body = desired.as_sent(Some(current), &handover.predecessors);
+            let mut patch = server_side::merge_patch(ours, body);
+            patch["metadata"] = preconditions(current);
+            *current = self.client.merge(path, &patch).await?;
+        }
         if let Some(current) = live.as_mut().filter(|_| !handover.is_empty()) {
             let mut patch = json!({"metadata": preconditions(current)});
             patch["metadata"]["managedFields"] = handover.managed_fields(current, manager);
@@ -184,20 +211,30 @@ impl Task<'_> {
         happened.map_or(Ok(()), |what| Err(outdated(id, what).into()))
     }
 
-    /// Finalizers are named at the deadline, never stripped: they stand for work that is not done.
     pub(super) async fn delete(
         &self,
         id: &ObjectId,
         path: &str,
         expected: &Value,
     ) -> Result<Deletion> {
+        self.delete_with(id, path, expected, PropagationPolicy::Background)
+            .await
+    }
+
+    /// Finalizers are named at the deadline, never stripped: they stand for work that is not done.
+    pub(super) async fn delete_with(
+        &self,
+        id: &ObjectId,
+        path: &str,
+        expected: &Value,
+        dependents: PropagationPolicy,
+    ) -> Result<Deletion> {
         self.step.progress(format!("deleting {id}"));
         let tenant = &self.work.cluster.inventory.tenant;
         let (mut outcome, mut pause) = (Deletion::WasGone, Duration::from_millis(20));
         while let Some(live) = self.client.get(path).await? {
             let metadata = &live["metadata"];
-            let is_newly_kept =
-                ownership::is_marked_keep(&live) && !ownership::is_marked_keep(expected);
+            let is_newly_kept = policy::is_kept(&live) && !policy::is_kept(expected);
             match (what_happened(tenant, expected, &live), &outcome) {
                 (Some(MADE_ANEW), Deletion::Done) => break,
                 (Some(what), Deletion::WasGone) => return Ok(Deletion::Spared(what)),
@@ -205,7 +242,11 @@ impl Task<'_> {
                     return Ok(Deletion::Spared("marked `keep`"));
                 }
                 (None, Deletion::WasGone) => {
-                    match self.client.try_delete(path, preconditions(&live)).await {
+                    match self
+                        .client
+                        .try_delete(path, preconditions(&live), dependents.clone())
+                        .await
+                    {
                         Err(error)
                             if ApiError::has_code(&error, 409)
                                 && Instant::now() < self.deadline => {}

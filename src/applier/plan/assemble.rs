@@ -7,7 +7,9 @@ use anyhow::Result;
 use super::compare::phase_of_hook;
 use super::draft::{self, Draft};
 use super::kinds::Kinds;
-use super::model::{ChartPlan, ChartWork, ComponentAction, ComponentPlan, ObjectPlan, Phase};
+use super::model::{
+    ChartPlan, ChartWork, ComponentAction, ComponentPlan, ObjectPlan, Phase, cannot_read,
+};
 use super::revisions;
 use crate::applier::external::Finding;
 use crate::applier::store::claim::Tenant;
@@ -51,6 +53,7 @@ pub(super) fn previous_record(draft: &Draft<'_>, tenant: &Tenant) -> Record {
     }
     let lasting = draft.desired.iter().filter(|it| it.hook.is_none());
     let desired: BTreeSet<_> = lasting.map(|it| &it.id).collect();
+    (record.objects).retain(|id, _| !draft.left_alone.contains_key(id));
     (record.objects.iter_mut()).for_each(|(id, entry)| entry.leftover = !desired.contains(id));
     record
 }
@@ -85,6 +88,7 @@ pub(super) fn complete(
     problems.extend(check_size(record).err().map(|error| draft.error(error)));
 
     let is_due = plan.objects.iter().any(|object| object.apply)
+        || !plan.unread.is_empty()
         || draft
             .chart
             .as_ref()
@@ -105,6 +109,14 @@ pub(super) fn complete(
         Some(_) => ComponentAction::Unchanged,
     };
     plan.notes.splice(0..0, remarks(&draft, &plan.record));
+    (plan.notes).extend(cannot_read(&plan.unread).map(|it| it.message));
+    plan.is_empty = draft.left_alone.values().all(Option::is_none)
+        && (plan.objects.iter())
+            .all(|it| matches!(it.desired.origin, Origin::ChartDefinition | Origin::Hook));
+    if plan.is_empty && plan.pruning.deletes_something() {
+        plan.notes
+            .push("it renders no object, so with --confirm this needs --prune".into());
+    }
     if plan.action == ComponentAction::Update
         && plan.notes.is_empty()
         && plan.changes().next().is_none()
@@ -170,8 +182,10 @@ fn put_in_order(objects: &mut [ObjectPlan], kinds: &Kinds) {
 
 /// Compressing a record takes time, so only one that could be too large is tried.
 fn check_size(record: &Record) -> Result<()> {
-    const ALWAYS_FITS: usize = 2000;
-    if record.objects.len() <= ALWAYS_FITS {
+    const LARGEST_ENTRY: usize = 500;
+    const ALWAYS_FITS: usize = 1_000_000;
+    let sizes = (record.objects.values()).map(|it| LARGEST_ENTRY + it.fields.size());
+    if sizes.sum::<usize>() <= ALWAYS_FITS {
         return Ok(());
     }
     let mut filled = record.clone();
@@ -203,6 +217,7 @@ fn downgrade(draft: &Draft<'_>, next: &Record) -> Option<Diagnostic> {
 
 fn remarks(draft: &Draft<'_>, next: &Record) -> Vec<String> {
     let mut remarks = Vec::from_iter(draft.chart.as_ref().and_then(remark_on_release));
+    remarks.extend(draft.left_alone.values().flatten().cloned());
     if draft.component.awaits_outputs {
         remarks.push(
             "it uses `cluster.outputs`, so its objects are known only after Terraform has run"

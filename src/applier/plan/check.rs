@@ -6,14 +6,14 @@ use std::collections::BTreeSet;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
-use super::desired::Desired;
+use super::desired::{Desired, Manifest};
 use super::kinds::Kinds;
 use super::model::{ChartWork, ComponentAction, ComponentPlan, ObjectPlan};
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::helm::Lookup;
 use crate::kubernetes::{ApiError, Reason};
 use crate::object::mask;
-use crate::object::{ObjectId, builtin};
+use crate::object::{ObjectId, Stage, builtin};
 use crate::secrets::Secrets;
 
 pub(crate) struct Check<'a> {
@@ -58,6 +58,10 @@ impl Check<'_> {
             let may_come = follows_start
                 || is_unknown
                 || starts && plan.chart.as_ref().is_some_and(|it| !it.stands());
+            let changing_objects = plan.objects.iter().filter(|it| it.change.is_some());
+            let earlier: Vec<_> = (changing_objects.filter(|it| it.turn.1 < Stage::Main))
+                .map(|it| (it.turn, it.desired.id.clone()))
+                .collect();
             let delete_hooks = plan
                 .pruning
                 .uninstalls
@@ -66,9 +70,15 @@ impl Check<'_> {
             for object in plan.objects.iter_mut().chain(delete_hooks) {
                 let definition = self.kinds.definition_of(&object.desired.id);
                 let redefined = definition.is_some_and(|id| changed.contains(&id));
+                let Desired { id, body, .. } = &object.desired;
+                let text = body.as_ref().map_or("", Manifest::text);
+                let is_governed = object.rejection.is_some()
+                    && (earlier.iter())
+                        .any(|(turn, it)| *turn < object.turn && it.governs(id, text));
                 let is_excused = |reason: Reason| {
-                    let may_pass =
-                        follows_change || matches!(reason, Reason::Unanswered | Reason::Missing);
+                    let may_pass = follows_change
+                        || is_governed
+                        || matches!(reason, Reason::Unanswered | Reason::Missing);
                     redefined || may_pass && !reason.is_the_objects_fault()
                 };
                 if object.apply || redefined {
@@ -110,6 +120,9 @@ impl Check<'_> {
         is_excused: impl Fn(Reason) -> bool,
     ) -> Option<Diagnostic> {
         let (id, namespace) = (&object.desired.id, &object.desired.id.namespace);
+        if object.is_irreplaceable {
+            return Some(irreplaceable(object));
+        }
         let mut note = |text| object.change.as_mut().map(|it| it.notes.push(text));
         if let Some(objection) = self.kinds.objection(id, &object.desired.api_version) {
             if builtin::is_group(&id.api_group)
@@ -133,6 +146,7 @@ impl Check<'_> {
         );
         if reason.is_some_and(is_excused) {
             note(format!("for now the server says: {said}"));
+            object.awaits_acceptance = true;
             return None;
         }
         let rejected = Diagnostic::error(format!("the API server rejects {id}: {said}"));
@@ -142,6 +156,33 @@ impl Check<'_> {
             _ => rejected,
         })
     }
+}
+
+fn irreplaceable(object: &ObjectPlan) -> Diagnostic {
+    let id = &object.desired.id;
+    let fields = object
+        .rejection
+        .iter()
+        .filter_map(ApiError::of)
+        .flat_map(|it| &it.fields);
+    let fields: BTreeSet<_> = fields.map(|it| format!(" `{it}`")).collect();
+    let loss = match id.is_definition() {
+        true => "which deletes every resource of its kind",
+        false => "once what it holds is safe",
+    };
+    let namespace = match id.namespace.as_str() {
+        "" => String::new(),
+        namespace => format!(" --namespace {namespace}"),
+    };
+    let refusal = format!(
+        "{id} changes an immutable field{}, and no flag replaces what is never pruned",
+        String::from_iter(fields)
+    );
+    Diagnostic::error(refusal).help(format!(
+        "undo the change, or give it another name, or delete it by hand, {loss}, and apply again: kubectl delete {} {}{namespace}",
+        id.group_kind().to_string().to_lowercase(),
+        id.name,
+    ))
 }
 
 /// Notes if what runs first may change what the plan's chart sees. Gives the errors of a chart that

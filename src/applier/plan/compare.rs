@@ -69,9 +69,17 @@ impl Comparison<'_> {
                 plan.assumed = Assumed::Unseen;
             }
             let resource = served(&plan.desired.api_version)
-                .filter(|it| it.api_version == plan.desired.api_version)
-                .filter(|_| !self.missing_namespaces.contains(&id.namespace));
-            dry_run(&cluster.client, resource, owner, &mut plan, &live).await;
+                .filter(|it| it.api_version == plan.desired.api_version);
+            match resource.filter(|_| self.missing_namespaces.contains(&id.namespace)) {
+                Some(resource) => {
+                    plan.rejection = fault_elsewhere(&cluster.client, resource, &plan.desired).await
+                }
+                None => dry_run(&cluster.client, resource, owner, &mut plan, &live).await,
+            }
+        }
+        if plan.apply && plan.desired.hook.is_none() {
+            plan.entry.fields =
+                (plan.desired).fields_with(&plan.entry.fields, &self.inventory.salt);
         }
         // From the first write on, the record must know where the secrets are.
         let sensitive = match plan.apply || !plan.is_as_applied {
@@ -196,6 +204,27 @@ async fn dry_run(
         plan.rejection = rejection_as_new(client, resource, &plan.desired).await;
         (plan.change.iter_mut()).for_each(|it| it.checked = plan.rejection.is_none());
     }
+}
+
+/// What is wrong with an object whose namespace does not exist yet, in any namespace.
+async fn fault_elsewhere(
+    client: &Client,
+    resource: &Resource,
+    desired: &Desired,
+) -> Option<anyhow::Error> {
+    // Every cluster has it, and no LimitRange there fills in values that ours could clash with.
+    const NAMESPACE: &str = "kube-public";
+    let mut body = desired.as_sent(None, &[]);
+    body["metadata"]["namespace"] = NAMESPACE.into();
+    let collection = resource.collection(NAMESPACE);
+    let error = client
+        .create(&collection, &body, Mode::DryRun)
+        .await
+        .err()?;
+    let reason = ApiError::reason_of(&error);
+    reason
+        .is_some_and(Reason::is_the_objects_fault)
+        .then_some(error)
 }
 
 /// A healthy object must not be deleted for a manifest that could not be created afterwards. The

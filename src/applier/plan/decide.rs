@@ -7,15 +7,16 @@ use super::desired::{Desired, Manifest};
 use super::draft::ChartOutput;
 use super::model::{Action, Assumed, Change, ObjectPlan, Phase};
 use crate::applier::observe::Live;
-use crate::applier::store::fingerprint;
+use crate::applier::store::fingerprint::{self, Salt};
 use crate::applier::store::inventory::Inventory;
 use crate::applier::store::ownership::{self, Holder};
 use crate::applier::store::record::{Entry, Origin, ReleaseId};
 use crate::diagnostic::Diagnostic;
 use crate::kubernetes::{ApiError, Reason};
 use crate::object::diff::{self, FieldChange};
+use crate::object::dropped::{self, Past};
 use crate::object::readiness::Readiness;
-use crate::object::{self, Stage, fields, handover, server_side};
+use crate::object::{self, Stage, fields, handover, policy, server_side};
 
 /// The component that the objects are for.
 pub(crate) struct Owner<'a> {
@@ -48,6 +49,9 @@ impl ObjectPlan {
             handover: Default::default(),
             readiness: Readiness::Ready,
             rejection: None,
+            awaits_acceptance: false,
+            is_irreplaceable: false,
+            claim_changes: Vec::new(),
             live_fingerprint: None,
         }
     }
@@ -63,6 +67,16 @@ impl ObjectPlan {
             .map_or(Assumed::Absent, Assumed::Present);
         self.apply = true;
         self.change.insert(change)
+    }
+
+    /// Calls its change off, and notes the live object as what its manifest asks for.
+    pub(super) fn leave_as_it_is(&mut self, salt: &Salt) {
+        if let Some(live) = self.change.take().and_then(|change| change.before) {
+            let wanted = self.desired.fingerprint(salt);
+            self.entry.note(&self.desired.id, &live.parse(), wanted);
+        }
+        (self.apply, self.displaces, self.is_irreplaceable) = Default::default();
+        (self.rejection, self.desired.body) = (None, None);
     }
 
     fn create(&mut self, live: &Live) {
@@ -106,6 +120,9 @@ impl Owner<'_> {
         let has_failed = matches!(readiness, Readiness::Failed(_));
         let reruns = id.is_job() && has_failed && !record.is_some_and(|it| it.complete);
         plan.readiness = readiness;
+        if plan.desired.is_only_created {
+            return Ok(plan);
+        }
         // A new revision tells Helm that server-side apply owns its fields, so that must be true.
         let is_due = is_revised
             && (self.has_pre_hooks || !ownership::predecessors(live, manager, false).is_empty());
@@ -127,8 +144,19 @@ impl Owner<'_> {
         }
         managers.push(manager.to_owned());
         plan.live_fingerprint = Some(fingerprint::of_live(&id, live, &managers));
-        plan.handover.stale =
-            handover::stale_secret_keys(live, &plan.desired.as_sent(None, &[]), &managers);
+        let body = plan
+            .desired
+            .as_sent(Some(live), &plan.handover.predecessors);
+        plan.handover.stale = handover::stale_secret_keys(live, &body, &managers);
+        let earlier = (self.inventory.record_of(&id, live)).and_then(|it| it.objects.get(&id));
+        let past = Past {
+            managers: &ownership::MANAGERS,
+            has_set: &|path| {
+                earlier.is_some_and(|it| it.fields.contains(path, &self.inventory.salt))
+            },
+        };
+        let ignored = plan.desired.ignored_as_stored();
+        (plan.handover.stale).extend(dropped::find(live, &body, &ignored, &past));
         Ok(plan)
     }
 
@@ -147,7 +175,9 @@ impl Owner<'_> {
         let (id, origin) = (&plan.desired.id, plan.desired.origin);
         let dropped = dropped_fields(plan, live, body, self.output.installed_body(id));
         let (mut replaces, mut is_inconclusive) = (None, false);
-        match answer {
+        let is_address_ours = (plan.desired.ignored.iter()).all(|it| *it != ["spec", "clusterIP"]);
+        let gains_an_address = is_address_ours && server_side::gains_an_address(id, live, body);
+        match answer.filter(|_| !gains_an_address) {
             Some(Ok(after)) => {
                 let after = plan.handover.applied_to(after);
                 replaces = (id.is_job() && live["spec"] != after["spec"])
@@ -166,25 +196,25 @@ impl Owner<'_> {
                         });
                         true
                     }
-                    Some((Reason::RetiredVersion, _)) => true,
+                    None if gains_an_address => {
+                        replaces = Some("a headless Service cannot be given an address");
+                        true
+                    }
+                    Some((Reason::RetiredVersion | Reason::RetiredType, _)) => true,
                     // A dry run keeps the fields that are not ours yet, and they may be at fault.
                     Some((Reason::Invalid, error)) => {
                         let complaints = error.fields.iter().zip(&error.causes);
                         let blockers: Vec<_> = complaints
                             .map(|(field, cause)| handover::blockers(live, body, field, cause))
                             .collect();
+                        let keeps_others = !dropped.is_empty() || !plan.handover.stale.is_empty();
                         plan.handover.stale.extend(blockers.concat());
-                        !dropped.is_empty()
-                            || !blockers.is_empty() && !blockers.contains(&Vec::new())
+                        keeps_others || !blockers.is_empty() && !blockers.contains(&Vec::new())
                     }
                     _ => false,
                 };
                 change.differences = estimate(live, body, origin.manager());
-                let gone = diff::between(live, &plan.handover.applied_to(live.clone()));
-                add_missing(
-                    &mut change.differences,
-                    gone.into_iter().filter(|it| it.after.is_none()),
-                );
+                add_missing(&mut change.differences, plan.handover.removals(live));
             }
         }
         add_missing(&mut change.differences, dropped);
@@ -192,6 +222,7 @@ impl Owner<'_> {
             change.action = Action::Replace;
             change.notes.push(reason.into());
         }
+        plan.is_irreplaceable = replaces.is_some() && (id.holds_data() || policy::is_kept(live));
         plan.displaces = change.action == Action::Replace;
         // Taking up a release as it is writes nothing, so its CRDs go without our marks.
         let holder = self.inventory.tenant.holder_of(live);
@@ -222,11 +253,12 @@ impl Owner<'_> {
             || plan.is_as_applied && !(self.has_pre_hooks && origin == Origin::Release);
         plan.apply = shows || !is_quiet || !plan.handover.is_empty();
         if !plan.apply && !plan.is_as_applied {
-            plan.entry
-                .note(id, live, plan.desired.fingerprint(&self.inventory.salt));
+            let salt = &self.inventory.salt;
+            plan.entry.note(id, live, plan.desired.fingerprint(salt));
+            plan.entry.fields = plan.desired.fields_with(&Default::default(), salt);
         }
         plan.change = shows.then_some(change);
-        is_inconclusive
+        is_inconclusive && !plan.is_irreplaceable
     }
 
     /// `other` is a release of somebody else's that has a hook of this name.
@@ -241,6 +273,7 @@ impl Owner<'_> {
             plan.create(live);
             return plan;
         };
+        plan.desired.is_kept |= policy::is_kept(live);
         let (id, holder) = (&plan.desired.id, self.inventory.tenant.holder_of(live));
         let is_earlier = self.output.earlier_hooks.iter().any(|it| it.id == *id);
         let is_ours = self
@@ -252,7 +285,7 @@ impl Owner<'_> {
         // Hooks carry no marks, so one that an uninstall left is known only as some release's hook.
         let is_left = holder == Holder::Nobody && object::is_hook(live);
         let is_own_hook = is_ours && is_earlier || is_left && (is_earlier || other.is_none());
-        plan.displaces = plan.desired.is_made_anew() || !is_own_hook && !id.holds_data();
+        plan.displaces = plan.desired.is_made_anew() || !is_own_hook && !plan.desired.is_spared();
         let change = plan.propose(
             if plan.displaces {
                 Action::Replace
@@ -263,7 +296,12 @@ impl Owner<'_> {
         );
         change.is_rerun = is_own_hook;
         if !is_own_hook && !is_ours {
-            change.adopted_from = Some(other.cloned().map_or(holder, Holder::Release).to_string());
+            change.adopted_from = Some(
+                other
+                    .cloned()
+                    .map_or(holder, Holder::Release)
+                    .describe(live),
+            );
         }
         plan
     }
@@ -307,7 +345,7 @@ impl Owner<'_> {
             (None, Holder::Release(it))
                 if origin == Origin::Release && Some(&it) == self.release.as_ref() => {}
             (None, Holder::Nobody) if was_hook => {}
-            (None, holder) => change.adopted_from = Some(holder.to_string()),
+            (None, holder) => change.adopted_from = Some(holder.describe(live)),
         }
         Ok(())
     }
@@ -400,6 +438,8 @@ mod tests {
             ignored: Vec::new(),
             hook: None,
             sensitive: Vec::new(),
+            is_kept: false,
+            is_only_created: false,
         }
     }
 

@@ -6,10 +6,10 @@ use std::rc::Rc;
 use serde_json::{Value, json};
 
 use crate::applier::observe::Sought;
-use crate::applier::store::fingerprint::Salt;
+use crate::applier::store::fingerprint::{Paths, Salt};
 use crate::applier::store::record::Origin;
 use crate::helm::DeletePolicy;
-use crate::object::{ObjectId, diff, fields, ignore, server_side};
+use crate::object::{ObjectId, diff, dropped, fields, ignore, server_side};
 use crate::secrets::Secrets;
 
 /// An object's JSON, kept as text: parsed, ten thousand of them would fill a hundred megabytes.
@@ -42,6 +42,10 @@ pub(crate) struct Desired {
     pub hook: Option<Box<HookRun>>,
     /// The paths of the fields that depend on a secret.
     pub sensitive: Vec<String>,
+    /// It is marked as never to be deleted.
+    pub is_kept: bool,
+    /// It is marked as not to be touched once it exists.
+    pub is_only_created: bool,
 }
 
 /// One run of a chart's hook.
@@ -85,29 +89,48 @@ impl Desired {
             return body;
         };
         let managers = [predecessors, &[self.origin.manager().to_owned()]].concat();
-        server_side::align_account_names(id, &mut body, &fields::owned(live, &managers));
-        for mut path in self.ignored.iter().cloned() {
-            if let Some(top) = path
-                .first_mut()
-                .filter(|it| id.is_secret() && *it == "stringData")
-            {
-                *top = "data".into();
-            }
+        let owned = fields::owned(live, &managers);
+        server_side::align_account_names(id, &mut body, &owned);
+        server_side::reset_address_families(id, &mut body, &owned);
+        for path in self.ignored_as_stored() {
             ignore::keep_live(&mut body, live, &path);
         }
         body
     }
 
-    /// Whether this hook is deleted on that occasion. Helm spares only CRDs; we spare all that holds data.
+    /// The paths of `ignore_fields`, where the live object has them.
+    pub(crate) fn ignored_as_stored(&self) -> Vec<Vec<String>> {
+        let mut paths = self.ignored.clone();
+        let tops = paths.iter_mut().filter_map(|path| path.first_mut());
+        for top in tops.filter(|it| self.id.is_secret() && *it == "stringData") {
+            *top = "data".into();
+        }
+        paths
+    }
+
+    /// `known`, and the fields that this sets.
+    pub(crate) fn fields_with(&self, known: &Paths, salt: &Salt) -> Paths {
+        known.with(&dropped::paths(&self.id, &self.as_sent(None, &[])), salt)
+    }
+
+    /// Whether this hook is deleted on that occasion.
     pub(crate) fn is_deleted_by(&self, policy: DeletePolicy) -> bool {
         let mut policies = self.hook.iter().flat_map(|hook| &hook.delete_policies);
-        !self.id.holds_data() && policies.any(|own| *own == policy)
+        !self.is_spared() && policies.any(|own| *own == policy)
+    }
+
+    /// Of hooks, Helm spares only CRDs. We spare all that is never pruned, and apply over it.
+    pub(crate) fn is_spared(&self) -> bool {
+        self.id.holds_data() || self.is_kept && !self.runs()
+    }
+
+    fn runs(&self) -> bool {
+        self.hook.is_some() && (self.id.is_job() || self.id.is("", "Pod"))
     }
 
     /// Whether this hook deletes its earlier self. Applied over, a Job or a Pod would not run again.
     pub(crate) fn is_made_anew(&self) -> bool {
-        let runs = self.hook.is_some() && (self.id.is_job() || self.id.is("", "Pod"));
-        runs || self.is_deleted_by(DeletePolicy::BeforeHookCreation)
+        self.runs() || self.is_deleted_by(DeletePolicy::BeforeHookCreation)
     }
 
     pub(crate) fn sought(&self) -> Sought<'_> {

@@ -54,6 +54,9 @@ fn of_component(plan: &ComponentPlan) -> String {
         ])
     });
     let deletions: Vec<_> = plan.pruning.deletions.iter().map(|it| &it.id).collect();
+    let of_claims =
+        (plan.objects.iter().flat_map(|it| &it.claim_changes)).chain(&plan.pruning.claim_changes);
+    let of_claims: Vec<_> = of_claims.map(|it| (&it.id, it.action)).collect();
     let uninstalls = plan.pruning.uninstalls.iter().map(|it| {
         let hooks: Vec<_> = it.hooks.iter().map(by_what_is_there).collect();
         json!([it.id, it.revisions.last().map(|it| it.number()), hooks])
@@ -67,6 +70,8 @@ fn of_component(plan: &ComponentPlan) -> String {
         "objects": objects.collect::<BTreeSet<_>>(),
         "namespaces": plan.namespaces.iter().map(|it| &it.id).collect::<Vec<_>>(),
         "deletions": deletions,
+        "claims": of_claims,
+        "takesAway": plan.changes().flat_map(|it| &it.takes_away).collect::<Vec<_>>(),
         "uninstalls": uninstalls.collect::<Value>(),
     }))
 }

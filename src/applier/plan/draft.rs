@@ -13,7 +13,7 @@ use crate::applier::store::ownership;
 use crate::applier::store::record::{Entry, Origin, Record, ReleaseId};
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::helm::{Hook, Operation};
-use crate::object::{Object, ObjectId, repeated_keys, server_side};
+use crate::object::{Object, ObjectId, policy, repeated_keys, server_side};
 use crate::stack::{Component, Hooks};
 
 pub(super) struct Draft<'a> {
@@ -24,6 +24,8 @@ pub(super) struct Draft<'a> {
     pub chart: Option<ChartPlan>,
     pub output: ChartOutput,
     pub desired: Vec<Desired>,
+    /// What it has and neither applies nor prunes, each with the reason if there is one to give.
+    pub left_alone: BTreeMap<ObjectId, Option<String>>,
 }
 
 #[derive(Default)]
@@ -89,7 +91,15 @@ impl Draft<'_> {
         let component = self.component;
         let configured = (component.objects.iter()).map(|object| (object.clone(), Origin::Config));
         let rendered = self.output.objects.as_mut().map(std::mem::take);
-        for (object, origin) in configured.chain(rendered.into_iter().flatten()) {
+        for (mut object, origin) in configured.chain(rendered.into_iter().flatten()) {
+            let mark =
+                policy::exclusion(&object.body).or_else(|| policy::other_event(&object.body));
+            if let Some(mark) = mark.filter(|_| origin == Origin::Config) {
+                kinds.settle(&mut object, &component.namespace);
+                let reason = format!("{} is not applied, as it has `{mark}`", object.id);
+                self.left_alone.insert(object.id, Some(reason));
+                continue;
+            }
             match prepare(object, origin, component, kinds, tenant) {
                 Ok((desired, warnings)) => {
                     let about = |text| Diagnostic::warning(format!("{}: {text}", desired.id));
@@ -108,8 +118,21 @@ impl Draft<'_> {
             ignored: Vec::new(),
             hook: None,
             sensitive: Vec::new(),
+            is_kept: false,
+            is_only_created: false,
         });
         self.desired.extend(carried.collect::<Vec<_>>());
+        // An object that has become a hook leaves the release, and its live self lacks the mark.
+        for hook in self
+            .output
+            .hooks
+            .iter()
+            .filter(|it| policy::is_kept(&it.object.body))
+        {
+            let mut object = hook.object.clone();
+            kinds.settle(&mut object, &component.namespace);
+            self.left_alone.insert(object.id, None);
+        }
         let stored = self
             .output
             .installed
@@ -203,6 +226,8 @@ fn unmarked(object: Object, origin: Origin) -> Desired {
     sensitive.extend(object.sensitive.iter().filter_map(as_data));
     Desired {
         sensitive,
+        is_kept: policy::is_kept(&object.body),
+        is_only_created: policy::is_only_created(&object.body),
         api_version: object.api_version().to_owned(),
         body: Some(Manifest::of(&object.body)),
         id: object.id,

@@ -1,6 +1,6 @@
 //! What in a plan needs the user's say-so, and what no say-so allows.
 
-use super::model::{Action, ComponentAction, ComponentPlan, ComponentsPlan};
+use super::model::{Action, Change, ComponentAction, ComponentPlan, ComponentsPlan};
 use crate::diagnostic::{Diagnostic, Diagnostics};
 
 #[derive(Clone, Copy, Default)]
@@ -17,6 +17,7 @@ pub(crate) fn objections(plan: &ComponentsPlan, consent: Consent) -> Diagnostics
             protection(plan).filter(|_| plan.protected),
             adoption(plan).filter(|_| !consent.adopt),
             replacement(plan).filter(|_| !consent.allow_replace && !plan.protected),
+            narrowing(plan).filter(|_| !consent.allow_replace && !plan.protected),
         ];
         let span = plan.component.as_ref().map(|block| &block.span);
         objections.extend(found.into_iter().flatten().map(|it| it.at(span)));
@@ -31,7 +32,8 @@ fn protection(plan: &ComponentPlan) -> Option<Diagnostic> {
     } else {
         let lost = plan.changes().filter(|change| change.destroys());
         let releases = plan.pruning.uninstalls.iter().map(|it| it.id.to_string());
-        let lost = listed(lost.map(|change| change.id.to_string()).chain(releases))?;
+        let name = |it: &Change| it.takes_away.clone().unwrap_or_else(|| it.id.to_string());
+        let lost = listed(lost.map(name).chain(releases))?;
         let remedy = "apply `protect = false` on its own first, then make this change";
         (format!("delete {lost}"), remedy)
     };
@@ -63,6 +65,17 @@ fn replacement(plan: &ComponentPlan) -> Option<Diagnostic> {
     let (name, replaced) = (&plan.name, listed(replaced.map(|it| it.id.to_string()))?);
     let immutable = format!("component `{name}` changes an immutable field of {replaced}");
     Some(Diagnostic::error(immutable).help("pass --allow-replace to delete it and create it again"))
+}
+
+fn narrowing(plan: &ComponentPlan) -> Option<Diagnostic> {
+    let (id, loss) = (plan.changes()).find_map(|it| Some((&it.id, it.takes_away.as_ref()?)))?;
+    let narrowed = format!(
+        "component `{}` changes {id}, and so takes away {loss}",
+        plan.name
+    );
+    Some(Diagnostic::error(narrowed).help(
+        "change those resources first or in this apply, or pass --allow-replace to accept the loss",
+    ))
 }
 
 fn listed(items: impl Iterator<Item = String>) -> Option<String> {

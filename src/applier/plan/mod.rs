@@ -4,8 +4,10 @@
 mod assemble;
 mod charts;
 pub(super) mod check;
+pub(super) mod claims;
 pub(super) mod compare;
 mod decide;
+mod definitions;
 mod dependencies;
 pub(super) mod desired;
 mod digest;
@@ -123,6 +125,9 @@ async fn plan_declared(request: &Request<'_>) -> Result<ComponentsPlan> {
         &mut problems,
     )
     .await;
+    if let Some(cluster) = request.cluster_client {
+        definitions::guard(cluster, &mut begun, &removals).await?;
+    }
 
     let mut plans = Vec::new();
     for (draft, begun) in drafts.into_iter().zip(begun) {
@@ -143,6 +148,9 @@ async fn plan_declared(request: &Request<'_>) -> Result<ComponentsPlan> {
             .map(|plan| comparison.add_delete_hooks(plan)),
     )
     .await?;
+    if let Some(cluster) = request.cluster_client {
+        claims::foresee(&cluster.client, &mut plans).await?;
+    }
 
     let check = Check {
         kinds,
@@ -199,6 +207,7 @@ async fn desire<'a>(
             chart: None,
             output: Default::default(),
             desired: Vec::new(),
+            left_alone: BTreeMap::new(),
         }));
     }
     dependencies::select_needs(&mut drafts, request.goal);
@@ -367,13 +376,6 @@ fn finish(
         Goal::Delete(_) | Goal::Rollback { .. } => stored.cloned(),
         Goal::Destroy => None,
     };
-    for group in request.unavailable_groups() {
-        let mut ids = components.iter().flat_map(|it| it.record.objects.keys());
-        if ids.any(|id| id.api_group == *group) {
-            let down = format!("the API {group} is down, so the state of its objects is unknown");
-            warnings.push(Diagnostic::warning(down));
-        }
-    }
     warnings.extend((request.cluster_client.iter()).flat_map(|cluster| cluster.new_warnings()));
     ComponentsPlan {
         digest: digest::of(&components, claim.as_ref()),

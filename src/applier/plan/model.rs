@@ -1,6 +1,6 @@
 //! A plan for a cluster's components: what is shown, and what carrying it out needs.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use serde::Serialize;
@@ -43,6 +43,8 @@ pub(crate) struct Change {
     pub(crate) differences: Vec<FieldChange>,
     /// It replaces only what is there to be run again: the release's own hook, or a failed Job.
     pub(crate) is_rerun: bool,
+    /// What an update of a CRD takes away from its resources.
+    pub(crate) takes_away: Option<String>,
 }
 
 impl Change {
@@ -59,6 +61,7 @@ impl Change {
             notes: Vec::new(),
             differences: Vec::new(),
             is_rerun: false,
+            takes_away: None,
         }
     }
 
@@ -95,6 +98,7 @@ impl Change {
     /// Whether something is lost that would not be made again anyway.
     pub(crate) fn destroys(&self) -> bool {
         matches!(self.action, Action::Delete | Action::Replace) && !self.is_rerun
+            || self.takes_away.is_some()
     }
 }
 
@@ -145,6 +149,12 @@ pub(crate) struct ObjectPlan {
     pub readiness: Readiness,
     /// What the server said against the dry run, until it is checked.
     pub rejection: Option<anyhow::Error>,
+    /// The server rejects it for now, and what this run does first is to put that right.
+    pub awaits_acceptance: bool,
+    /// It cannot be changed in place, and must not be deleted.
+    pub is_irreplaceable: bool,
+    /// What this does to the PersistentVolumeClaims that it has made.
+    pub claim_changes: Vec<Change>,
     /// A fingerprint of the live fields that we own or take over.
     pub live_fingerprint: Option<String>,
 }
@@ -188,12 +198,12 @@ impl ChartPlan {
 #[derive(Default)]
 pub(crate) struct Pruning {
     pub deletions: Vec<Change>,
+    /// The PersistentVolumeClaims that Kubernetes deletes along with those.
+    pub claim_changes: Vec<Change>,
     pub uninstalls: Vec<Uninstall>,
     /// Leftovers that stay in the record: their API is down, or their new component is not applied.
     pub postponed: BTreeSet<ObjectId>,
     pub postponed_releases: Vec<ReleaseId>,
-    /// One of the postponed objects whose API is down.
-    pub unreachable: Option<ObjectId>,
     /// It leaves something behind that is never pruned.
     pub keeps_data: bool,
 }
@@ -228,6 +238,10 @@ pub(crate) struct ComponentPlan {
     pub notes: Vec<String>,
     /// Why it is left as it is: a removal that will not happen, or what a rehearsal cannot try.
     pub kept_because: Option<String>,
+    /// It is still declared, and has no object left.
+    pub is_empty: bool,
+    /// The objects whose state is unknown, each with the reason.
+    pub(crate) unread: BTreeMap<ObjectId, String>,
     pub protected: bool,
     /// What its chart looks at may have changed by the time that its turn comes.
     pub may_render_again: bool,
@@ -259,9 +273,14 @@ impl ComponentPlan {
                 .flat_map(|hook| &hook.change)
         };
         (self.namespaces.iter())
-            .chain(self.objects.iter().flat_map(|object| &object.change))
+            .chain(
+                self.objects
+                    .iter()
+                    .flat_map(|it| it.change.iter().chain(&it.claim_changes)),
+            )
             .chain(delete_hooks(Phase::PreHooks))
             .chain(&self.pruning.deletions)
+            .chain(&self.pruning.claim_changes)
             .chain(delete_hooks(Phase::PostHooks))
     }
 
@@ -269,15 +288,27 @@ impl ComponentPlan {
         self.action != ComponentAction::Unchanged && self.kept_because.is_none()
     }
 
+    /// A file is emptied by accident as easily as a block goes missing.
     fn needs_a_yes(&self) -> bool {
-        self.action == ComponentAction::Remove
-            && self.has_work()
-            && (self.pruning.deletes_something() || self.protected)
+        let is_removed = self.action == ComponentAction::Remove;
+        self.has_work()
+            && (is_removed && self.protected
+                || (is_removed || self.is_empty) && self.pruning.deletes_something())
     }
 
     pub(crate) fn blame(&self, diagnostic: Diagnostic) -> Diagnostic {
         blame(diagnostic, &self.name, self.component.as_ref())
     }
+}
+
+pub(crate) fn cannot_read(unread: &BTreeMap<ObjectId, String>) -> Option<Diagnostic> {
+    let (id, why) = unread.first_key_value()?;
+    let more = match unread.len() - 1 {
+        0 => String::new(),
+        more => format!(" and {more} more"),
+    };
+    let unknown = Diagnostic::error(format!("cannot read {id}{more}: {why}"));
+    Some(unknown.help("what cannot be read may have drifted; mend the API or the webhook, and run the command again"))
 }
 
 pub(crate) fn blame(diagnostic: Diagnostic, name: &str, block: Option<&Component>) -> Diagnostic {
@@ -307,7 +338,14 @@ impl ComponentsPlan {
         self.has_work() || self.components.iter().any(|plan| plan.refreshes_record)
     }
 
-    /// The components that have left the config and whose removal needs a yes.
+    /// An error for each component of which something could not be read.
+    pub(crate) fn unread(&self) -> Diagnostics {
+        let (mut errors, plans) = (Diagnostics::default(), self.components.iter());
+        errors.extend(plans.filter_map(|plan| Some(plan.blame(cannot_read(&plan.unread)?))));
+        errors
+    }
+
+    /// The components that have left the config or render nothing, and whose removal needs a yes.
     pub(crate) fn removals(&self) -> impl Iterator<Item = &ComponentPlan> {
         self.components.iter().filter(|plan| plan.needs_a_yes())
     }

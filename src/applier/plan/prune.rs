@@ -10,10 +10,10 @@ use super::model::{Action, Change, ComponentPlan, Uninstall};
 use crate::applier::observe::{Live, Observed};
 use crate::applier::store::fingerprint;
 use crate::applier::store::inventory::Inventory;
-use crate::applier::store::ownership::{self, Holder};
+use crate::applier::store::ownership::Holder;
 use crate::applier::store::record::{Record, ReleaseId};
 use crate::applier::store::releases::Releases;
-use crate::object::{ObjectId, Stage};
+use crate::object::{ObjectId, Stage, policy};
 
 /// A declared component that wants something, and whether this run applies it.
 #[derive(Clone, Copy)]
@@ -59,14 +59,16 @@ impl<'a> Pruner<'a> {
 
     /// Begins a plan with what becomes of the record's leftovers.
     pub(super) fn plan(&self, mut record: Record) -> Result<ComponentPlan> {
-        let mut plan = ComponentPlan::default();
+        let mut plan = ComponentPlan {
+            unread: self.observed.unread(record.objects.keys()),
+            ..ComponentPlan::default()
+        };
         let (pruning, notes) = (&mut plan.pruning, &mut plan.notes);
         let (mut forgotten, mut kept) = (Vec::new(), Vec::new());
         for (id, entry) in record.objects.iter().filter(|(_, entry)| entry.leftover) {
             match (self.observed.get(id)?, self.new_owners.get(id)) {
                 (Live::Unknown, _) => {
                     notes.push(format!("{id} is not pruned while its API is down"));
-                    pruning.unreachable = Some(id.clone());
                     pruning.postponed.insert(id.clone());
                 }
                 (Live::Present(live), owner) if self.is_held(&record, id, &live) => match owner {
@@ -75,9 +77,7 @@ impl<'a> Pruner<'a> {
                         notes.push(format!("{id} stays, for `{}` to take over", owner.name));
                         pruning.postponed.insert(id.clone());
                     }
-                    None if id.holds_data() || ownership::is_marked_keep(&live) => {
-                        kept.push(id.to_string())
-                    }
+                    None if id.holds_data() || policy::is_kept(&live) => kept.push(id.to_string()),
                     None => pruning.deletions.push(Change {
                         sensitive: entry.sensitive.clone(),
                         ..Change::new(Action::Delete, id, Some(&live))

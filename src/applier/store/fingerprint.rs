@@ -1,5 +1,8 @@
 //! Short hashes that tell whether something changed. None lets its reader guess at a secret.
 
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
@@ -25,6 +28,43 @@ impl Salt {
                 .chain_update(text)
                 .finalize()[..12],
         )
+    }
+}
+
+/// A set of fields, as the start of each path's fingerprint. A key may be a secret too.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Paths(String);
+
+impl Paths {
+    const DIGITS: usize = 8;
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub(crate) fn size(&self) -> usize {
+        self.0.len()
+    }
+
+    pub(crate) fn contains(&self, path: &str, salt: &Salt) -> bool {
+        let sought = salt.fingerprint(path);
+        self.each().any(|it| sought.starts_with(it))
+    }
+
+    /// Sorted, so that like objects compress well.
+    pub(crate) fn with(&self, paths: &[String], salt: &Salt) -> Self {
+        let new: Vec<_> = paths.iter().map(|path| salt.fingerprint(path)).collect();
+        let new = new.iter().map(|it| &it[..Self::DIGITS]);
+        Self(
+            BTreeSet::from_iter(self.each().chain(new))
+                .into_iter()
+                .collect(),
+        )
+    }
+
+    fn each(&self) -> impl Iterator<Item = &str> {
+        let starts = (0..self.0.len()).step_by(Self::DIGITS);
+        starts.filter_map(|start| self.0.get(start..start + Self::DIGITS))
     }
 }
 

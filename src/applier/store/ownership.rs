@@ -12,13 +12,36 @@ use crate::object::server_side::map_in;
 use crate::object::{ObjectId, fields};
 
 const HELM_MANAGER: &str = "helm";
-/// The managers of objects that kubectl made. Those of `edit`, `scale` and `rollout` keep their fields.
-const KUBECTL_MANAGERS: [&str; 5] = [
-    "kubectl",
-    "kubectl-client-side-apply",
-    "kubectl-create",
-    "kubectl-last-applied",
-    "before-first-apply",
+/// Those by which stackctl applies.
+pub(crate) const MANAGERS: [&str; 2] = [MANAGER, HELM_MANAGER];
+/// The tools that install whole objects, and their managers. On adoption their fields become ours.
+/// Controllers keep theirs, and so do `kubectl edit`, `scale` and `rollout`.
+const INSTALLERS: [(&str, &[&str]); 7] = [
+    ("Flux", &["kustomize-controller", "helm-controller", "flux"]),
+    (
+        "Argo CD",
+        &["argocd-controller", "argocd-application-controller"],
+    ),
+    (
+        "Terraform",
+        &["Terraform", "HashiCorp", "terraform-provider-kubectl"],
+    ),
+    (
+        "Pulumi",
+        &["pulumi-kubernetes", "pulumi-resource-kubernetes"],
+    ),
+    ("kapp", &["kapp"]),
+    ("Timoni", &["timoni"]),
+    (
+        "kubectl",
+        &[
+            "kubectl",
+            "kubectl-client-side-apply",
+            "kubectl-create",
+            "kubectl-last-applied",
+            "before-first-apply",
+        ],
+    ),
 ];
 
 /// Finds all of a tenant's objects in one list.
@@ -52,6 +75,28 @@ impl std::fmt::Display for Holder {
             Self::Nobody => formatter.write_str("whoever made it"),
         }
     }
+}
+
+impl Holder {
+    /// Whom an adoption takes the live object from.
+    pub(crate) fn describe(&self, live: &Value) -> String {
+        let entries = fields::entries(live).filter(|it| it["subresource"].is_null());
+        let managers: Vec<_> = entries.filter_map(|it| it["manager"].as_str()).collect();
+        let tool = INSTALLERS.iter().find_map(|(tool, names)| {
+            let manager = managers.iter().find(|it| is_among(names, it))?;
+            Some(match *tool {
+                "Flux" | "Argo CD" => format!("{tool}'s {manager}"),
+                _ => (*tool).to_owned(),
+            })
+        });
+        let maker = tool.or(managers.first().map(|it| (*it).to_owned()));
+        (maker.filter(|_| *self == Self::Nobody)).unwrap_or_else(|| self.to_string())
+    }
+}
+
+/// Pulumi adds a hash to its manager's name.
+fn is_among(names: &[&str], manager: &str) -> bool {
+    (names.iter()).any(|it| *it == manager || it.starts_with("pulumi") && manager.starts_with(it))
 }
 
 impl Origin {
@@ -182,24 +227,19 @@ pub(crate) fn is_mark(field: &FieldChange) -> bool {
 }
 
 /// The managers other than `manager`'s own apply whose fields are ours to set and to drop: stackctl
-/// and Helm, whatever installed the release that holds the object, and on adoption kubectl.
+/// and Helm, whatever installed the release that holds the object, and on adoption any installer.
 pub(crate) fn predecessors(live: &Value, manager: &str, adopts: bool) -> Vec<String> {
     let marks = format!("f:{RELEASE_NAME_ANNOTATION}");
     let earlier = fields::entries(live).filter_map(|entry| {
         let name = entry["manager"].as_str()?;
-        let is_ours = [MANAGER, HELM_MANAGER].contains(&name)
-            || adopts && KUBECTL_MANAGERS.contains(&name)
+        let is_ours = MANAGERS.contains(&name)
+            || adopts && INSTALLERS.iter().any(|(_, names)| is_among(names, name))
             || manager == HELM_MANAGER
                 && !entry["fieldsV1"]["f:metadata"]["f:annotations"][&marks].is_null();
         let is_current = name == manager && entry["operation"] == "Apply";
         (is_ours && !is_current && entry["subresource"].is_null()).then(|| name.to_owned())
     });
     earlier.collect()
-}
-
-/// It is never deleted, by Helm's convention.
-pub(crate) fn is_marked_keep(live: &Value) -> bool {
-    live["metadata"]["annotations"]["helm.sh/resource-policy"] == "keep"
 }
 
 fn metadata_map<'a>(body: &'a mut Value, key: &str) -> Result<&'a mut Map<String, Value>> {

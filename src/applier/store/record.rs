@@ -159,6 +159,9 @@ pub(crate) struct Entry {
     pub wanted: String,
     /// A fingerprint of our fields as the server then held them.
     pub seen: String,
+    /// The fields that were applied, and those that an unfinished apply may have written.
+    #[serde(skip_serializing_if = "fingerprint::Paths::is_empty")]
+    pub fields: fingerprint::Paths,
     /// The paths of fields that held secrets.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub sensitive: Vec<String>,

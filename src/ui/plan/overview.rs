@@ -125,6 +125,14 @@ impl View<'_> {
                 for change in &component.changes {
                     if let action @ (Action::Delete | Action::Replace) = counted_as(change) {
                         lose(action, format!("{}, of component {name}", change.object));
+                    } else if change.destroys {
+                        lose(
+                            Action::Delete,
+                            format!(
+                                "parts of {} that are in use, of component {name}",
+                                change.object
+                            ),
+                        );
                     }
                 }
             }

@@ -234,7 +234,7 @@ fn a_retired_api_version_changes_no_identity() {
 }
 
 #[test]
-fn objects_of_an_api_that_is_down_are_unknown_and_hold_nothing_up() {
+fn objects_of_an_api_that_is_down_fail_the_run_and_hold_no_other_component_up() {
     let server = Server::borrow();
     let widgets = Widgets::on(&server);
     let project = server.project(&(manifests("widgets", "") + &manifests("other", "")));
@@ -255,8 +255,10 @@ fn objects_of_an_api_that_is_down_are_unknown_and_hold_nothing_up() {
     });
     project.write("widgets.yaml", stream(&[definition, widget("stays")]));
     project.write("other.yaml", stream(&[config_map("other", "2")]));
-    assert_eq!(planned(&project), ["other Update ConfigMap/other"]);
-    project.succeeds(APPLY).says("is down");
+    let plan = project.fails("cluster plan --output json");
+    assert_eq!(changes_in(&plan), ["other Update ConfigMap/other"]);
+    project.fails(APPLY).says("is down");
+    assert_eq!(server.get("configmap/other")["data"]["value"], "2");
 
     // Its record must outlast a removal that cannot be finished.
     let without = clone_of(&project);

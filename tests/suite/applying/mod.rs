@@ -1,15 +1,19 @@
 //! Planning and applying components, against real control planes and real Helm.
 
+mod admission;
 mod charts;
 mod connection;
 mod credentials;
+mod definitions;
 mod differential;
 mod disruption;
 mod drift;
+mod dropped_fields;
 mod failures;
 pub(crate) mod fixtures;
 mod hooks;
 mod locks;
+mod losses;
 mod order;
 mod ownership;
 mod plans;
