@@ -108,22 +108,22 @@ pub fn read_bytes(path: &Path) -> Result<Vec<u8>, Diagnostic> {
         let message = format!("{} is too large: the limit is {limit} MiB", path.display());
         return Err(Diagnostic::error(message).help("split it into several files"));
     }
-    if is_lfs_pointer(&bytes) {
-        return Err(Diagnostic::error(format!(
-            "{} is a git LFS pointer, and not the file that it stands for",
-            path.display()
-        ))
-        .help("install git-lfs and run `git lfs install`; then run `git lfs pull` in your own checkout, or `stackctl lock --upgrade` for a pinned source"));
-    }
+    check_not_lfs_pointer(path, &bytes)?;
     Ok(bytes)
 }
 
-/// What git checks out in place of a large file, where git-lfs is not set up.
-pub fn is_lfs_pointer(content: &[u8]) -> bool {
+/// Where git-lfs is not set up, git checks out a pointer in place of a large file.
+pub fn check_not_lfs_pointer(path: &Path, content: &[u8]) -> Result<(), Diagnostic> {
     const LARGEST: usize = 1024;
-    content.len() < LARGEST
+    let is_pointer = content.len() < LARGEST
         && content.starts_with(b"version https://git-lfs.github.com/spec/")
-        && String::from_utf8_lossy(content).contains("\noid sha256:")
+        && String::from_utf8_lossy(content).contains("\noid sha256:");
+    if !is_pointer {
+        return Ok(());
+    }
+    let path = path.display();
+    Err(Diagnostic::error(format!("{path} is a git LFS pointer, and not the file that it stands for"))
+        .help("install git-lfs and run `git lfs install`; then run `git lfs pull` in your own checkout, or `stackctl lock --upgrade` for a pinned source"))
 }
 
 fn unreadable(path: &Path, error: &std::io::Error) -> Diagnostic {

@@ -23,7 +23,8 @@ mod vault;
 
 pub use encrypted::{Encrypted, Format as EncryptedFormat, drop_identity, find_ciphertext};
 pub use file::{
-    File, folder_of, is_lfs_pointer, is_stack_file, read_bytes, read_text, stack_files, stack_paths,
+    File, check_not_lfs_pointer, folder_of, is_stack_file, read_bytes, read_text, stack_files,
+    stack_paths,
 };
 pub use functions::signatures as function_signatures;
 pub use outline::public_part;

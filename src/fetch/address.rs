@@ -7,6 +7,7 @@ use percent_encoding::percent_decode_str;
 use regex::Regex;
 use reqwest::Url;
 
+use crate::diagnostic::{Diagnostic, Lack};
 use crate::kubernetes;
 
 #[derive(Clone)]
@@ -74,6 +75,17 @@ pub(super) fn check_protected(url: &str) -> Result<()> {
         );
     }
     Ok(())
+}
+
+/// Many chart repositories have no TLS, and a pin makes up for that.
+pub(super) fn check_unpinned_chart(url: &str) -> Result<(), Diagnostic> {
+    if !is_exposed(url) {
+        return Ok(());
+    }
+    let shown = shown(url);
+    Err(Diagnostic::error(format!("{shown} is plain HTTP, so anyone on the way could change the chart"))
+        .help("use https://, or run `stackctl lock` on a network that you trust, which pins the chart's content")
+        .lacking(Lack::LockEntry))
 }
 
 pub(super) fn is_loopback(address: &str) -> bool {

@@ -61,7 +61,10 @@ pub(super) fn has_lfs_pointer(address: &GitAddress, pin: &Pin) -> bool {
         .into_iter()
         .flat_map(WalkDir::new)
         .flatten();
-    entries.any(|entry| fs::read(entry.path()).is_ok_and(|it| config::is_lfs_pointer(&it)))
+    entries.any(|entry| {
+        fs::read(entry.path())
+            .is_ok_and(|it| config::check_not_lfs_pointer(entry.path(), &it).is_err())
+    })
 }
 
 pub(super) struct Git<'a> {

@@ -120,9 +120,8 @@ impl Store {
                     true => Some(self.pin_of(&used)?),
                     false => used.pin.clone(),
                 };
-                let is_installed = matches!(self.pinning, Pinning::Enforce);
-                if is_installed && pin.is_none() && address::is_exposed(chart.address()) {
-                    return Err(unprotected(chart.address()));
+                if pin.is_none() && matches!(self.pinning, Pinning::Enforce) {
+                    address::check_unpinned_chart(chart.address())?;
                 }
                 Chart::Remote(RemoteChart { pin, ..chart })
             }
@@ -321,13 +320,4 @@ impl Store {
             requested: requested.clone(),
         }
     }
-}
-
-fn unprotected(url: &str) -> Diagnostic {
-    Diagnostic::error(format!(
-        "{} is plain HTTP, so anyone on the way could change the chart",
-        address::shown(url)
-    ))
-    .help("use https://, or run `stackctl lock` on a network that you trust, which pins the chart's content")
-    .lacking(Lack::LockEntry)
 }

@@ -23,6 +23,7 @@ pub(super) fn files(chart: &Path) -> Result<Vec<(PathBuf, Vec<u8>)>> {
             let path: PathBuf = chart.iter().chain(&name).collect();
             let content =
                 fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
+            config::check_not_lfs_pointer(&path, &content)?;
             files.push((name, content));
         }
         anyhow::Ok(files)

@@ -139,10 +139,9 @@ impl RemoteChart {
         self.repository.as_ref().unwrap_or(&self.reference)
     }
 
-    /// Refuses an address that is no URL. `true` if it is plain HTTP to another machine.
-    pub fn check_address(&self) -> Result<bool> {
-        address::parse(self.address())?;
-        Ok(address::is_exposed(self.address()))
+    /// Refuses an address that is no URL.
+    pub fn check_address(&self) -> Result<()> {
+        address::parse(self.address()).map(drop)
     }
 
     fn identity(&self) -> Option<String> {
@@ -209,6 +208,13 @@ impl Fetcher<'_> {
         let folder = cache::path("charts")?.join(name);
         if let Some(cached) = identity.and_then(|_| intact_archive(&folder)) {
             return Ok(cached);
+        }
+        // The load has checked every other address.
+        if let Some(name) = chart.address().strip_prefix('@') {
+            let known = self.known_repositories().await.unwrap_or_default();
+            for repository in known.iter().filter(|it| it.name == name) {
+                address::check_unpinned_chart(&repository.url)?;
+            }
         }
         let fetched = self
             .download_chart(chart)

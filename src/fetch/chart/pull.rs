@@ -81,7 +81,7 @@ impl Fetcher<'_> {
         Ok(repositories.into_iter().map(with_charts).collect())
     }
 
-    async fn known_repositories(&self) -> Result<Vec<Repository>> {
+    pub(super) async fn known_repositories(&self) -> Result<Vec<Repository>> {
         let mut list = self.helm().await?;
         list.args(["repo", "list", "--output=json"]);
         serde_json::from_str(&output(list).await?)

@@ -54,7 +54,8 @@ impl ChartChoice {
         let written = request.repository.as_ref().or(request.chart.as_ref());
         let span = written.map_or(&member.block.span, |written| &written.span);
         if let Chart::Remote(remote) = &chart {
-            found.extend(check_address(remote).map(|problem| problem.at(span)));
+            let checked = remote.check_address();
+            found.keep(checked.map_err(|error| Diagnostic::error(error.to_string()).at(span)));
         }
         let chart = found.keep(
             inputs
@@ -191,18 +192,6 @@ impl Request<'_> {
             .help("change one of them, or leave `version` out: a local chart states its own"));
         }
         Ok(Chart::Local(LocalChart::clone(&chart)))
-    }
-}
-
-fn check_address(chart: &RemoteChart) -> Option<Diagnostic> {
-    match chart.check_address() {
-        Ok(is_exposed) => is_exposed.then(|| {
-            Diagnostic::warning(
-                "this chart comes over plain HTTP, so anyone on the way can change it",
-            )
-            .help("use an https:// address")
-        }),
-        Err(error) => Some(Diagnostic::error(error.to_string())),
     }
 }
 

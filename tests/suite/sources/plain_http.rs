@@ -58,6 +58,26 @@ fn a_chart_over_plain_http_from_another_machine_needs_a_pin() {
         let rendered = proxy.run(&team, "component render-manifest").exits(0);
         rendered.says("genuine").never_says("plain HTTP");
     }
+
+    let team = Team::new(&component("web", "helm", "chart = \"./app\""));
+    write_chart(
+        &team,
+        "app",
+        "1.0.0",
+        "",
+        &dependency.replace("http://charts.test", "@far"),
+    );
+    let known = "repositories: [{name: far, url: 'http://charts.test'}]";
+    team.home.write("config/helm/repositories.yaml", known);
+    proxy
+        .run(&team, "component render-manifest")
+        .exits(1)
+        .says("is plain HTTP");
+    proxy.run(&team, "lock").exits(0);
+    proxy
+        .run(&team, "component render-manifest")
+        .exits(0)
+        .says("genuine");
 }
 
 #[test]
