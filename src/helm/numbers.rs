@@ -207,12 +207,8 @@ impl<T, F: AsyncFn(Input) -> Result<(T, Vec<Object>)>> Search<'_, F> {
             met.extend(&new);
             groups.extend((!new.is_empty()).then_some(new));
             let Some(group) = groups.pop().map(|group| &group & &garbled) else {
-                let as_integers = self.those(|index, number| {
-                    best.exact.contains(&index) && best.printed.as_integer(number.value) > 0
-                });
-                return self
-                    .refuse(&(&(&stuck & &garbled) | &as_integers))
-                    .map(|()| best);
+                self.check(&best, &(&stuck & &garbled)).await?;
+                return Ok(best);
             };
             let next = match group.len() {
                 0 => continue,
@@ -250,18 +246,31 @@ impl<T, F: AsyncFn(Input) -> Result<(T, Vec<Object>)>> Search<'_, F> {
             && as_text.all(|it| before.is_respelt_in(after, it.value, &all))
     }
 
-    fn refuse(&self, stuck: &Group) -> Result<()> {
+    /// Refuses the numbers that are still garbled. Those among `floats` could not be made exact, so
+    /// another float in their place tells whether a misprint is theirs.
+    async fn check(&self, last: &Render<T>, floats: &Group) -> Result<()> {
+        let mut stuck = self.those(|index, number| {
+            last.exact.contains(&index) && last.printed.as_integer(number.value) > 0
+        });
+        for (index, number) in floats.iter().zip(self.pick(floats)) {
+            let input = Input::new(&number.changed_in(self.release), self.pick(&last.exact));
+            let stays = (self.render)(input).await.is_ok_and(|(_, objects)| {
+                Printed::of(&objects).as_float(number.value) >= last.printed.as_float(number.value)
+            });
+            interrupt::check()?;
+            stuck.extend((!stays).then_some(*index));
+        }
         if stuck.is_empty() {
             return Ok(());
         }
-        let remedy = match self.pick(stuck).any(|it| it.is_sensitive) {
+        let remedy = match self.pick(&stuck).any(|it| it.is_sensitive) {
             true => "write it in quotes, or as a value that is not sensitive",
             false => "correct the chart's template, or set the garbled field with a patch",
         };
         Err(anyhow!(Unfit(format!(
             "the chart garbles the whole number {}, as in `1e+06` or `%!d(...)`, \
              and no form in which it can be passed suits all of its uses; {remedy}",
-            self.list(stuck)
+            self.list(&stuck)
         ))))
     }
 }

@@ -93,6 +93,19 @@ impl WholeNumber {
         }
     }
 
+    /// The release with a slightly larger float in this one's place.
+    pub(super) fn changed_in(&self, release: &Release) -> Release {
+        let float = self.value as f64;
+        let mut values = Value::Object(release.values.clone());
+        if let Some(value) = values.pointer_mut(&self.pointer) {
+            *value = (float + 1.0).max(float.next_up()).into();
+        }
+        Release {
+            values: values.as_object().cloned().unwrap_or_default(),
+            ..release.clone()
+        }
+    }
+
     pub(super) fn can_be_integer(&self) -> bool {
         self.setting.is_some()
     }
