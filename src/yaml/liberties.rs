@@ -36,11 +36,6 @@ pub(super) fn in_standard_form(text: &str) -> String {
                 let line = text[..place].rfind('\n');
                 line.is_some_and(|end| untab_in_brackets(&mut text, start, end + 1))
             }
-            // This one is placed at the scalar before the line.
-            ErrorKind::TabInPlainScalar => {
-                let line = text[place..].find('\n');
-                line.is_some_and(|end| untab_in_brackets(&mut text, start, place + end + 1))
-            }
             _ => space_comment(&mut text, place),
         };
         if !mended {

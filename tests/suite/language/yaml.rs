@@ -83,7 +83,7 @@ fn what_only_kubectl_allows_is_read_too() {
         "'1'# why",
         "[1]# why",
         "[-, a, {b: -}, -]",
-        "\n  a: {\n\t\"b\": [\n\t\t1,\n\t\tc\n\t]\n\t}",
+        "\n  a: {\n\t\"b\": [\n\t\t1,\n\t\t\"c\"\n\t]\n\t}",
         "1\n---\n\u{feff}# why",
         "{a: 1}# why",
         "[# why\n  1,# why\n  a#b, \"#\"# why\n ]",
