@@ -1,5 +1,9 @@
 //! Fetching charts: ignored files, dependencies and credentials.
 
+mod like_helm;
+mod numbers;
+mod property;
+
 use stackctl::fetch::{Chart, Fetcher, LocalChart, RemoteChart};
 use stackctl::tools::Tools;
 

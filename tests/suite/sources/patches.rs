@@ -1,5 +1,7 @@
 //! `patches`, held against the real kustomize.
 
+mod files;
+
 use serde_json::{Value, json};
 
 use super::fixtures::*;
