@@ -27,6 +27,7 @@ pub(super) async fn plan(
 ) -> Result<ExitCode> {
     let intent = scope.intent(&arguments.permissions, true);
     let stack = invocation.load(!intent.covers_components())?;
+    intent.check_regenerate(&stack)?;
     let tools = Tools::new(invocation.reporter.clone());
     let context = invocation.context(&stack, &tools);
     let Planned { plan, errors } = fleet::plan(&context, &intent).await?;
@@ -58,6 +59,7 @@ pub(super) async fn apply(
     // A destroy reads the components in any case, for their `protect`.
     let stack = invocation.load(!intent.covers_components() && !intent.destroys())?;
     invocation.require_chosen_clusters(&stack)?;
+    intent.check_regenerate(&stack)?;
     let ui = &invocation.ui;
     ui.require_an_answer()?;
     let tools = Tools::new(invocation.reporter.clone());

@@ -51,9 +51,11 @@ pub(super) async fn run(arguments: &Arguments, invocation: &Invocation) -> Resul
     if let Some(minor) = &arguments.kubernetes_version {
         tools.use_kubernetes(minor).await?;
     }
+    let intent = Scope::components(Goal::Rehearse).intent(&arguments.permissions, false);
+    intent.check_regenerate(&stack)?;
     let stage = Stage {
         context: &context,
-        intent: &Scope::components(Goal::Rehearse).intent(&arguments.permissions, false),
+        intent: &intent,
         prune: arguments.permissions.prune,
         from: from.as_ref(),
         show: &|plan| {

@@ -22,6 +22,10 @@ pub(super) struct Permissions {
     /// Render unchanged charts too, so that their `lookup` calls read the cluster again
     #[arg(long)]
     render_charts: bool,
+
+    /// Give the passwords that this component's chart generates new values (repeatable)
+    #[arg(long, value_name = "COMPONENT")]
+    regenerate: Vec<String>,
 }
 
 #[derive(Args)]
@@ -109,6 +113,7 @@ impl Scope {
             },
             read_only,
             pinned: false,
+            regenerate: permissions.regenerate.clone(),
             render: match permissions.render_charts {
                 true => Render::All,
                 false => Render::Changed,

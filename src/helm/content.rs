@@ -17,7 +17,7 @@ use crate::object::Object;
 use crate::stack::Release;
 
 /// Subcharts may be archives, within archives.
-const DEEPEST_ARCHIVE: usize = 8;
+pub(super) const DEEPEST_ARCHIVE: usize = 8;
 
 /// One use of `.Capabilities`: a named API, the version, Helm's own version, or anything else.
 static QUESTION: LazyLock<Result<Regex, regex::Error>> = LazyLock::new(|| {
@@ -102,7 +102,6 @@ pub struct Content {
     pub questions: Questions,
     /// From its own `crds/`.
     pub definitions: Vec<Object>,
-    pub has_subcharts: bool,
     /// It may use chance or the clock. This errs towards yes.
     pub can_vary: bool,
     /// Only Helm can tell which of those count, as values turn subcharts on and off.
@@ -144,7 +143,6 @@ impl Content {
 
     fn take_in(&mut self, name: &str, bytes: &[u8], depth: usize) -> Result<()> {
         let in_subchart = name.starts_with("charts/");
-        self.has_subcharts |= in_subchart;
         let extension = name.rsplit('.').next().unwrap_or_default().to_lowercase();
         match extension.as_str() {
             "tgz" if in_subchart && depth < DEEPEST_ARCHIVE => {
@@ -164,9 +162,14 @@ impl Content {
     }
 }
 
-/// Paths run `charts/subchart/crds/file`, and a subchart or a template folder may be named `crds` too.
 pub(super) fn is_in_crds(path: &str) -> bool {
-    path.split('/').step_by(2).find(|name| *name != "charts") == Some("crds")
+    folder_in_chart(path) == Some("crds")
+}
+
+/// The first part of a path within its own chart, or `None` for a subchart's archive. Paths run
+/// `charts/subchart/crds/file`, and a subchart or a template folder may be named `crds` too.
+pub(super) fn folder_in_chart(path: &str) -> Option<&str> {
+    path.split('/').step_by(2).find(|name| *name != "charts")
 }
 
 #[cfg(test)]

@@ -1,5 +1,6 @@
 //! Helm fetches charts and renders them. It never writes to a cluster.
 
+pub mod chance;
 mod chart;
 mod content;
 mod misprints;

@@ -10,16 +10,7 @@ use crate::object::{self, Object};
 use crate::stack::Patches;
 use crate::yaml;
 
-/// Ends a manifest that its chart and values alone would not give.
-const PATCHED: &str = "# Patched by stackctl\n";
-
 impl Stored {
-    pub fn is_patched(&self) -> bool {
-        self.field("manifest")
-            .as_str()
-            .is_some_and(|text| text.ends_with(PATCHED))
-    }
-
     /// What no patch changes keeps its text. A patch may also make a hook of an object, or the reverse.
     pub(super) fn patch(&mut self, patches: &Patches, namespace: &str) -> Result<()> {
         if patches.is_empty() {
@@ -58,8 +49,7 @@ impl Stored {
                 }
             }
         }
-        self.0
-            .insert("manifest".into(), (manifest + PATCHED).into());
+        self.0.insert("manifest".into(), manifest.into());
         self.0.insert("hooks".into(), hooks.into());
         Ok(())
     }

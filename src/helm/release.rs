@@ -133,6 +133,11 @@ impl Stored {
         self.field("version").as_u64().unwrap_or_default()
     }
 
+    /// That of its objects, wherever it is stored.
+    pub fn namespace(&self) -> Option<&str> {
+        self.field("namespace").as_str().filter(|it| !it.is_empty())
+    }
+
     pub fn status(&self) -> Status {
         Status::deserialize(&self.field("info")["status"]).unwrap_or(Status::Unknown)
     }

@@ -89,6 +89,13 @@ impl Helm<'_> {
         Ok(objects)
     }
 
+    /// Masks a Secret's value in all output.
+    pub fn hide_password(&self, text: &str) {
+        if !is_plain_word(text) {
+            self.secrets.add(text);
+        }
+    }
+
     /// `found` is a Secret, or a list of them.
     fn replace_data(&self, found: &mut Value, stand_ins: &mut StandIns) {
         let is_list = found["items"].is_array();
@@ -108,8 +115,8 @@ impl Helm<'_> {
                     .unwrap_or_default();
                 let text = String::from_utf8_lossy(&bytes);
                 // A list holds much that the chart never reads.
-                if !is_list && !is_plain_word(&text) {
-                    self.secrets.add(&text);
+                if !is_list {
+                    self.hide_password(&text);
                 }
                 *value = STANDARD.encode(stand_ins.text(&text)).into();
             }

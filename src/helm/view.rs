@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{TcpListener, TcpStream};
 
+use super::chance::Counter;
 use crate::kubernetes::{Api, ApiError, Client};
 use crate::object::ObjectId;
 
@@ -55,6 +56,7 @@ pub struct View<'a> {
 pub(super) struct Endpoint {
     listener: TcpListener,
     prefix: String,
+    draws: RefCell<Counter>,
 }
 
 impl Endpoint {
@@ -63,6 +65,7 @@ impl Endpoint {
         Ok(Self {
             listener: listener.context("cannot listen on loopback, for Helm")?,
             prefix: format!("/{}", hex::encode(crate::random::bytes::<16>()?)),
+            draws: RefCell::default(),
         })
     }
 
@@ -94,7 +97,13 @@ impl Endpoint {
         let target = request.strip_prefix("GET ");
         let path = target.and_then(|target| target.strip_prefix(&self.prefix));
         let (code, content_type, body) = match path.and_then(|it| it.split([' ', '?']).next()) {
-            Some(path) => view.answer(path).await,
+            Some(path) => {
+                let drawn = self.draws.borrow_mut().answer(path, view);
+                match drawn {
+                    Some(drawn) => (200, JSON, drawn),
+                    None => view.answer(path).await,
+                }
+            }
             None => failure(403, "only reads by Helm are served here"),
         };
         let body = body.to_string();

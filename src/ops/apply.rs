@@ -201,6 +201,7 @@ impl Application<'_> {
             reporter: &plan.reporter,
             secrets: self.context.secrets,
             consent: self.intent.consent,
+            regenerate: &self.intent.regenerate,
             pinned: self.intent.pinned,
             parallelism: self.context.parallelism,
         }

@@ -10,7 +10,7 @@ use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::infrastructure::{self, Access, Infrastructure, Reach};
 use crate::kubernetes::Unreachable;
 use crate::progress::Reporter;
-use crate::stack::{Cluster, Component, Outputs, Provides};
+use crate::stack::{Cluster, Component, Outputs, Provides, Stack};
 use crate::tools::Tool;
 
 /// How much of a cluster a command is about.
@@ -32,6 +32,8 @@ pub(crate) struct Intent {
     /// `--expect-plan` was given.
     pub pinned: bool,
     pub render: applier::Render,
+    /// The components whose generated passwords get new values.
+    pub regenerate: Vec<String>,
 }
 
 impl Intent {
@@ -41,6 +43,32 @@ impl Intent {
 
     pub(crate) fn covers_components(&self) -> bool {
         matches!(self.extent, Extent::Whole | Extent::ComponentsOnly)
+    }
+
+    /// Nobody must be left to think that a password has changed when it has not.
+    pub(crate) fn check_regenerate(&self, stack: &Stack) -> Result<()> {
+        let all = || stack.clusters.iter().flat_map(|it| &it.components);
+        for name in &self.regenerate {
+            let refusal =
+                |why: &str| Diagnostic::error(format!("--regenerate names `{name}`, {why}"));
+            let is_applied = match &self.goal {
+                Goal::Everything | Goal::Rehearse => self.covers_components(),
+                Goal::Apply { names, .. } => names.is_empty() || names.contains(name),
+                Goal::Delete(_) | Goal::Rollback { .. } | Goal::Destroy => false,
+            };
+            if !is_applied {
+                let help = format!("run `stackctl component apply {name} --regenerate {name}`");
+                bail!(refusal("which this command does not apply").help(help));
+            }
+            let mut named = all().filter(|it| it.name == *name).peekable();
+            if named.peek().is_none() {
+                bail!(refusal("which is no component").suggest(name, all().map(|it| &it.name)));
+            }
+            if !named.any(|it| it.release.is_some() || it.awaits_outputs) {
+                bail!(refusal("which has no chart").help("only charts generate passwords"));
+            }
+        }
+        Ok(())
     }
 }
 
@@ -267,6 +295,7 @@ pub(super) async fn plan_components(
         goal: &intent.goal,
         cluster_client: site,
         render: intent.render.clone(),
+        regenerate: &intent.regenerate,
         has_nodes: site.map_or(
             plan.cluster.platform.provides != Provides::LocalControlPlane,
             |site| site.has_nodes,

@@ -153,6 +153,7 @@ impl Stage<'_> {
         let run = applier::Run {
             cluster: plan.cluster,
             pinned: false,
+            regenerate: &self.intent.regenerate,
             helm: &self.context.helm,
             reporter: &plan.reporter,
             secrets: self.context.secrets,

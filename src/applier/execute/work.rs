@@ -37,6 +37,7 @@ pub(crate) struct Run<'a> {
     pub reporter: &'a Reporter,
     pub secrets: &'a Secrets,
     pub consent: Consent,
+    pub regenerate: &'a [String],
     /// The plan was reviewed by its digest, so a second render may destroy no more than it showed.
     pub pinned: bool,
     pub parallelism: usize,
@@ -103,6 +104,7 @@ impl<'a> Work<'a> {
             cluster_client: Some(now),
             has_nodes: now.has_nodes,
             render,
+            regenerate: self.run.regenerate,
             helm: self.run.helm,
             secrets: self.run.secrets,
         };

@@ -250,8 +250,11 @@ fn remark_on_release(chart: &ChartPlan) -> Option<String> {
         (ChartWork::Revise(Operation::Rollback(to), _), _) => {
             format!("is rolled back to revision {to}")
         }
+        _ if chart.adopts => match &chart.stored_in {
+            Some(other) => format!("is adopted; its earlier revisions stay in namespace {other}"),
+            None => "is adopted".into(),
+        },
         (_, None) => "is installed".into(),
-        _ if chart.adopts => "is adopted".into(),
         (_, Some(it)) if it.is_deployed() => format!("is upgraded from revision {}", it.number()),
         (ChartWork::Revise(Operation::Install, _), Some(it)) => {
             format!("is {}, and is installed again", it.status())

@@ -50,6 +50,7 @@ fn of_component(plan: &ComponentPlan) -> String {
             chart.fetched.as_ref().map(|fetched| &fetched.digest),
             chart.recorded.capabilities,
             chart.changed_values,
+            chart.new_passwords.keys,
             lookups.collect::<Value>(),
         ])
     });

@@ -60,7 +60,8 @@ fn adoption(plan: &ComponentPlan) -> Option<Diagnostic> {
 fn replacement(plan: &ComponentPlan) -> Option<Diagnostic> {
     let replaced = plan.changes().filter(|it| {
         let is_adopted_hook = it.hook.is_some() && it.adopted_from.is_some();
-        it.action == Action::Replace && it.destroys() && !it.id.is_job() && !is_adopted_hook
+        let is_immutable = it.action == Action::Replace && it.takes_away.is_none();
+        is_immutable && it.destroys() && !it.id.is_job() && !is_adopted_hook
     });
     let (name, replaced) = (&plan.name, listed(replaced.map(|it| it.id.to_string()))?);
     let immutable = format!("component `{name}` changes an immutable field of {replaced}");
@@ -73,9 +74,12 @@ fn narrowing(plan: &ComponentPlan) -> Option<Diagnostic> {
         "component `{}` changes {id}, and so takes away {loss}",
         plan.name
     );
-    Some(Diagnostic::error(narrowed).help(
-        "change those resources first or in this apply, or pass --allow-replace to accept the loss",
-    ))
+    let remedy = match id.is_secret() {
+        true => "set the live password in the chart's values",
+        false => "change those resources first or in this apply",
+    };
+    let help = format!("{remedy}, or pass --allow-replace to accept the loss");
+    Some(Diagnostic::error(narrowed).help(help))
 }
 
 fn listed(items: impl Iterator<Item = String>) -> Option<String> {

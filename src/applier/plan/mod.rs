@@ -160,6 +160,7 @@ async fn plan_declared(request: &Request<'_>) -> Result<ComponentsPlan> {
         open_groups: open_groups(request),
     };
     check.run(&mut plans, &mut problems);
+    plans.iter_mut().for_each(charts::mark_passwords);
     // A second render sees one component alone, and changes no version.
     if !matches!(request.render, Render::Again(..)) {
         dependencies::check_versions(&plans, inventory, &installed_versions, &mut problems);

@@ -6,6 +6,7 @@ use std::rc::Rc;
 use serde::Serialize;
 use serde_json::Value;
 
+use super::charts::NewPasswords;
 use super::desired::{Desired, Manifest};
 pub(crate) use crate::action::Action;
 use crate::applier::store::claim::Claim;
@@ -43,7 +44,7 @@ pub(crate) struct Change {
     pub(crate) differences: Vec<FieldChange>,
     /// It replaces only what is there to be run again: the release's own hook, or a failed Job.
     pub(crate) is_rerun: bool,
-    /// What an update of a CRD takes away from its resources.
+    /// What an update of a CRD takes away from its resources, or the password that a Secret loses.
     pub(crate) takes_away: Option<String>,
 }
 
@@ -178,6 +179,9 @@ pub(crate) struct ChartPlan {
     pub can_vary: bool,
     /// The paths of the values that differ from the last revision's.
     pub changed_values: Vec<String>,
+    pub new_passwords: NewPasswords,
+    /// The namespace that has its revisions so far, if that is not its own.
+    pub stored_in: Option<String>,
 }
 
 pub(crate) enum ChartWork {

@@ -68,6 +68,8 @@ pub(crate) struct Request<'a> {
     pub cluster_client: Option<&'a ClusterClient>,
     pub has_nodes: bool,
     pub render: Render,
+    /// The components whose generated passwords get new values.
+    pub regenerate: &'a [String],
     pub helm: &'a Helm<'a>,
     pub secrets: &'a Secrets,
 }
@@ -75,6 +77,10 @@ pub(crate) struct Request<'a> {
 impl Request<'_> {
     pub(super) fn declared(&self, name: &str) -> Option<&Component> {
         self.components.iter().find(|it| it.name == name)
+    }
+
+    pub(super) fn regenerates(&self, component: &str) -> bool {
+        self.regenerate.iter().any(|name| name == component)
     }
 
     pub(super) fn destroys_cluster(&self) -> bool {

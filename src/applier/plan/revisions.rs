@@ -79,7 +79,8 @@ pub(super) fn is_rendered_as(
             for path in ignored(&one.id) {
                 ignore::keep_live(rendered.body_mut(), &stored.body, &path);
             }
-            let mut differences = diff::between(&stored.body, &rendered.body).into_iter();
+            let differences = diff::between(&stored.body, &rendered.body).into_iter();
+            let mut differences = differences.filter(|field| !is_empty_metadata(field));
             stored.api_version() == one.api_version()
                 && differences.all(|field| unstable.iter().any(|it| it.path == field.path))
         }
@@ -88,6 +89,13 @@ pub(super) fn is_rendered_as(
         _ => true,
     };
     Ok(stored.keys().chain(one.keys()).all(is_same))
+}
+
+/// A post-renderer drops `annotations: {}`, and so does the server.
+fn is_empty_metadata(field: &diff::FieldChange) -> bool {
+    let mut values = field.before.iter().chain(&field.after);
+    (field.path.ends_with("metadata.annotations") || field.path.ends_with("metadata.labels"))
+        && values.all(|value| value.as_object().is_some_and(|it| it.is_empty()))
 }
 
 /// By identity, and by whether it is a hook. Tests are no part of an apply.

@@ -8,7 +8,7 @@ use serde_json::json;
 use super::draft::ChartOutput;
 use super::model::{ChartPlan, ChartWork, ComponentAction, ComponentPlan, ComponentsPlan};
 use super::request::{Request, Target};
-use super::{in_force, revisions};
+use super::{charts, in_force, revisions};
 use crate::applier::store::history::{self, State};
 use crate::applier::store::inventory::Inventory;
 use crate::applier::store::keys::Keys;
@@ -133,6 +133,7 @@ pub(super) async fn restore(
     let (id, client) = (&then.id, &cluster.client);
     revisions::check_free(id, &plan.revisions, !plan.adopts)?;
     let mut next = id.open(client, then.revision).await?.stored;
+    plan.new_passwords = charts::keep_passwords(request, &id.namespace, &mut next).await?;
     let (mut output, previous) = in_force::read(client, plan).await?;
     output.keeps_definitions = true;
     let mut objects = next.objects()?;

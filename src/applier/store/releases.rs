@@ -62,6 +62,11 @@ impl Releases {
         Self::matching(client, namespaces, "owner=helm").await
     }
 
+    /// In all namespaces.
+    pub(crate) async fn named(client: &Client, name: &str) -> Result<Self> {
+        Self::matching(client, [&String::new()], &format!("owner=helm,name={name}")).await
+    }
+
     async fn matching<'a>(
         client: &Client,
         namespaces: impl IntoIterator<Item = &'a String>,

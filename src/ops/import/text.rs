@@ -73,8 +73,10 @@ fn component(imported: &Imported) -> Vec<(&'static str, String)> {
 
 /// Without them, the first apply would make a revision only to take the labels off.
 fn flux_patches(release: &Installed) -> Result<String> {
-    let hooks = release.stored.hooks()?.into_iter().map(|hook| hook.object);
-    let mut names = BTreeMap::<_, Vec<_>>::new();
+    // Tests are no part of an apply.
+    let hooks = release.stored.hooks()?.into_iter();
+    let hooks = hooks.filter(|it| it.events != ["test"]).map(|it| it.object);
+    let mut names = BTreeMap::<_, BTreeMap<_, Vec<_>>>::new();
     for object in release.stored.objects()?.into_iter().chain(hooks) {
         let label = |key: &str| {
             Some(format!(
@@ -83,17 +85,28 @@ fn flux_patches(release: &Installed) -> Result<String> {
             ))
         };
         let labels = Vec::from_iter(FLUX_LABELS.into_iter().filter_map(label)).join(", ");
-        if !labels.is_empty() {
-            let name = regex::escape(&object.id.name).replace("\\-", "-");
-            names
-                .entry((object.id.kind.clone(), labels))
-                .or_default()
-                .push(name);
+        let name = regex::escape(&object.id.name).replace("\\-", "-");
+        let of_kind = names.entry(object.id.kind).or_default();
+        of_kind.entry(labels).or_default().push(name);
+    }
+    // A name may differ in each render, so objects are named only where their kind does not tell.
+    let (mut kinds, mut targets) = (BTreeMap::<_, Vec<_>>::new(), Vec::new());
+    for (kind, by_labels) in &names {
+        // Those in `crds/` are in no release, and have no labels.
+        let is_told = by_labels.len() == 1 && kind != "CustomResourceDefinition";
+        for (labels, names) in by_labels.iter().filter(|(labels, _)| !labels.is_empty()) {
+            if is_told {
+                kinds.entry(labels).or_default().push(kind.as_str());
+            } else {
+                let (kind, names) = (quoted(kind), quoted(&names.join("|")));
+                targets.push((format!("kind = {kind}, name = {names}"), labels));
+            }
         }
     }
-    let patches = names.iter().map(|((kind, labels), names)| {
-        let target = format!("{{ kind = {}, name = {} }}", quoted(kind), quoted(&names.join("|")));
-        format!("      {{ target = {target}, merge = {{ metadata = {{ labels = {{ {labels} }} }} }} }},\n")
+    let by_kind = (kinds.into_iter())
+        .map(|(labels, kinds)| (format!("kind = {}", quoted(&kinds.join("|"))), labels));
+    let patches = by_kind.chain(targets).map(|(target, labels)| {
+        format!("      {{ target = {{ {target} }}, merge = {{ metadata = {{ labels = {{ {labels} }} }} }} }},\n")
     });
     Ok(match patches.collect::<String>().as_str() {
         "" => String::new(),

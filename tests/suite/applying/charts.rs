@@ -212,10 +212,13 @@ stringData: { password: {{ randAlphaNum 20 | quote }} }
     assert_eq!(releases(&server), ["db 1 deployed"]);
 
     server.configure(&project, &release("db", "db", "values = { other = 1 }"));
-    assert_eq!(planned(&project), ["db Update Secret/careless"]);
+    assert_eq!(planned(&project), [""; 0]);
     assert_eq!(digest(), digest());
     project.succeeds(APPLY);
-    assert_eq!(passwords()[0], first[0]);
+    assert_eq!(passwords(), first);
+
+    project.succeeds("cluster apply --confirm --regenerate db");
+    assert!(passwords()[0] != first[0] && passwords()[1] != first[1]);
 }
 
 #[test]

@@ -1,5 +1,7 @@
 //! Finds out for each chart whether its release needs a new revision, and renders those that may.
 
+mod elsewhere;
+mod passwords;
 mod recall;
 mod render;
 
@@ -24,6 +26,8 @@ use crate::helm::{self, Content, Fetched, Questions};
 use crate::kubernetes::Api;
 use crate::stack::Release;
 use crate::tools;
+pub(crate) use passwords::NewPasswords;
+pub(super) use passwords::{keep_passwords, mark_passwords};
 
 /// A chart may bring a CRD because it sees another's. In practice the second round is the last.
 const MOST_ROUNDS: usize = 5;
@@ -95,6 +99,8 @@ impl Charts<'_> {
             lookups: Vec::new(),
             can_vary: false,
             changed_values: Vec::new(),
+            new_passwords: NewPasswords::default(),
+            stored_in: None,
         };
         let output = self.decide(draft, release, &mut plan).await;
         let output = output.unwrap_or_else(|error| {
@@ -124,7 +130,8 @@ impl Charts<'_> {
             .filter(|it| (&it.id, it.revision) == (&plan.recorded.id, plan.recorded.revision));
         let is_as_recorded = recorded.is_some_and(|it| it.inputs == plan.recorded.inputs);
         let told = recorded.and_then(|it| it.capabilities.as_ref());
-        if is_as_recorded && matches!(self.request.render, Render::Changed) {
+        let may_stand = is_as_recorded && !self.request.regenerates(draft.name());
+        if may_stand && matches!(self.request.render, Render::Changed) {
             let asked = match told {
                 Some(told) => Some(told.clone()),
                 // An older record does not say what the chart asks. If that can't be found out, it stands.

@@ -20,6 +20,7 @@ impl Charts<'_> {
         observed: &Observed,
         kinds: &Kinds,
     ) -> Result<()> {
+        self.notice_unstored(draft, observed)?;
         let component = draft.component;
         let chart = draft
             .chart

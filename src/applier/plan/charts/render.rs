@@ -3,6 +3,7 @@
 use anyhow::{Result, bail};
 
 use super::Charts;
+use super::passwords::Inputs;
 use crate::applier::plan::draft::{self, ChartOutput, Draft};
 use crate::applier::plan::kinds::Kinds;
 use crate::applier::plan::model::{ChartPlan, ChartWork};
@@ -10,7 +11,8 @@ use crate::applier::plan::request::Render;
 use crate::applier::plan::{in_force, revisions};
 use crate::applier::store::record::{Capabilities, Origin};
 use crate::diagnostic::Diagnostic;
-use crate::helm::{self, Content, Operation, Rendering, Stored, View};
+use crate::helm::chance::ChartCopy;
+use crate::helm::{self, Content, Operation, Rendering, Status, Stored, View};
 use crate::kubernetes::Api;
 use crate::object::Object;
 use crate::stack::Release;
@@ -26,7 +28,7 @@ impl Charts<'_> {
         plan: &mut ChartPlan,
         inputs_changed: bool,
     ) -> Result<ChartOutput> {
-        let (id, helm) = (plan.recorded.id.clone(), self.request.helm);
+        let id = plan.recorded.id.clone();
         if let Some(other) = self
             .inventory
             .find_foreign(|record| record.releases().any(|own| *own == id))
@@ -42,24 +44,43 @@ impl Charts<'_> {
             chart: &chart,
         };
         let (mut content, view) = self.open(rendering, plan.apis.clone()).await?;
-        let (mut output, previous) = match self.request.cluster_client {
+        let (mut output, mut previous) = match self.request.cluster_client {
             Some(cluster) => in_force::read(&cluster.client, plan).await?,
             None => Default::default(),
         };
-        let operation = revisions::operation(&plan.revisions);
-        let last = plan.revisions.last().map_or(0, |it| it.number());
+        let mut operation = revisions::operation(&plan.revisions);
+        let mut last = plan.revisions.last().map_or(0, |it| it.number());
+        let mut is_deployed = plan.recorded.revision > 0;
+        if operation == Operation::Install
+            && let Some((namespace, stored)) = self.stored_elsewhere(&id).await?
+        {
+            output.installed.splice(0..0, stored.objects()?);
+            (output.earlier_hooks).splice(0..0, stored.hooks()?.into_iter().map(|it| it.object));
+            (operation, last) = (Operation::Upgrade, last.max(stored.revision()));
+            is_deployed = plan.revisions.is_empty() && stored.status() == Status::Deployed;
+            plan.adopts |= plan.revisions.is_empty();
+            (plan.stored_in, previous) = (Some(namespace), Some(stored));
+        }
         let follows = (operation == Operation::Upgrade).then_some(last);
-        let rendered = helm.render_traced(rendering, follows, &view).await;
+        let inputs = Inputs {
+            draft,
+            rendering,
+            content: &content,
+            follows,
+            view: &view,
+            output: &output,
+            previous: previous.as_ref(),
+        };
+        let rendered = Box::pin(self.render_keeping_passwords(&inputs)).await;
         plan.can_vary = content.can_vary;
         plan.lookups = view.lookups.borrow().values().cloned().collect();
         plan.recorded.capabilities = Some(Capabilities {
             questions: content.questions.clone(),
             answers: String::new(),
         });
-        let mut next = rendered?;
+        let rendered = rendered?;
+        let mut next = rendered.next;
         let mut objects = next.objects()?;
-        let hooks: Vec<_> = next.hooks()?.into_iter().map(|hook| hook.object).collect();
-        release.check_rendered(objects.iter().chain(&hooks).chain(&content.definitions))?;
         let own_kinds = (draft
             .component
             .objects
@@ -73,9 +94,8 @@ impl Charts<'_> {
 
         let previous = previous.as_ref();
         let ignored = |id: &_| draft::ignored_paths(draft.component, id);
-        let stands = match previous
-            .filter(|it| plan.recorded.revision > 0 && it.has_chart_and_values_of(&next))
-        {
+        let may_stand = is_deployed && !rendered.outdates_previous;
+        let stands = match previous.filter(|it| may_stand && it.has_chart_and_values_of(&next)) {
             Some(deployed) if revisions::is_rendered_as(deployed, [&next; 2], ignored)? => true,
             Some(deployed) if !inputs_changed => {
                 self.renders_as(deployed, draft, rendering, &content, view)
@@ -86,6 +106,12 @@ impl Charts<'_> {
         if stands {
             objects.clone_from(&output.installed);
             next.mark(&mut objects);
+            // It is stored where Helm looks for it. Nothing changes, so no hook runs.
+            if let Some(mut copy) = previous.filter(|_| plan.stored_in.is_some()).cloned() {
+                copy.number(last + 1, previous);
+                plan.recorded.revision = last + 1;
+                plan.work = ChartWork::Revise(operation, copy);
+            }
         } else {
             next.number(last + 1, previous.filter(|_| follows.is_some()));
             if next.encode()?.len() > LARGEST_RELEASE {
@@ -100,6 +126,8 @@ impl Charts<'_> {
                 .map(|it| it.changed_values(release))
                 .unwrap_or_default();
             output.hooks = next.hooks()?;
+            plan.new_passwords = rendered.new_passwords;
+            plan.new_passwords.schedule(&mut output.hooks, operation);
             plan.recorded.revision = last + 1;
             plan.work = ChartWork::Revise(operation, next);
         }
@@ -113,7 +141,8 @@ impl Charts<'_> {
     }
 
     /// Whether a revision that has the same chart and values would come out the same today. Helm
-    /// stores neither its subcharts nor what it was told of the cluster, so it is rendered as it was then.
+    /// stores neither its subcharts, nor what it was told of the cluster, nor that a post-renderer ran.
+    /// So the chart is rendered as it was then.
     async fn renders_as(
         &self,
         deployed: &Stored,
@@ -123,10 +152,6 @@ impl Charts<'_> {
         mut view: View<'_>,
     ) -> Result<bool> {
         let looks_again = !matches!(self.request.render, Render::Changed);
-        let is_patched = deployed.is_patched() || !rendering.release.patches.is_empty();
-        if !looks_again && !is_patched && !content.has_subcharts && content.questions.is_empty() {
-            return Ok(true);
-        }
         let follows = (!deployed.was_install()).then(|| deployed.revision() - 1);
         let one = self.request.helm.render(rendering, follows, &view).await;
         // What `lookup` finds now, and the chart's own kinds, are no reason to differ.
@@ -138,6 +163,9 @@ impl Charts<'_> {
             });
             (view.client, view.lookups) = Default::default();
         }
+        // Nor is the date.
+        let earlier = ChartCopy::with_clock_shifted(rendering)?;
+        let rendering = ChartCopy::or(earlier.as_ref(), rendering);
         let other = self.request.helm.render(rendering, follows, &view).await;
         let ignored = |id: &_| draft::ignored_paths(draft.component, id);
         match (&one, &other) {
