@@ -12,6 +12,7 @@ mod loading;
 mod manual;
 mod releasing;
 mod reviewing;
+mod sequences;
 mod sources;
 mod tutorial;
 mod usage;
