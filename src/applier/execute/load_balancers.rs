@@ -9,17 +9,25 @@ use super::work::{Run, Work, each};
 use super::write::{Deletion, outdated};
 use crate::applier::cluster_client::ClusterClient;
 use crate::applier::plan::desired::Manifest;
-use crate::object::ObjectId;
+use crate::kubernetes::Served;
+use crate::object::{GroupKind, ObjectId};
 
 const TIMEOUT: Duration = Duration::from_secs(600);
-/// What AWS's and GKE's controllers put on an Ingress that they have made a load balancer for.
-const INGRESS_FINALIZERS: [&str; 3] = [
+const KINDS: [(&str, &str); 3] = [
+    ("", "Service"),
+    ("networking.k8s.io", "Ingress"),
+    ("gateway.networking.k8s.io", "Gateway"),
+];
+/// What AWS's and GKE's controllers put on an Ingress or a Gateway that they have made a load balancer for.
+const FINALIZERS: [&str; 5] = [
     "ingress.k8s.aws/",
     "group.ingress.k8s.aws/",
+    "gateway.k8s.aws/",
     "networking.gke.io/ingress-finalizer",
+    "gateway.finalizer.networking.gke.io",
 ];
 
-/// A Service or an Ingress for which the cloud has made a load balancer that Terraform knows nothing of.
+/// An object for which the cloud has made a load balancer that Terraform knows nothing of.
 pub(crate) struct Balancer {
     pub id: ObjectId,
     path: String,
@@ -28,20 +36,18 @@ pub(crate) struct Balancer {
 
 pub(crate) async fn load_balancers(cluster: &ClusterClient) -> Result<Vec<Balancer>> {
     let mut found = Vec::new();
-    for (group, kind, api, plural) in [
-        ("", "Service", "/api/v1", "services"),
-        (
-            "networking.k8s.io",
-            "Ingress",
-            "/apis/networking.k8s.io/v1",
-            "ingresses",
-        ),
-    ] {
-        for object in cluster.client.list(&format!("{api}/{plural}"), "").await? {
-            let (live, namespace, name) = (object.parse()?, &object.namespace, &object.name);
+    for (group, kind) in KINDS {
+        let (api_group, kind) = (group.to_owned(), kind.to_owned());
+        let kind = GroupKind { api_group, kind };
+        let Served::Yes([resource, ..]) = cluster.discovery.served(&kind) else {
+            continue;
+        };
+        for object in cluster.client.list(&resource.collection(""), "").await? {
+            let id = ObjectId::new(group, &kind.kind, &object.namespace, &object.name);
+            let live = object.parse()?;
             found.extend(has_load_balancer(&live).then(|| Balancer {
-                id: ObjectId::new(group, kind, namespace, name),
-                path: format!("{api}/namespaces/{namespace}/{plural}/{name}"),
+                path: resource.path(&id),
+                id,
                 seen: Manifest::of(&live),
             }));
         }
@@ -56,11 +62,7 @@ fn has_load_balancer(live: &Value) -> bool {
         .flatten();
     let mut finalizers = finalizers.filter_map(Value::as_str);
     live["spec"]["type"] == "LoadBalancer"
-        || finalizers.any(|name| {
-            INGRESS_FINALIZERS
-                .iter()
-                .any(|start| name.starts_with(start))
-        })
+        || finalizers.any(|name| FINALIZERS.iter().any(|start| name.starts_with(start)))
 }
 
 pub(crate) async fn remove_load_balancers(
