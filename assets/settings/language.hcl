@@ -268,6 +268,13 @@ block "chart" {
     default_description = "the component's name"
   }
 
+  setting "crds" {
+    type        = string
+    description = "Whether the CRDs in the chart's `crds/` folder are applied. `Skip` leaves them to somebody else."
+    allowed     = ["Apply", "Skip"]
+    default     = "Apply"
+  }
+
   setting "hooks" {
     type        = string
     description = "When the chart's post-install and post-upgrade hooks run. `Skip` runs no hooks at all."

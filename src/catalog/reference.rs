@@ -120,8 +120,7 @@ impl Folder {
             .iter()
             .map(|brought| quoted(&brought.block.labels.concat()));
         let takes_chart_settings = chart.is_some() || (self.name == "helm" && self.path.is_none());
-        let chart_settings =
-            "`chart`, `repository`, `version`, `values`, `values_files`, `release_name`, `hooks`";
+        let chart_settings = "`chart`, `repository`, `version`, `values`, `values_files`, `release_name`, `hooks`, `crds`";
         let facts = [
             ("Chart", chart),
             ("Version", component.version.clone()),

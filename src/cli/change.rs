@@ -54,8 +54,7 @@ pub(super) async fn apply(
     arguments: &Applying,
     invocation: &Invocation,
 ) -> Result<ExitCode> {
-    let mut intent = scope.intent(&arguments.permissions, false);
-    intent.pinned = !arguments.expect_plan.is_empty();
+    let intent = scope.intent(&arguments.permissions, false);
     // A destroy reads the components in any case, for their `protect`.
     let stack = invocation.load(!intent.covers_components() && !intent.destroys())?;
     invocation.require_chosen_clusters(&stack)?;

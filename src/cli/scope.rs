@@ -112,7 +112,6 @@ impl Scope {
                 allow_replace: permissions.allow_replace,
             },
             read_only,
-            pinned: false,
             regenerate: permissions.regenerate.clone(),
             render: match permissions.render_charts {
                 true => Render::All,

@@ -14,7 +14,7 @@ use super::Fetched;
 use super::release::parse;
 use crate::kubernetes::Api;
 use crate::object::Object;
-use crate::stack::Release;
+use crate::stack::{Crds, Release};
 
 /// Subcharts may be archives, within archives.
 pub(super) const DEEPEST_ARCHIVE: usize = 8;
@@ -116,6 +116,9 @@ impl Content {
         content.note(&values)?;
         let read = content.take_in_archive("", &std::fs::read(&chart.path)?, 0);
         read.context("cannot read its chart")?;
+        if release.crds == Crds::Skip {
+            (content.definitions, content.subcharts_have_definitions) = Default::default();
+        }
         Ok(content)
     }
 

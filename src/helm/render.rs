@@ -10,7 +10,7 @@ use super::values::Input;
 use super::view::Endpoint;
 use super::{Fetched, Helm, Stored, View, numbers, patched, run};
 use crate::object::{self, Object};
-use crate::stack::{Hooks, Release};
+use crate::stack::{Crds, Hooks, Release};
 
 /// A chart with its values, as one release.
 #[derive(Clone, Copy)]
@@ -32,7 +32,8 @@ impl Helm<'_> {
             let _slot = self.renderers.acquire().await?;
             let mut command = self.command().await?;
             command
-                .args(["template", "--include-crds", "--skip-tests"])
+                .args(["template", "--skip-tests"])
+                .args((release.crds == Crds::Apply).then_some("--include-crds"))
                 .args(flags);
             let printed = run_on(rendering, input, command).await?;
             let parsed = by_source(&printed).map(|(source, text)| parse(source, text));

@@ -41,6 +41,23 @@ impl Lookup {
         }
         Ok(Some(found))
     }
+
+    /// The objects that it found, without what changes by itself.
+    pub fn lasting_objects(&self) -> Vec<Value> {
+        let items = self.found.as_ref().and_then(|it| it["items"].as_array());
+        let mut objects = items.map_or(self.found.as_slice(), Vec::as_slice).to_vec();
+        for object in &mut objects {
+            for pointer in [
+                "/metadata/resourceVersion",
+                "/metadata/managedFields",
+                "/status/conditions",
+                "/status/images",
+            ] {
+                object.pointer_mut(pointer).map(Value::take);
+            }
+        }
+        objects
+    }
 }
 
 pub struct View<'a> {

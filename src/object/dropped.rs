@@ -45,6 +45,7 @@ fn item_path(list: &str, item: &Value) -> Option<String> {
 
 /// What the stack has done to an object before.
 pub(crate) struct Past<'a> {
+    pub id: &'a ObjectId,
     /// Those by which it applies.
     pub managers: &'a [&'a str],
     /// Whether it has set the field at one of [`paths`].
@@ -139,19 +140,24 @@ impl<'a> Node<'a> {
 
     /// An edit of an item's key, such as a port's number, makes it another item, and not ours.
     fn is_edited_item(&self, item: &Self, items: &[Self], past: &Past<'_>) -> bool {
-        let wanted = self.wanted.as_array().into_iter().flatten();
-        let mut namesakes = wanted.filter(|it| it.is_object() && it["name"] == item.live["name"]);
-        let is_named = !item.live["name"].is_null();
-        // The server refuses two ports of one name, and a Service with two that have none.
-        let clashes = is_named && self.path.ends_with("/ports") || self.path == "/spec/ports";
-        let was_set = |it| item_path(&self.path, it).is_some_and(|path| (past.has_set)(&path));
+        let (is_named, theirs) = (!item.live["name"].is_null(), item.live);
+        let is_edit_of = |ours: &Value| {
+            let is_namesake = ours.is_object() && ours["name"] == theirs["name"];
+            let is_missing = items.iter().all(|other| other.wanted != ours);
+            let was_set = item_path(&self.path, ours).is_some_and(|path| (past.has_set)(&path));
+            // The server would refuse these pairs of ports.
+            let clashes = self.path.ends_with("/ports") && is_namesake && is_named
+                || self.path == "/spec/ports"
+                    && past.id.is("", "Service")
+                    && (!is_named
+                        || ours["name"].is_null()
+                        || ours["nodePort"].is_number() && ours["nodePort"] == theirs["nodePort"]);
+            clashes || is_namesake && is_missing && (is_named || was_set)
+        };
         item.wanted.is_null()
             && !item.is_ignored()
             && !item.is_ours_alone()
-            && namesakes.any(|it| {
-                let is_missing = items.iter().all(|other| other.wanted != it);
-                clashes || is_missing && (is_named || was_set(it))
-            })
+            && (self.wanted.as_array().into_iter().flatten()).any(is_edit_of)
     }
 
     /// None for a value that is owned only as a whole.
@@ -216,8 +222,10 @@ mod tests {
         };
         let managed: Value = sets.iter().map(entry).collect();
         let live = json!({"metadata": {"managedFields": managed}, "spec": spec});
-        let set = paths(&ObjectId::new("", "", "", ""), &json!({"spec": before}));
+        let id = &ObjectId::new("", "", "", "");
+        let set = paths(id, &json!({"spec": before}));
         let past = Past {
+            id,
             managers: &["ours"],
             has_set: &|path| set.iter().any(|it| it == path),
         };

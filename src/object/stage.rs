@@ -68,6 +68,8 @@ impl ObjectId {
             _ if !builtin::is_group(&self.api_group) => false,
             "Namespace" => self.name == other.namespace,
             "LimitRange" | "ResourceQuota" => self.namespace == other.namespace,
+            // A claim need not name the default one.
+            "StorageClass" => other.is("", "PersistentVolumeClaim"),
             kind => kind.ends_with("Class") && text.contains(&self.name),
         }
     }

@@ -153,13 +153,13 @@ impl Application<'_> {
         });
         applier::objections(&fresh, self.intent.consent).or_value(())?;
         let shown: BTreeSet<_> = plan.components.iter().flat_map(losses).collect();
-        if let Some(id) = losses(&fresh).find(|id| self.intent.pinned && !shown.contains(id)) {
+        if let Some(id) = losses(&fresh).find(|id| !shown.contains(id)) {
             let more = Diagnostic::error(format!(
-                "now that Terraform has run, {id} would be deleted or replaced, which the reviewed plan did not show"
+                "now that Terraform has run, {id} would be deleted or replaced, which the plan did not show"
             ));
-            bail!(
-                more.help("no component has changed yet; review a new plan, and pass its digest")
-            );
+            bail!(more.help(
+                "no component has changed yet; run the command again, and its plan will show that"
+            ));
         }
         plan.components = Some(fresh);
         Ok(())
@@ -202,7 +202,6 @@ impl Application<'_> {
             secrets: self.context.secrets,
             consent: self.intent.consent,
             regenerate: &self.intent.regenerate,
-            pinned: self.intent.pinned,
             parallelism: self.context.parallelism,
         }
     }

@@ -29,8 +29,6 @@ pub(crate) struct Intent {
     pub consent: Consent,
     /// The plan will not be carried out.
     pub read_only: bool,
-    /// `--expect-plan` was given.
-    pub pinned: bool,
     pub render: applier::Render,
     /// The components whose generated passwords get new values.
     pub regenerate: Vec<String>,

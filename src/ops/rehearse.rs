@@ -152,7 +152,6 @@ impl Stage<'_> {
         let lock = site.lock(plan.cluster, &plan.reporter).await?;
         let run = applier::Run {
             cluster: plan.cluster,
-            pinned: false,
             regenerate: &self.intent.regenerate,
             helm: &self.context.helm,
             reporter: &plan.reporter,

@@ -81,12 +81,13 @@ impl Release {
         }
     }
 
-    fn basis(&self) -> Value {
+    pub fn basis(&self) -> Value {
         let Self {
             name,
             chart: _,
             values: _,
             hooks,
+            crds,
             patches,
             stand_in,
         } = self;
@@ -97,7 +98,7 @@ impl Release {
         json!([
             name,
             self.public_values(),
-            format!("{hooks:?}"),
+            format!("{hooks:?} {crds:?}"),
             public_patches
         ])
     }

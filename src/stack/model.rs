@@ -165,6 +165,7 @@ pub struct Release {
     /// Fully merged.
     pub values: Map<String, Value>,
     pub hooks: Hooks,
+    pub crds: Crds,
     /// For what the chart renders. They are in the component's own objects already.
     pub patches: Patches,
     /// The same release with a stand-in for each secret, if it has one.
@@ -178,6 +179,14 @@ pub enum Hooks {
     AfterReady,
     AtOnce,
     /// No hook runs, of any event.
+    Skip,
+}
+
+/// What becomes of a chart's `crds/`.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Crds {
+    #[default]
+    Apply,
     Skip,
 }
 

@@ -169,9 +169,6 @@ fn state_of(record: &Record, namespace: &str, revision_uid: Option<String>) -> S
     let own = record
         .current_objects()
         .filter(|(_, it)| it.origin == Origin::Config);
-    let secret = record
-        .current_objects()
-        .filter(|(_, it)| !it.sensitive.is_empty());
     State {
         fingerprint: String::new(),
         objects_fingerprint: None,
@@ -179,9 +176,7 @@ fn state_of(record: &Record, namespace: &str, revision_uid: Option<String>) -> S
         namespace: namespace.to_owned(),
         release: record.release.clone(),
         revision_uid,
-        sensitive: secret
-            .map(|(id, it)| (id.clone(), it.sensitive.clone()))
-            .collect(),
+        sensitive: record.sensitive(),
         key_namespaces: own.map(|(id, _)| keys::namespace_for(id)).collect(),
     }
 }

@@ -183,10 +183,12 @@ impl Installation<'_> {
             return Ok(());
         }
         let Written { id, resource, live } = self.task.write(object).await?;
+        let sensitive = desired.sensitive_paths(work.run.secrets);
         let mut entry = Entry {
             api_version: desired.api_version.clone(),
             origin: desired.origin,
-            sensitive: desired.sensitive_paths(work.run.secrets),
+            formerly_sensitive: object.entry.sensitive_apart_from(&sensitive),
+            sensitive,
             fields: desired.fields_with(&Default::default(), &work.cluster.inventory.salt),
             ..Entry::default()
         };

@@ -69,7 +69,12 @@ pub(crate) async fn converge(
             .await?;
     }
     for plan in plan.components.iter().filter(|plan| plan.refreshes_record) {
-        inventory::store(client, &plan.pruning.applied_to(plan.record.clone())).await?;
+        let record = plan.pruning.applied_to(plan.record.clone());
+        let stored = cluster.inventory.records.get(&plan.name);
+        if stored.is_some_and(|stored| stored.sensitive() != record.sensitive()) {
+            crate::applier::store::history::note_sensitive(client, &record).await?;
+        }
+        inventory::store(client, &record).await?;
     }
     let before = |plan: &ComponentPlan| match plan.has_work() {
         _ if plan.kept_because.is_some() => (plan.name.clone(), Outcome::Kept),

@@ -21,8 +21,7 @@ impl Work<'_> {
         first: &ComponentPlan,
         component: &Component,
     ) -> Result<Option<ComponentPlan>> {
-        let chart = first.chart.as_ref().filter(|_| first.may_render_again);
-        let Some((chart, fetched)) = chart.and_then(|it| Some((it, it.fetched.clone()?))) else {
+        let Some(chart) = first.chart.as_ref().filter(|_| first.may_render_again) else {
             return Ok(None);
         };
         let (run, now) = (self.run, self.reopen().await?);
@@ -37,19 +36,28 @@ impl Work<'_> {
             names: Default::default(),
             with_dependencies: false,
         };
-        let render = Render::Again(fetched, chart.recorded.inputs.clone());
+        let render = match chart.fetched.clone().filter(|_| !chart.stands()) {
+            Some(fetched) => Render::Again(fetched, chart.recorded.inputs.clone()),
+            None => Render::Changed,
+        };
         let mut fresh = self.plan_alone(&now, &component, &goal, render).await?;
         for second in &mut fresh.components {
+            if (second.chart.iter()).any(|it| it.recorded.inputs != chart.recorded.inputs) {
+                bail!("its chart has changed since the plan was made; run the command again");
+            }
             keep_what_others_take(first, second);
             run.reporter.note(self.difference(first, second));
             let is_shown =
                 |it: &&Change| first.changes().any(|old| old.id == it.id && old.destroys());
-            let mut destroyed = second.changes().filter(|it| it.destroys() && run.pinned);
+            let mut destroyed = second.changes().filter(|it| it.destroys());
             if let Some(Change { id, .. }) = destroyed.find(|it| !is_shown(it)) {
                 let more = format!(
-                    "its chart was rendered again during the apply, and now destroys {id}, which the reviewed plan did not show"
+                    "its chart was rendered again during the apply, and now destroys {id}, which the plan did not show"
                 );
-                bail!(Diagnostic::error(more).help("review a new plan, and pass its digest"));
+                bail!(
+                    Diagnostic::error(more)
+                        .help("run the command again, and its plan will show that")
+                );
             }
         }
         guards::objections(&fresh, run.consent).or_value(())?;

@@ -49,6 +49,7 @@ impl Work<'_> {
             "The update of `{}` failed, so it is rolled back.",
             component.name
         ));
+        (plan.warnings.iter()).for_each(|it| run.reporter.warn(it.clone()));
         super::converge(&now, &plan, run)
             .await?
             .errors

@@ -38,8 +38,6 @@ pub(crate) struct Run<'a> {
     pub secrets: &'a Secrets,
     pub consent: Consent,
     pub regenerate: &'a [String],
-    /// The plan was reviewed by its digest, so a second render may destroy no more than it showed.
-    pub pinned: bool,
     pub parallelism: usize,
 }
 

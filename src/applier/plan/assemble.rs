@@ -85,6 +85,8 @@ pub(super) fn complete(
         .filter_map(|it| Some((it.component.clone(), it.version.clone()?)));
     record.requires = ranges.collect();
     problems.extend(downgrade(&draft, record));
+    let left = plan.objects.iter().flat_map(|it| &it.left_because);
+    problems.extend(left.map(|reason| draft.blame(Diagnostic::warning(reason))));
     problems.extend(check_size(record).err().map(|error| draft.error(error)));
 
     let is_due = plan.objects.iter().any(|object| object.apply)

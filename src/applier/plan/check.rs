@@ -193,12 +193,15 @@ fn announce_second_render(
     follows_start: bool,
     changed: &BTreeSet<ObjectId>,
 ) -> Vec<Diagnostic> {
-    let Some(chart) = plan.chart.as_ref().filter(|chart| !chart.stands()) else {
+    let Some(chart) = &plan.chart else {
         return Vec::new();
     };
     let is_own = |id: &ObjectId| plan.objects.iter().any(|it| it.desired.id == *id);
     let may_change = |lookup: &Lookup| match &lookup.id {
         Some(id) if is_own(id) => false,
+        // What a pod may make later is no reason to touch a chart that is unchanged.
+        Some(id) if chart.stands() => follows_change && changed.iter().any(|it| finds(id, it)),
+        None if chart.stands() => false,
         Some(id) if id.name.is_empty() => follows_change,
         Some(id) => follows_start || follows_change && changed.contains(id),
         None => follows_start,
@@ -219,7 +222,7 @@ fn announce_second_render(
         }
         plan.notes.push("its chart needs something that this apply installs first, so its objects are known only then".into());
     } else if chart.lookups.iter().any(may_change)
-        || follows_start && chart.recorded.questions().asks_about_apis()
+        || follows_start && !chart.stands() && chart.recorded.questions().asks_about_apis()
     {
         plan.notes.push(
             "its chart is rendered again if the components before it change what it looks up in the cluster"
@@ -229,7 +232,18 @@ fn announce_second_render(
         return Vec::new();
     }
     plan.may_render_again = true;
+    if plan.action == ComponentAction::Unchanged {
+        (plan.action, plan.refreshes_record) = (ComponentAction::Update, false);
+    }
     Vec::new()
+}
+
+/// Whether a lookup of `sought` can find that object. A list has no name, and may have no namespace.
+fn finds(sought: &ObjectId, id: &ObjectId) -> bool {
+    let fits = |sought: &str, part: &str| sought.is_empty() || sought == part;
+    sought.group_kind() == id.group_kind()
+        && fits(&sought.namespace, &id.namespace)
+        && fits(&sought.name, &id.name)
 }
 
 /// A server's complaint may quote a Secret's data, or any value that depends on a secret.

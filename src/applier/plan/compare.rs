@@ -11,7 +11,7 @@ use super::desired::Desired;
 use super::draft::{self, ChartOutput};
 use super::kinds::Kinds;
 use super::model::{Assumed, ComponentPlan, ObjectPlan, Phase};
-use super::request::Request;
+use super::request::{Goal, Request};
 use super::revisions;
 use crate::applier::observe::{Live, Observed};
 use crate::applier::store::inventory::Inventory;
@@ -20,7 +20,7 @@ use crate::applier::store::releases::Releases;
 use crate::helm::{Operation, Status};
 use crate::kubernetes::{ApiError, Client, Mode, Reason, Resource};
 use crate::object::readiness::Readiness;
-use crate::object::{self, ObjectId};
+use crate::object::{self, ObjectId, mask};
 use crate::stack::Component;
 
 pub(crate) struct Comparison<'a> {
@@ -81,16 +81,7 @@ impl Comparison<'_> {
             plan.entry.fields =
                 (plan.desired).fields_with(&plan.entry.fields, &self.inventory.salt);
         }
-        // From the first write on, the record must know where the secrets are.
-        let sensitive = match plan.apply || !plan.is_as_applied {
-            true => plan.desired.sensitive_paths(self.request.secrets),
-            false => Vec::new(),
-        };
-        plan.entry
-            .sensitive
-            .retain(|path| !sensitive.contains(path));
-        plan.entry.sensitive.extend(sensitive.iter().cloned());
-        (plan.change.iter_mut()).for_each(|change| change.sensitive.extend(sensitive.clone()));
+        note_sensitive(&mut plan, live.lasting(), self.request);
         if !plan.apply {
             (plan.desired.body, plan.assumed) = (None, Assumed::Absent);
         }
@@ -158,6 +149,33 @@ impl Comparison<'_> {
         }
         Ok(found)
     }
+}
+
+/// Notes where the secrets are: in the object's next entry, and in its change.
+fn note_sensitive(plan: &mut ObjectPlan, live: Option<&Value>, request: &Request) {
+    let (desired, entry) = (&plan.desired, &mut plan.entry);
+    // From the first write on, the record must know. A value may also become sensitive with no write.
+    let present = match plan.apply || !plan.is_as_applied {
+        true => desired.sensitive_paths(request.secrets),
+        false => desired.sensitive.clone(),
+    };
+    for path in &present {
+        if !entry.sensitive.contains(path) {
+            entry.sensitive.push(path.clone());
+        }
+    }
+    let Some(change) = &mut plan.change else {
+        return;
+    };
+    change.sensitive.extend(present);
+    // Any tool's rollback may bring an old secret back. Only what we have written since is known to be none.
+    let is_public = |path: &String| {
+        !matches!(request.goal, Goal::Rollback { .. })
+            && live.is_none_or(|live| entry.is_as_seen(&desired.id, live))
+            && !mask::hide(&mut desired.parsed(), std::slice::from_ref(path)).is_empty()
+    };
+    let former = entry.formerly_sensitive.iter();
+    (change.sensitive).extend(former.filter(|path| !is_public(path)).cloned());
 }
 
 pub(crate) fn phase_of_hook(desired: &Desired) -> Option<Phase> {

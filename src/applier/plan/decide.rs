@@ -51,6 +51,7 @@ impl ObjectPlan {
             rejection: None,
             awaits_acceptance: false,
             is_irreplaceable: false,
+            left_because: None,
             claim_changes: Vec::new(),
             live_fingerprint: None,
         }
@@ -123,6 +124,14 @@ impl Owner<'_> {
         if plan.desired.is_only_created {
             return Ok(plan);
         }
+        if let Some(mark) = policy::exclusion(live)
+            && plan.desired.origin == Origin::Config
+            && policy::exclusion(&fields::owned(live, &ownership::MANAGERS)).is_none()
+        {
+            let reason = format!("{id} is not applied, as somebody has given it `{mark}`");
+            plan.left_because = Some(reason);
+            return Ok(plan);
+        }
         // A new revision tells Helm that server-side apply owns its fields, so that must be true.
         let is_due = is_revised
             && (self.has_pre_hooks || !ownership::predecessors(live, manager, false).is_empty());
@@ -150,6 +159,7 @@ impl Owner<'_> {
         plan.handover.stale = handover::stale_secret_keys(live, &body, &managers);
         let earlier = (self.inventory.record_of(&id, live)).and_then(|it| it.objects.get(&id));
         let past = Past {
+            id: &id,
             managers: &ownership::MANAGERS,
             has_set: &|path| {
                 earlier.is_some_and(|it| it.fields.contains(path, &self.inventory.salt))

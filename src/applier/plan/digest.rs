@@ -127,26 +127,11 @@ fn changed_secrets(object: &ObjectPlan) -> Vec<&String> {
         .collect()
 }
 
-fn found(chart: &ChartPlan) -> impl Iterator<Item = (&Lookup, &Value)> {
-    let of_objects = chart.lookups.iter().filter(|lookup| lookup.id.is_some());
-    of_objects.filter_map(|lookup| Some((lookup, lookup.found.as_ref()?)))
+fn found(chart: &ChartPlan) -> impl Iterator<Item = &Lookup> {
+    (chart.lookups.iter()).filter(|lookup| lookup.id.is_some() && lookup.found.is_some())
 }
 
-/// Without what changes by itself. A Secret's data is salted by its UID, which no plan shows.
-fn of_lookup((lookup, found): (&Lookup, &Value)) -> Value {
-    let objects = found["items"]
-        .as_array()
-        .map_or(std::slice::from_ref(found), Vec::as_slice);
-    let lasting = objects.iter().cloned().map(|mut object| {
-        for pointer in [
-            "/metadata/resourceVersion",
-            "/metadata/managedFields",
-            "/status/conditions",
-            "/status/images",
-        ] {
-            object.pointer_mut(pointer).map(Value::take);
-        }
-        hash(&object)
-    });
-    json!([lookup.path, lasting.collect::<Value>()])
+/// A Secret's data is salted by its UID, which no plan shows.
+fn of_lookup(lookup: &Lookup) -> Value {
+    json!([lookup.path, hash(&lookup.lasting_objects().into())])
 }

@@ -80,6 +80,25 @@ impl Draft<'_> {
         })
     }
 
+    /// Values can rename the service account that a cloud identity is for. Its pods would start, and
+    /// then be refused by the cloud.
+    fn unused_identity(&self) -> Option<Diagnostic> {
+        let identity = self.component.identity.as_ref()?.fields()?;
+        let name = identity.get("name")?.as_str()?;
+        let accounts = self.output.objects.iter().flatten().filter_map(|(it, _)| {
+            let pod = it.body.pointer("/spec/template/spec")?;
+            pod["serviceAccountName"].as_str()
+        });
+        let accounts: Vec<_> = accounts.collect();
+        let used = accounts.first().filter(|_| !accounts.contains(&name))?;
+        let unused = format!(
+            "its cloud identity is for the service account `{name}`, and its pods run as `{used}`"
+        );
+        Some(self.error(unused).help(format!(
+            "undo the renaming in its values, or set `cloud_identity = false` and write a block `service_account \"{used}\"`"
+        )))
+    }
+
     /// Works out `desired`.
     pub(super) fn gather(
         &mut self,
@@ -90,6 +109,7 @@ impl Draft<'_> {
     ) {
         let component = self.component;
         let configured = (component.objects.iter()).map(|object| (object.clone(), Origin::Config));
+        problems.extend(self.unused_identity());
         let rendered = self.output.objects.as_mut().map(std::mem::take);
         for (mut object, origin) in configured.chain(rendered.into_iter().flatten()) {
             let mark =

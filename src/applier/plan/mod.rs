@@ -95,13 +95,7 @@ async fn plan_declared(request: &Request<'_>) -> Result<ComponentsPlan> {
     let missing_namespaces = &namespaces::missing(request, &drafts, &observed).await?;
     let provided_namespaces = namespaces::provided(&drafts);
 
-    let pruner = Pruner::new(
-        &drafts,
-        &observed,
-        inventory,
-        releases,
-        request.destroys_cluster(),
-    );
+    let pruner = Pruner::new(&drafts, &observed, inventory, releases, request);
     let removals = remove::plans(request, inventory, &pruner, leaving, &mut records)?;
     let mut begun = records
         .into_iter()
@@ -125,6 +119,10 @@ async fn plan_declared(request: &Request<'_>) -> Result<ComponentsPlan> {
         &mut problems,
     )
     .await;
+    if matches!(request.render, Render::Stored(_)) {
+        let objects = begun.iter_mut().flat_map(|it| &mut it.objects);
+        objects.for_each(|it| rollback::leave_what_cannot_go_back(it, &inventory.salt));
+    }
     if let Some(cluster) = request.cluster_client {
         definitions::guard(cluster, &mut begun, &removals).await?;
     }

@@ -154,6 +154,8 @@ pub(crate) struct ObjectPlan {
     pub awaits_acceptance: bool,
     /// It cannot be changed in place, and must not be deleted.
     pub is_irreplaceable: bool,
+    /// What to warn of, if it is left as it is though its manifest may differ.
+    pub left_because: Option<String>,
     /// What this does to the PersistentVolumeClaims that it has made.
     pub claim_changes: Vec<Change>,
     /// A fingerprint of the live fields that we own or take over.

@@ -7,13 +7,14 @@ use serde_json::Value;
 
 use super::draft::{Draft, release_of};
 use super::model::{Action, Change, ComponentPlan, Uninstall};
+use super::request::Request;
 use crate::applier::observe::{Live, Observed};
 use crate::applier::store::fingerprint;
 use crate::applier::store::inventory::Inventory;
 use crate::applier::store::ownership::Holder;
-use crate::applier::store::record::{Record, ReleaseId};
+use crate::applier::store::record::{Entry, Origin, Record, ReleaseId};
 use crate::applier::store::releases::Releases;
-use crate::object::{ObjectId, Stage, policy};
+use crate::object::{ObjectId, Stage, mask, policy};
 
 /// A declared component that wants something, and whether this run applies it.
 #[derive(Clone, Copy)]
@@ -26,8 +27,7 @@ pub(super) struct Pruner<'a> {
     observed: &'a Observed,
     inventory: &'a Inventory,
     releases: &'a Releases,
-    /// The cluster is destroyed with whatever is left in it.
-    cluster_goes: bool,
+    request: &'a Request<'a>,
     new_owners: HashMap<&'a ObjectId, NewOwner<'a>>,
     release_owners: BTreeMap<ReleaseId, NewOwner<'a>>,
 }
@@ -38,7 +38,7 @@ impl<'a> Pruner<'a> {
         observed: &'a Observed,
         inventory: &'a Inventory,
         releases: &'a Releases,
-        cluster_goes: bool,
+        request: &'a Request<'a>,
     ) -> Self {
         let (mut new_owners, mut release_owners) = (HashMap::new(), BTreeMap::new());
         for draft in drafts {
@@ -51,7 +51,7 @@ impl<'a> Pruner<'a> {
             observed,
             inventory,
             releases,
-            cluster_goes,
+            request,
             new_owners,
             release_owners,
         }
@@ -59,6 +59,7 @@ impl<'a> Pruner<'a> {
 
     /// Begins a plan with what becomes of the record's leftovers.
     pub(super) fn plan(&self, mut record: Record) -> Result<ComponentPlan> {
+        self.give_up_inherited(&mut record);
         let mut plan = ComponentPlan {
             unread: self.observed.unread(record.objects.keys()),
             ..ComponentPlan::default()
@@ -79,7 +80,7 @@ impl<'a> Pruner<'a> {
                     }
                     None if id.holds_data() || policy::is_kept(&live) => kept.push(id.to_string()),
                     None => pruning.deletions.push(Change {
-                        sensitive: entry.sensitive.clone(),
+                        sensitive: sensitive_paths(entry, &live),
                         ..Change::new(Action::Delete, id, Some(&live))
                     }),
                 },
@@ -89,7 +90,7 @@ impl<'a> Pruner<'a> {
         pruning.keeps_data = !kept.is_empty();
         if pruning.keeps_data {
             let kept = kept.join(", ");
-            notes.push(match self.cluster_goes {
+            notes.push(match self.request.destroys_cluster() {
                 true => format!("left in the cluster until that is destroyed: {kept}"),
                 false => {
                     format!("left in the cluster, for you to delete if nothing needs them: {kept}")
@@ -99,25 +100,46 @@ impl<'a> Pruner<'a> {
         pruning.deletions.sort_by_key(|Change { id, .. }| {
             (!record.is_of_release(id), std::cmp::Reverse(Stage::of(id)))
         });
-        for id in record.former_releases.iter().filter(|id| self.owns(id)) {
-            match self.release_owners.get(id) {
-                Some(owner) if owner.selected => {}
-                Some(_) => pruning.postponed_releases.push(id.clone()),
-                None => {
-                    notes.push(format!("the {id} is uninstalled"));
-                    let (id, revisions) = (id.clone(), self.releases.of(id).to_vec());
-                    pruning.uninstalls.push(Uninstall {
-                        id,
-                        revisions,
-                        hooks: Vec::new(),
-                    });
-                }
+        // An object that stays for now is known as ours by the name of its release.
+        let has_objects = pruning.postponed.iter().any(|id| record.is_of_release(id));
+        for id in &record.former_releases {
+            let owner = self.release_owners.get(id);
+            if owner.map_or(has_objects, |it| !it.selected && self.owns(id)) {
+                pruning.postponed_releases.push(id.clone());
+            }
+            if owner.is_none() && self.owns(id) {
+                notes.push(format!("the {id} is uninstalled"));
+                pruning.uninstalls.push(Uninstall {
+                    id: id.clone(),
+                    revisions: self.releases.of(id).to_vec(),
+                    hooks: Vec::new(),
+                });
             }
         }
         forgotten
             .iter()
             .for_each(|id| drop(record.objects.remove(id)));
         Ok(ComponentPlan { record, ..plan })
+    }
+
+    /// After a rename, two records list one release until the old one is removed. It is the newer one's.
+    fn give_up_inherited(&self, record: &mut Record) {
+        let (inventory, name) = (self.inventory, &record.component);
+        let objects = &mut record.objects;
+        record.former_releases.retain(|release| {
+            let has_it = |it: &&Record| it.release.iter().any(|own| own.id == *release);
+            let heir = inventory.records.values().filter(has_it).max_by_key(|it| {
+                let is_declared = self.request.declared(&it.component).is_some();
+                (is_declared, inventory.written_at.get(&it.component))
+            });
+            let Some(heir) = heir.filter(|it| it.component != *name) else {
+                return true;
+            };
+            objects.retain(|id, entry| !(entry.leftover && heir.objects.contains_key(id)));
+            // What only this record has is still pruned by the release's name.
+            let is_left = |it: &Entry| it.leftover && it.origin == Origin::Release;
+            objects.values().any(is_left) && self.release_owners.contains_key(release)
+        });
     }
 
     fn owns(&self, release: &ReleaseId) -> bool {
@@ -145,5 +167,13 @@ impl<'a> Pruner<'a> {
             || record
                 .releases()
                 .any(|it| self.release_owners.contains_key(it))
+    }
+}
+
+fn sensitive_paths(entry: &Entry, live: &Value) -> Vec<String> {
+    // Helm put it there, perhaps by a rollback to a time when it held a secret.
+    match entry.uid.is_empty() && entry.origin == Origin::Release {
+        true => mask::content_differing(live, &Value::Null),
+        false => entry.sensitive_apart_from(&[]),
     }
 }

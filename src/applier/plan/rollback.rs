@@ -6,9 +6,12 @@ use anyhow::{Context, Result, bail};
 use serde_json::json;
 
 use super::draft::ChartOutput;
-use super::model::{ChartPlan, ChartWork, ComponentAction, ComponentPlan, ComponentsPlan};
+use super::model::{
+    ChartPlan, ChartWork, ComponentAction, ComponentPlan, ComponentsPlan, ObjectPlan,
+};
 use super::request::{Request, Target};
-use super::{charts, in_force, revisions};
+use super::{charts, check, in_force, revisions};
+use crate::applier::store::fingerprint::Salt;
 use crate::applier::store::history::{self, State};
 use crate::applier::store::inventory::Inventory;
 use crate::applier::store::keys::Keys;
@@ -16,6 +19,7 @@ use crate::applier::store::record::{ApplyOutcome, Origin, Record};
 use crate::applier::store::{fingerprint, retention};
 use crate::diagnostic::Diagnostic;
 use crate::helm::Operation;
+use crate::kubernetes::{ApiError, Reason};
 use crate::object::{Object, ObjectId, mask};
 use crate::secrets::Secrets;
 use crate::stack::Component;
@@ -178,6 +182,24 @@ fn note_secrets(objects: &mut [Object], state: &State, secrets: &Secrets) {
         }
     }
     mask::trace(objects, Some(&masked), secrets);
+}
+
+/// A claim cannot shrink, and that must not keep the rest of its component from going back.
+pub(super) fn leave_what_cannot_go_back(object: &mut ObjectPlan, salt: &Salt) {
+    let (id, rejection) = (&object.desired.id, object.rejection.as_ref());
+    let is_refused = (rejection.and_then(ApiError::reason_of))
+        .is_some_and(|reason| reason != Reason::Unanswered);
+    let exists = object.live_fingerprint.is_some();
+    if !(object.is_irreplaceable || id.holds_data() && exists && is_refused) {
+        return;
+    }
+    let why = rejection.map_or("it cannot be changed in place".into(), |error| {
+        check::without_secret_data(error, &object.desired)
+    });
+    object.left_because = Some(format!("{id} stays as it is, and cannot go back: {why}"));
+    object.leave_as_it_is(salt);
+    // It is not what its manifest asks for, so every later plan must compare it.
+    (object.entry.wanted, object.entry.seen) = Default::default();
 }
 
 pub(super) fn mark(plan: &mut ComponentsPlan, target: &Target, inventory: &Inventory) {

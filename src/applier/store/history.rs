@@ -135,7 +135,23 @@ pub(crate) async fn read(client: &Client, record: &Record) -> Result<Vec<Entry>>
     let mut entries = read_all(client, record).await?;
     let surplus = retention::surplus(&entries);
     entries.retain(|it| !surplus.contains(&it.apply.number));
+    // A value may have been applied before it was marked as sensitive.
+    let states = entries.iter().flat_map(|it| &it.state);
+    let sensitive: BTreeSet<_> = states.flat_map(|it| it.sensitive.clone()).collect();
+    for state in entries.iter_mut().flat_map(|it| &mut it.state) {
+        state.sensitive = sensitive.iter().cloned().collect();
+    }
     Ok(entries)
+}
+
+/// For when the record has learnt of secrets with no apply, which would have noted them.
+pub(crate) async fn note_sensitive(client: &Client, record: &Record) -> Result<()> {
+    let mut entries = read_all(client, record).await?;
+    if let Some(entry) = entries.iter_mut().rfind(|it| it.state.is_some()) {
+        (entry.state.iter_mut()).for_each(|state| state.sensitive.extend(record.sensitive()));
+        entry.store(client, record).await?;
+    }
+    Ok(())
 }
 
 async fn read_all(client: &Client, record: &Record) -> Result<Vec<Entry>> {

@@ -1,7 +1,7 @@
 //! What the cluster remembers of one component, and the ConfigMap that holds it. Released formats
 //! must stay readable: add fields with defaults, or raise `FORMAT` and convert.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::Read;
 
 use anyhow::{Context, Result, bail};
@@ -108,6 +108,12 @@ pub(crate) struct RecordedRelease {
     pub revision: u64,
     /// A fingerprint of the chart and the values.
     pub inputs: String,
+    /// A fingerprint of which of the values are secrets, if any are.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub secrets: Option<String>,
+    /// What its chart looked up in the cluster, apart from its own objects.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub lookups: Vec<RecordedLookup>,
     /// Older records lack it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub capabilities: Option<Capabilities>,
@@ -120,6 +126,8 @@ impl RecordedRelease {
             id: ReleaseId { namespace, name },
             revision: 0,
             inputs: String::new(),
+            secrets: None,
+            lookups: Vec::new(),
             capabilities: None,
         }
     }
@@ -127,6 +135,14 @@ impl RecordedRelease {
     pub(crate) fn questions(&self) -> Questions {
         self.capabilities.clone().unwrap_or_default().questions
     }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct RecordedLookup {
+    pub path: String,
+    pub id: Option<ObjectId>,
+    /// A fingerprint of what was found.
+    pub found: String,
 }
 
 /// What a chart asks about its cluster, and a fingerprint of what it was told.
@@ -165,12 +181,24 @@ pub(crate) struct Entry {
     /// The paths of fields that held secrets.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub sensitive: Vec<String>,
+    /// Those that held secrets before the last write, and would again after a rollback.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub formerly_sensitive: Vec<String>,
     /// A Job that has run and that removes itself afterwards.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub expires: bool,
     /// It has left the component, and is not pruned yet.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub leftover: bool,
+}
+
+impl Entry {
+    /// The paths that have ever held a secret, but for these.
+    pub(crate) fn sensitive_apart_from(&self, present: &[String]) -> Vec<String> {
+        let all = self.sensitive.iter().chain(&self.formerly_sensitive);
+        let others: BTreeSet<_> = all.filter(|path| !present.contains(path)).collect();
+        others.into_iter().cloned().collect()
+    }
 }
 
 impl Record {
@@ -196,16 +224,32 @@ impl Record {
         self.objects.iter().filter(|(_, entry)| !entry.leftover)
     }
 
+    /// The paths at which its objects hold secrets.
+    pub(crate) fn sensitive(&self) -> Vec<(ObjectId, Vec<String>)> {
+        let secret = self
+            .current_objects()
+            .filter(|(_, it)| !it.sensitive.is_empty());
+        secret
+            .map(|(id, it)| (id.clone(), it.sensitive.clone()))
+            .collect()
+    }
+
     pub(crate) fn is_of_release(&self, id: &ObjectId) -> bool {
         (self.objects.get(id)).is_some_and(|entry| entry.origin == Origin::Release)
     }
 
-    /// Apart from the note of a rollback, and the fingerprints that only spare a run from rendering the chart.
+    /// Apart from the note of a rollback, where the secrets are, and the fingerprints that only spare a run from rendering the chart.
     pub(crate) fn means_the_same_as(&self, other: &Self) -> bool {
         let mut aligned = self.clone();
         aligned.rolled_back_to = other.rolled_back_to;
         if let (Some(own), Some(other)) = (&mut aligned.release, other.release.clone()) {
             (own.inputs, own.capabilities) = (other.inputs, other.capabilities);
+            (own.secrets, own.lookups) = (other.secrets, other.lookups);
+        }
+        for (id, entry) in &mut aligned.objects {
+            if let Some(other) = other.objects.get(id) {
+                entry.sensitive.clone_from(&other.sensitive);
+            }
         }
         aligned == *other
     }

@@ -7,7 +7,7 @@ use crate::diagnostic::{Diagnostic, Diagnostics, Span};
 use crate::fetch::{self, Chart, LocalChart, RemoteChart};
 use crate::stack::inputs::{Inputs, no_such_path};
 use crate::stack::members::Member;
-use crate::stack::model::Hooks;
+use crate::stack::model::{Crds, Hooks};
 use crate::stack::names;
 use crate::version;
 
@@ -20,6 +20,7 @@ pub struct ChartChoice {
     pub repository: Option<String>,
     pub release_name: String,
     pub hooks: Hooks,
+    pub crds: Crds,
 }
 
 impl ChartChoice {
@@ -43,6 +44,7 @@ impl ChartChoice {
             body.read_placed("release_name", &mut mistakes),
         ));
         let hooks = body.read("hooks", &mut mistakes);
+        let crds = body.read("crds", &mut mistakes);
         found.keep(mistakes.or_value(()))?;
         if request.chart.is_none()
             && member.folder.component.chart.is_none()
@@ -74,6 +76,7 @@ impl ChartChoice {
             repository: request.repository().map(str::to_owned),
             release_name: release_name?,
             hooks: hooks.unwrap_or_default(),
+            crds: crds.unwrap_or_default(),
         })
     }
 
@@ -88,6 +91,15 @@ impl Simple for Hooks {
     fn from_value(value: &crate::config::Value) -> Option<Self> {
         let mut all = [Self::AfterReady, Self::AtOnce, Self::Skip].into_iter();
         all.find(|hooks| value.as_str() == Some(&format!("{hooks:?}")))
+    }
+}
+
+impl Simple for Crds {
+    const DESCRIPTION: &'static str = r#""Apply" or "Skip""#;
+
+    fn from_value(value: &crate::config::Value) -> Option<Self> {
+        let mut all = [Self::Apply, Self::Skip].into_iter();
+        all.find(|crds| value.as_str() == Some(&format!("{crds:?}")))
     }
 }
 

@@ -28,6 +28,7 @@ pub(super) fn release(request: &Request, defaults: &[Layer]) -> Option<Release> 
         chart: chart.chart.clone(),
         values: values::merged(defaults.iter().chain(request.values?)),
         hooks: chart.hooks,
+        crds: chart.crds,
         patches: Default::default(),
         stand_in: None,
     })

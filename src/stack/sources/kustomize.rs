@@ -43,7 +43,7 @@ fn render(request: &Request, found: &mut Diagnostics) -> Rendered {
         if objects.is_empty() {
             problems.push(
                 Diagnostic::warning(format!("{} builds no object", overlay.name))
-                    .help("an apply deletes the objects that this overlay built before"),
+                    .help("an apply with --prune, or a yes at the prompt, deletes the objects that it built before"),
             );
         }
         rendered.add(objects, &overlay.name);

@@ -47,7 +47,7 @@ impl Rendered {
         if objects.is_empty() && !may_be_empty {
             found.push(
                 Diagnostic::warning(format!("{} holds no object", source.name))
-                    .help("an apply deletes the objects that the file held before; restore the file, or remove it if that is meant"),
+                    .help("the objects that it held before count as removed; restore the file, or remove it if that is meant"),
             );
         }
         self.add(objects, &source.name);

@@ -364,3 +364,46 @@ fn a_credential_that_expires_during_the_run_is_fetched_again() {
     assert_eq!(issuer.read("token"), "token-1");
     assert_eq!(server.names("configmaps").len(), 120);
 }
+
+/// The server takes up a CRD's schema a moment after the write. Here the moment lasts until a resource is refused.
+#[test]
+fn a_resource_waits_for_the_schema_that_its_crd_has_just_been_given() {
+    let server = Server::borrow();
+    let widgets = Widgets::on(&server);
+    let held = Mutex::new(None);
+    let proxy = Proxy::start(&server, move |exchange, pass_on| {
+        let widens = exchange.method == "PATCH"
+            && !exchange.path.contains("dryRun")
+            && String::from_utf8_lossy(&exchange.body).contains("huge");
+        if widens && exchange.path.contains("customresourcedefinitions") {
+            let write = (exchange.path.clone(), exchange.body.clone());
+            held.lock()
+                .unwrap()
+                .replace((write, exchange.headers.clone()));
+            exchange.path += "&dryRun=All";
+            return pass_on(exchange);
+        }
+        pass_on(exchange);
+        if let Some(((path, body), headers)) = held.lock().unwrap().take_if(|_| widens) {
+            let (method, connection) = ("PATCH".into(), &mut std::io::sink());
+            pass_on(&mut Exchange {
+                method,
+                path,
+                headers,
+                body,
+                connection,
+            });
+        }
+    });
+    let project = proxy.project(&server, json!({}), &manifests("app", ""));
+    for sizes in [&["small"][..], &["huge", "small"]] {
+        let mut definition = widgets.definition(&["v1"], &["size"]);
+        let schema = &mut definition["spec"]["versions"][0]["schema"]["openAPIV3Schema"];
+        schema["properties"]["spec"]["properties"]["size"]["enum"] = json!(sizes);
+        let widget = widgets.widget("v1", "one", json!({"size": sizes[0]}));
+        project.write("app.yaml", stream(&[definition, widget]));
+        project.succeeds(APPLY);
+    }
+    let live = server.get(&format!("{}/one", widgets.plural()));
+    assert_eq!(live["spec"]["size"], "huge");
+}

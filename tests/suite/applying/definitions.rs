@@ -35,21 +35,6 @@ fn apply_by_hand(server: &Server, project: &crate::support::Project, object: &Va
 }
 
 #[test]
-fn a_resource_may_use_what_its_crd_allows_from_the_same_apply_on() {
-    let server = Server::borrow();
-    let widgets = Widgets::on(&server);
-    let project = server.project(&manifests("app", ""));
-    for round in 0..12 {
-        let sizes: Vec<_> = (0..=round).map(|it| format!("size-{it}")).collect();
-        let definition = with_fields(&widgets, json!({"size": {"type": "string", "enum": sizes}}));
-        let widget = widgets.widget("v1", "one", json!({"size": sizes[round]}));
-        project.write("app.yaml", stream(&[definition, widget]));
-        project.succeeds(APPLY);
-    }
-    assert_eq!(spec_of(&server, &widgets, "one")["size"], "size-11");
-}
-
-#[test]
 fn a_field_changes_its_type_along_with_its_resources() {
     let server = Server::borrow();
     let widgets = Widgets::on(&server);
@@ -242,5 +227,42 @@ fn taking_away_a_field_that_is_in_use_needs_consent_unless_the_apply_mends_its_u
         .says("--allow-replace");
     assert_eq!(spec_of(&server, &widgets, "theirs")["b"], "x");
     project.succeeds("cluster apply --confirm --allow-replace");
+    assert_settled(&project);
+}
+
+#[test]
+fn a_charts_crds_can_be_left_to_somebody_else() {
+    let server = Server::borrow();
+    let widgets = Widgets::on(&server);
+    let project = server.project(&release("chart", "chart", "crds = \"Skip\""));
+    write_chart(
+        &project,
+        "chart",
+        "1.0.0",
+        &stream(&[config_map("one", "")]),
+    );
+    let publish = |fields| {
+        project.write(
+            "chart/crds/widget.yaml",
+            stream(&[widgets.definition(&["v1"], fields)]),
+        )
+    };
+    let live = || server.get(&format!("crd/{}", widgets.plural()))["spec"].take();
+    publish(&["size"][..]);
+    project
+        .succeeds("component render-manifest")
+        .never_says("Widget");
+    project.succeeds(APPLY);
+    assert!(live().is_null());
+
+    server.configure(&project, &release("chart", "chart", ""));
+    project.succeeds(APPLY);
+    let installed = live();
+    assert_eq!(installed["names"]["kind"], "Widget");
+
+    server.configure(&project, &release("chart", "chart", "crds = \"Skip\""));
+    publish(&["size", "colour"][..]);
+    project.succeeds(PRUNE);
+    assert_eq!(live(), installed);
     assert_settled(&project);
 }

@@ -196,4 +196,11 @@ fn an_edit_of_an_items_key_is_drift() {
         assert_both(&server, "deployment", &ports, expected);
         assert_settled(&project);
     }
+    let edit = json!({"spec": {"ports": [{"name": "named", "port": 81}]}});
+    server.kubectl(&format!(
+        "patch service plain chart --type merge -p '{edit}'"
+    ));
+    project.succeeds(APPLY);
+    let expected = json!([{"port": 80, "targetPort": 80, "protocol": "TCP"}]);
+    assert_both(&server, "service", "/spec/ports", expected);
 }

@@ -252,6 +252,22 @@ fn what_is_marked_for_flux_is_only_created_or_not_applied_at_all() {
 }
 
 #[test]
+fn a_live_object_that_somebody_has_marked_for_flux_to_leave_alone_is_left_with_a_warning() {
+    let server = Server::borrow();
+    let project = server.project(&manifests("app", ""));
+    project.write("app.yaml", stream(&[config_map("one", "ours")]));
+    project.succeeds(APPLY);
+    let mark = "kustomize.toolkit.fluxcd.io/reconcile";
+    server.kubectl(&format!("annotate configmap one {mark}=disabled"));
+    server.kubectl(r#"patch configmap one -p '{"data":{"value":"theirs"}}'"#);
+    project.succeeds(APPLY).says("/one is not applied");
+    assert_eq!(server.get("configmap/one")["data"]["value"], "theirs");
+    server.kubectl(&format!("annotate configmap one {mark}-"));
+    project.succeeds(APPLY);
+    assert_eq!(server.get("configmap/one")["data"]["value"], "ours");
+}
+
+#[test]
 fn a_manifest_that_is_a_hook_for_another_event_does_not_run() {
     let server = Server::borrow();
     let project = server.project(&manifests("app", ""));

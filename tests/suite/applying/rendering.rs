@@ -59,7 +59,7 @@ fn an_object_that_is_named_after_the_revision_is_planned_and_guarded() {
 }
 
 #[test]
-fn lookup_works_in_a_first_plan_and_looks_again_only_when_asked() {
+fn lookup_works_in_a_first_plan_and_follows_what_it_found() {
     let server = Server::borrow();
     server.kubectl("create namespace NAMESPACE");
     server.kubectl("create configmap source --from-literal value=first");
@@ -79,9 +79,9 @@ fn lookup_works_in_a_first_plan_and_looks_again_only_when_asked() {
     project.succeeds("cluster plan --render-charts --detailed-exitcode");
 
     server.kubectl(r#"patch configmap source -p '{"data":{"value":"second"}}'"#);
-    assert_settled(&project);
-    project.succeeds("cluster apply --confirm --render-charts");
+    project.succeeds(APPLY);
     assert_eq!(value_of(&server, "copy"), "second");
+    assert_settled(&project);
 }
 
 #[test]

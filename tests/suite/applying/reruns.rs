@@ -109,3 +109,64 @@ fn an_import_that_was_killed_as_it_wrote_is_finished_and_no_other_file_is_touche
     import().exits(0);
     assert_eq!(files.map(|file| project.read(file)), whole);
 }
+
+#[test]
+fn a_release_that_two_records_list_after_a_rename_is_uninstalled_once() {
+    for removal in ["cluster destroy --confirm", PRUNE] {
+        let server = Server::borrow();
+        let staying = manifests("other", "");
+        let project = server.project(&(release("old", "chart", "") + &staying));
+        project.write("other.yaml", stream(&[config_map("other", "")]));
+        write_chart(
+            &project,
+            "chart",
+            "1.0.0",
+            &stream(&[config_map("one", "")]),
+        );
+        project.succeeds(APPLY);
+        server.configure(
+            &project,
+            &(release("new", "chart", "release_name = \"old\"") + &staying),
+        );
+        project.succeeds("component apply new --confirm");
+        if removal == PRUNE {
+            server.configure(&project, &staying);
+        }
+
+        let shown = project.succeeds(removal).stdout;
+        for line in [
+            "is uninstalled",
+            &format!("- ConfigMap {}/one", server.namespace),
+        ] {
+            assert_eq!(shown.matches(line).count(), 1, "{shown}");
+        }
+        assert!(releases(&server).is_empty() && server.get("configmap/one").is_null());
+    }
+}
+
+#[test]
+fn a_chart_is_split_into_manifests_one_component_at_a_time() {
+    let server = Server::borrow();
+    let project = with_a_and_b(&server);
+    let split = project.read("stack.hcl");
+    write_chart(
+        &project,
+        "chart",
+        "1.0.0",
+        &(project.read("a.yaml") + &project.read("b.yaml")),
+    );
+    server.configure(&project, &release("a", "chart", ""));
+    project.succeeds(APPLY);
+    let uids = || ["configmap/a", "configmap/b"].map(|it| uid(&server, it));
+    let before = uids();
+
+    project.write("stack.hcl", split);
+    project.succeeds("component apply a --confirm");
+    project
+        .succeeds("component apply a --confirm")
+        .says("No changes");
+    project.succeeds(APPLY).says("it moves here from `a`");
+    assert_eq!(uids(), before);
+    assert!(releases(&server).is_empty());
+    assert_settled(&project);
+}

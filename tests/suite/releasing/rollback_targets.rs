@@ -108,3 +108,79 @@ fn the_last_good_apply_outlives_any_number_of_failures() {
     }
     assert_eq!(values(&server), "good good");
 }
+
+#[test]
+fn a_rollback_of_two_clusters_that_stopped_after_the_first_takes_only_the_second_back() {
+    let server = Server::borrow();
+    let app = manifests("app", "").replace("app.yaml", "${cluster.name}.yaml");
+    let project = server.project(&format!(
+        "for_each = toset([\"one\", \"two\"])\n cluster_name = each.key\n shared = true\n{app}"
+    ));
+    for value in ["1", "2"] {
+        for name in ["one", "two"] {
+            project.write(&format!("{name}.yaml"), stream(&[config_map(name, value)]));
+        }
+        project.succeeds(&format!("{APPLY} --all-clusters"));
+    }
+    project.succeeds("component rollback app --confirm --cluster one");
+    for expected in ["1 1", "2 2"] {
+        project.succeeds("component rollback app --confirm --all-clusters");
+        assert_eq!(
+            server.kubectl("get configmaps one two -o jsonpath={..data.value}"),
+            expected
+        );
+    }
+}
+
+#[test]
+fn what_cannot_go_back_stays_as_it_is_and_the_rest_goes_back() {
+    let server = Server::borrow();
+    let project = server.project(&both("wait = false"));
+    let class = json!({"apiVersion": "storage.k8s.io/v1", "kind": "StorageClass", "metadata": {"name": "NAMESPACE"},
+        "provisioner": "example.com/none", "allowVolumeExpansion": true});
+    server.kubectl_with("create -f -", &class.to_string());
+    let publish = |value: &str, size: &str| {
+        publish_both(&project, |owner| {
+            let mut claim = volume_claim(owner);
+            claim["spec"]["storageClassName"] = server.namespace.as_str().into();
+            claim["spec"]["resources"]["requests"]["storage"] = size.into();
+            vec![config_map(owner, value), claim]
+        });
+    };
+    publish("1", "1Gi");
+    project.succeeds(APPLY);
+    for owner in BOTH {
+        let spec = json!({"capacity": {"storage": "1Gi"}, "accessModes": ["ReadWriteOnce"], "hostPath": {"path": "/none"},
+            "storageClassName": "NAMESPACE", "claimRef": {"namespace": "NAMESPACE", "name": owner}});
+        let volume = json!({"apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": format!("NAMESPACE-{owner}")}, "spec": spec});
+        server.kubectl_with("create -f -", &volume.to_string());
+    }
+    server.kubectl("wait pvc --all --for jsonpath={.status.phase}=Bound --timeout 2m");
+    publish("2", "2Gi");
+    project.succeeds(APPLY);
+    let claims = || server.kubectl("get pvc -o jsonpath={..uid}{..requests.storage}");
+    let grown = claims();
+
+    for owner in BOTH {
+        project
+            .succeeds(&format!(
+                "component rollback {owner} --confirm --allow-replace"
+            ))
+            .says(&format!(
+                "PersistentVolumeClaim {}/{owner} stays as it is",
+                server.namespace
+            ));
+    }
+    assert_eq!((values(&server), claims()), ("1 1".into(), grown));
+
+    // The claims are not as these files say, and no plan may pass over that.
+    publish("1", "1Gi");
+    for owner in BOTH {
+        project
+            .fails(&format!("component plan {owner}"))
+            .says("PersistentVolumeClaim");
+    }
+    publish("1", "2Gi");
+    project.succeeds(APPLY);
+    assert_settled(&project);
+}

@@ -1,6 +1,7 @@
 //! Finds out for each chart whether its release needs a new revision, and renders those that may.
 
 mod elsewhere;
+mod lookups;
 mod passwords;
 mod recall;
 mod render;
@@ -24,13 +25,20 @@ use crate::applier::store::releases::Releases;
 use crate::diagnostic::Diagnostics;
 use crate::helm::{self, Content, Fetched, Questions};
 use crate::kubernetes::Api;
-use crate::stack::Release;
+use crate::stack::{Crds, Release};
 use crate::tools;
 pub(crate) use passwords::NewPasswords;
 pub(super) use passwords::{keep_passwords, mark_passwords};
 
 /// A chart may bring a CRD because it sees another's. In practice the second round is the last.
 const MOST_ROUNDS: usize = 5;
+
+/// What is known to have changed since a chart was last rendered.
+#[derive(Clone, Copy)]
+struct Changes {
+    inputs: bool,
+    lookups: bool,
+}
 
 pub(super) struct Charts<'a> {
     pub request: &'a Request<'a>,
@@ -122,6 +130,8 @@ impl Charts<'_> {
             Render::Stored(target) => return rollback::restore(self.request, target, plan).await,
             Render::Changed | Render::All => self.inputs(draft, release, plan).await?,
         };
+        let public = (release.stand_in.as_ref()).map(|_| release.basis().to_string());
+        plan.recorded.secrets = public.map(|it| self.inventory.salt.fingerprint(&it));
         let deployed = revisions::latest(&plan.revisions).filter(|it| it.is_deployed());
         plan.recorded.revision = deployed.map_or(0, |it| it.number());
         // The record's word counts only for the revision that is deployed.
@@ -130,7 +140,16 @@ impl Charts<'_> {
             .filter(|it| (&it.id, it.revision) == (&plan.recorded.id, plan.recorded.revision));
         let is_as_recorded = recorded.is_some_and(|it| it.inputs == plan.recorded.inputs);
         let told = recorded.and_then(|it| it.capabilities.as_ref());
-        let may_stand = is_as_recorded && !self.request.regenerates(draft.name());
+        let looked_up = recorded.map_or(&[][..], |it| &it.lookups);
+        let lookups = self.repeat_lookups(draft, looked_up).await;
+        let changes = Changes {
+            inputs: told.is_some() && !is_as_recorded,
+            lookups: lookups.is_none(),
+        };
+        let may_stand = is_as_recorded
+            && recorded.is_some_and(|it| it.secrets == plan.recorded.secrets)
+            && !changes.lookups
+            && !self.request.regenerates(draft.name());
         if may_stand && matches!(self.request.render, Render::Changed) {
             let asked = match told {
                 Some(told) => Some(told.clone()),
@@ -145,11 +164,12 @@ impl Charts<'_> {
                 && self.is_still_answered(&asked, &plan.apis).await?
             {
                 plan.recorded.capabilities = Some(asked);
+                plan.recorded.lookups = looked_up.to_vec();
+                plan.lookups = lookups.unwrap_or_default();
                 return Ok(ChartOutput::default());
             }
         }
-        self.render(draft, release, plan, told.is_some() && !is_as_recorded)
-            .await
+        self.render(draft, release, plan, changes).await
     }
 
     async fn inputs(
@@ -167,7 +187,8 @@ impl Charts<'_> {
             .map(|it| (&it.objects.kind, &it.objects.name, &it.path))
             .collect();
         let mut inputs = vec![json!(identity), json!(release.values), json!(ignored)];
-        // Without patches, it stays what older records have.
+        // Without these, it stays what older records have.
+        inputs.extend((release.crds == Crds::Skip).then(|| json!("without crds/")));
         inputs.extend((!release.patches.is_empty()).then(|| release.patches.identity()));
         Ok(self.inventory.salt.fingerprint(&json!(inputs).to_string()))
     }

@@ -2,8 +2,8 @@
 
 use anyhow::{Result, bail};
 
-use super::Charts;
 use super::passwords::Inputs;
+use super::{Changes, Charts};
 use crate::applier::plan::draft::{self, ChartOutput, Draft};
 use crate::applier::plan::kinds::Kinds;
 use crate::applier::plan::model::{ChartPlan, ChartWork};
@@ -26,7 +26,7 @@ impl Charts<'_> {
         draft: &Draft<'_>,
         release: &Release,
         plan: &mut ChartPlan,
-        inputs_changed: bool,
+        changes: Changes,
     ) -> Result<ChartOutput> {
         let id = plan.recorded.id.clone();
         if let Some(other) = self
@@ -81,13 +81,11 @@ impl Charts<'_> {
         let rendered = rendered?;
         let mut next = rendered.next;
         let mut objects = next.objects()?;
-        let own_kinds = (draft
-            .component
-            .objects
-            .iter()
+        let own = (draft.component.objects.iter())
             .chain(&content.definitions)
-            .chain(&objects))
-        .filter_map(Object::defined_kind);
+            .chain(&objects);
+        plan.recorded.lookups = self.record_lookups(draft, &plan.lookups, own.clone());
+        let own_kinds = own.filter_map(Object::defined_kind);
         content.questions.own_groups = own_kinds.map(|(kind, _)| kind.api_group).collect();
         plan.recorded.capabilities = Some(self.capabilities(&content.questions, &plan.apis).await?);
         plan.version = next.chart_version();
@@ -97,8 +95,8 @@ impl Charts<'_> {
         let may_stand = is_deployed && !rendered.outdates_previous;
         let stands = match previous.filter(|it| may_stand && it.has_chart_and_values_of(&next)) {
             Some(deployed) if revisions::is_rendered_as(deployed, [&next; 2], ignored)? => true,
-            Some(deployed) if !inputs_changed => {
-                self.renders_as(deployed, draft, rendering, &content, view)
+            Some(deployed) if !changes.inputs => {
+                self.renders_as(deployed, draft, rendering, &content, view, changes)
                     .await?
             }
             _ => false,
@@ -150,18 +148,23 @@ impl Charts<'_> {
         rendering: Rendering<'_>,
         content: &Content,
         mut view: View<'_>,
+        changes: Changes,
     ) -> Result<bool> {
         let looks_again = !matches!(self.request.render, Render::Changed);
         let follows = (!deployed.was_install()).then(|| deployed.revision() - 1);
         let one = self.request.helm.render(rendering, follows, &view).await;
-        // What `lookup` finds now, and the chart's own kinds, are no reason to differ.
+        // The chart's own kinds and objects are no reason to differ. Nor are others, unless the record
+        // shows that they have changed.
         if !looks_again {
             let own = &content.questions.own_groups;
             (view.apis).retain(|api| {
                 !own.iter()
                     .any(|it| api.resource.api_version.starts_with(&format!("{it}/")))
             });
-            (view.client, view.lookups) = Default::default();
+            view.client = None;
+            let lookups = view.lookups.get_mut();
+            lookups.retain(|_, _| changes.lookups);
+            (lookups.values_mut()).for_each(|it| self.hide_own_objects(draft, it));
         }
         // Nor is the date.
         let earlier = ChartCopy::with_clock_shifted(rendering)?;
