@@ -13,6 +13,7 @@ pub mod embedded;
 pub mod fetch;
 pub mod files;
 mod git;
+mod hash;
 pub mod helm;
 mod infrastructure;
 mod interrupt;

@@ -9,10 +9,10 @@ use std::io::{self, Write};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::Value as Json;
-use sha2::{Digest, Sha256};
 use tera::{Error, Kwargs, State, Tera, TeraResult, Value};
 
 use super::template::{Dialect, EXTENSION};
+use crate::hash::sha256;
 
 const OPENING: &str = "stackctlText";
 const CLOSING: char = 'X';
@@ -40,7 +40,7 @@ pub(super) fn configure(tera: &mut Tera, dialect: Dialect) {
         STANDARD.encode(restored(text))
     });
     tera.register_filter("sha256", |text: &str, _: Kwargs, _: &State| {
-        hex::encode(Sha256::digest(restored(text)))
+        sha256(restored(text))
     });
     if dialect == Dialect::Yaml {
         tera.register_filter("indent", indent);

@@ -6,11 +6,8 @@ use anyhow::{Context, Result};
 use sha2::{Digest, Sha256};
 use tempfile::TempDir;
 
+pub(super) use crate::hash::sha256;
 use crate::{files, tools};
-
-pub(super) fn sha256(content: impl AsRef<[u8]>) -> String {
-    hex::encode(Sha256::digest(content))
-}
 
 /// A hash of files, by their names and their content.
 #[derive(Default)]

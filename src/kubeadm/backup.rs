@@ -9,9 +9,9 @@ use flate2::read::GzDecoder;
 use jiff::Timestamp;
 use semver::Version;
 use serde::de::DeserializeOwned;
-use sha2::{Digest, Sha256};
 
 use super::facts::{Identity, Record};
+use crate::hash::sha256;
 
 const SNAPSHOT: &str = "etcd.db";
 /// What all controllers share. kubeadm makes each one's own certificates from them.
@@ -74,7 +74,7 @@ impl Backup {
         let snapshot = &files[SNAPSHOT];
         let (data, checksum) = snapshot.split_at(snapshot.len().saturating_sub(CHECKSUM_LENGTH));
         ensure!(
-            Sha256::digest(data)[..] == *checksum,
+            sha256(data) == hex::encode(checksum),
             "it is damaged: its {SNAPSHOT} does not match etcd's checksum"
         );
         let mut note =

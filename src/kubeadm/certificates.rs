@@ -2,11 +2,11 @@
 
 use anyhow::{Context, Result};
 use jiff::{SignedDuration, Timestamp};
-use sha2::{Digest, Sha256};
 use x509_parser::pem::parse_x509_pem;
 
 use super::facts::Facts;
 use crate::diagnostic::Diagnostic;
+use crate::hash::sha256;
 
 const WARNING_PERIOD: SignedDuration = SignedDuration::from_hours(30 * 24);
 
@@ -68,8 +68,8 @@ pub(super) fn public_key_hash(authority: &str) -> Result<String> {
     let damaged = "the controller's /etc/kubernetes/pki/ca.crt is damaged";
     let (_, pem) = parse_x509_pem(authority.as_bytes()).ok().context(damaged)?;
     let certificate = pem.parse_x509().context(damaged)?;
-    let digest = Sha256::digest(certificate.public_key().raw);
-    Ok(format!("sha256:{}", hex::encode(digest)))
+    let digest = sha256(certificate.public_key().raw);
+    Ok(format!("sha256:{digest}"))
 }
 
 #[cfg(test)]

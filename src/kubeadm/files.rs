@@ -4,18 +4,18 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
 
 use super::facts::Record;
 use super::layout::{Layout, Machine};
 use super::node::Node;
 use super::registries;
 use super::script::{Files, asset};
+use crate::hash::sha256;
 
 pub(super) const UNITS: &str = "/etc/systemd/system";
 
 pub fn digest(value: &Value) -> String {
-    hex::encode(Sha256::digest(value.to_string()))
+    sha256(value.to_string())
 }
 
 pub(super) fn installed(files: &[(&str, &str)]) -> Result<Files> {

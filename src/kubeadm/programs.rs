@@ -3,11 +3,11 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
-use sha2::{Digest, Sha256};
 
 use super::layout::{Layout, Machine};
 use super::registries;
 use super::script::Script;
+use crate::hash::sha256;
 
 pub(super) const PROGRAMS: [&str; 3] = ["kubeadm", "kubelet", "kubectl"];
 const RELEASE_SITE: &str = "https://dl.k8s.io/release";
@@ -45,7 +45,7 @@ pub(super) fn installer(layout: &Layout, machine: &Machine, program: &str) -> Re
 /// Finds a missing or damaged file of `release_folder` before any host is changed.
 pub(super) fn verify(file: &Path) -> Result<()> {
     let (content, expected) = read(file)?;
-    let actual = hex::encode(Sha256::digest(content));
+    let actual = sha256(content);
     if actual != expected {
         bail!(
             "{} has the SHA-256 checksum {actual}, which is not the one in the .sha256 file beside it; download both again",

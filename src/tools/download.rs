@@ -6,8 +6,9 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use sha2::{Digest, Sha256};
 use tempfile::NamedTempFile;
+
+use crate::hash::sha256;
 
 const LARGEST: usize = 64 << 20;
 
@@ -18,12 +19,12 @@ pub fn http_client() -> reqwest::ClientBuilder {
 }
 
 /// `destination` appears only once it is whole and verified.
-pub(super) async fn program(url: &str, sha256: &str, destination: &Path) -> Result<()> {
+pub(super) async fn program(url: &str, expected: &str, destination: &Path) -> Result<()> {
     let bytes = fetch(url).await;
     let bytes = bytes.with_context(|| format!("cannot download {url}"))?;
-    let found = hex::encode(Sha256::digest(&bytes));
-    if found != sha256 {
-        bail!("{url} has the SHA-256 {found}, not {sha256}, so it was not used");
+    let found = sha256(&bytes);
+    if found != expected {
+        bail!("{url} has the SHA-256 {found}, not {expected}, so it was not used");
     }
     let save = || -> Result<()> {
         let mut file = NamedTempFile::new_in(destination.parent().context("no folder")?)?;
@@ -80,8 +81,8 @@ mod tests {
         let destination = folder.path().join("program");
         let target = serve(success(BODY.len(), BODY)).await;
         let url = serve(format!("HTTP/1.1 302 Found\r\nlocation: {target}\r\n\r\n")).await;
-        let sha256 = hex::encode(Sha256::digest(BODY));
-        program(&url, &sha256, &destination).await.unwrap();
+        let expected = sha256(BODY);
+        program(&url, &expected, &destination).await.unwrap();
         assert_eq!(std::fs::read_to_string(&destination).unwrap(), BODY);
         let mode = destination.metadata().unwrap().permissions().mode();
         assert_eq!(mode & 0o777, 0o755);
@@ -90,14 +91,14 @@ mod tests {
     #[tokio::test]
     async fn keeps_nothing_of_a_bad_download() {
         let folder = tempfile::tempdir().unwrap();
-        let sha256 = hex::encode(Sha256::digest(BODY));
+        let expected = sha256(BODY);
         for (response, cause) in [
             (success(5, "other"), "so it was not used"),
             (success(500, BODY), "cannot download"),
             ("HTTP/1.1 404 Not Found\r\n\r\n".to_owned(), "404"),
         ] {
             let url = serve(response).await;
-            let error = program(&url, &sha256, &folder.path().join("program")).await;
+            let error = program(&url, &expected, &folder.path().join("program")).await;
             assert!(format!("{:#}", error.unwrap_err()).contains(cause));
             assert_eq!(folder.path().read_dir().unwrap().count(), 0);
         }

@@ -6,9 +6,9 @@ use std::path::Path;
 
 use anyhow::Result;
 use semver::Version;
-use sha2::{Digest, Sha256};
 use tokio::process::Command;
 
+use crate::hash::sha256;
 use crate::{interrupt, process};
 
 /// `None` if the program does not run, prints no version, or lacks what stackctl needs of it.
@@ -28,7 +28,7 @@ pub(super) async fn version(
         file.mtime_nsec()
     );
     let folder = cache.join("versions");
-    let memory = folder.join(hex::encode(Sha256::digest(identity)));
+    let memory = folder.join(sha256(identity));
     if let Ok(Ok(version)) = fs::read_to_string(&memory).map(|text| Version::parse(&text)) {
         return Ok(Some(version));
     }

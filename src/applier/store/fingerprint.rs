@@ -4,13 +4,13 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
 
+use crate::hash::sha256;
 use crate::object::{ObjectId, fields};
 
 /// Only for values that hold no secret, or that hold their own salt.
 pub(crate) fn plain(value: &Value) -> String {
-    hex::encode(&Sha256::digest(value.to_string())[..12])
+    sha256(value.to_string())[..24].to_owned()
 }
 
 /// The cluster's own random salt, kept in a Secret.
@@ -23,11 +23,7 @@ impl Salt {
     }
 
     pub(crate) fn fingerprint(&self, text: &str) -> String {
-        hex::encode(
-            &Sha256::new_with_prefix(&self.0)
-                .chain_update(text)
-                .finalize()[..12],
-        )
+        sha256([&self.0, text.as_bytes()].concat())[..24].to_owned()
     }
 }
 

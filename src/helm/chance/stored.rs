@@ -4,9 +4,10 @@ use anyhow::Result;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use sha1::Sha1;
-use sha2::{Digest, Sha256, Sha512};
+use sha2::{Digest, Sha512};
 
 use super::{SecretData, encoded, secret_data, template};
+use crate::hash::sha256;
 use crate::helm::Stored;
 use crate::object::Object;
 
@@ -72,7 +73,7 @@ impl Stored {
         let spellings = |text: &String| {
             let hashes = [
                 hex::encode(Sha1::digest(text)),
-                hex::encode(Sha256::digest(text)),
+                sha256(text),
                 hex::encode(Sha512::digest(text)),
             ];
             hashes.into_iter().chain([text.clone()])

@@ -10,13 +10,13 @@ use anyhow::{Context, Result, bail};
 use nix::sys::signal::Signal;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
-use sha2::{Digest, Sha256};
 use tokio::net::TcpStream;
 use tokio::process::Command;
 
 use super::flags::{self, Ports, loopback_url};
 use super::ports;
 use crate::files::{read_if_present, remove_if_present, write_private};
+use crate::hash::sha256;
 use crate::infrastructure::assets::{Assets, Folder};
 use crate::infrastructure::{Access, Reach};
 use crate::process::{self, daemon::Daemon};
@@ -293,7 +293,7 @@ impl ControlPlane {
             })
             .collect();
         let inputs = json!([files, self.api_server_flags]);
-        hex::encode(Sha256::digest(inputs.to_string()))
+        sha256(inputs.to_string())
     }
 
     fn daemon(&self, tool: Tool) -> Daemon {

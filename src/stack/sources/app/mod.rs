@@ -9,16 +9,16 @@ mod workload;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::{Map, Value, json};
-use sha2::{Digest, Sha256};
 
 use super::{Rendered, Request, Source};
 use crate::catalog::{Settings, declared_twice, is_near};
 use crate::diagnostic::{Diagnostic, Diagnostics, Span};
+use crate::hash::sha256;
 use crate::object::Object;
 use crate::secrets::Secrets;
 use crate::stack::members::Member;
 
-const CHECKSUM_BYTES: usize = 8;
+const CHECKSUM_DIGITS: usize = 16;
 
 pub(super) const SOURCE: Source = Source::new(render);
 
@@ -167,7 +167,7 @@ impl App<'_> {
     fn checksum(&self, contents: Vec<Value>) -> String {
         let contents = Value::from(contents).to_string();
         let salted = format!("{}/{}\n{contents}", self.member.namespace, self.member.name);
-        let checksum = hex::encode(&Sha256::digest(salted)[..CHECKSUM_BYTES]);
+        let checksum = sha256(salted)[..CHECKSUM_DIGITS].to_owned();
         if self.secrets.appear_in(&contents) {
             self.secrets.add(&checksum);
         }
