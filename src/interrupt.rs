@@ -1,6 +1,7 @@
 //! Ctrl-C and SIGTERM, as a request to stop that work checks between its steps.
 
 use std::sync::LazyLock;
+use std::time::Duration;
 
 use anyhow::{Result, bail};
 use tokio::signal::unix::{SignalKind, signal};
@@ -45,4 +46,9 @@ pub(crate) async fn or_interrupted<T>(work: impl Future<Output = T>) -> Result<T
         () = requested() => bail!(MESSAGE),
         done = work => Ok(done),
     }
+}
+
+/// The wait between two tries, which an interrupt ends with an error.
+pub(crate) async fn pause(duration: Duration) -> Result<()> {
+    or_interrupted(tokio::time::sleep(duration)).await
 }

@@ -62,7 +62,7 @@ pub async fn poll<T>(
             }
             Err(missing) => on_waiting(&missing),
         }
-        interrupt::or_interrupted(tokio::time::sleep(POLL_INTERVAL)).await?;
+        interrupt::pause(POLL_INTERVAL).await?;
     }
 }
 

@@ -85,7 +85,7 @@ async fn lock(cache: &Path, step: &Step) -> Result<File> {
             Err(TryLockError::WouldBlock) => step.progress("waiting for another install"),
             Err(TryLockError::Error(cause)) => return Err(cause).with_context(unusable),
         }
-        interrupt::or_interrupted(tokio::time::sleep(Duration::from_millis(500))).await?;
+        interrupt::pause(Duration::from_millis(500)).await?;
     }
 }
 

@@ -271,7 +271,7 @@ impl Task<'_> {
                     }
                     self.step
                         .progress(format!("waiting for {id} to go: {holding}"));
-                    interrupt::or_interrupted(tokio::time::sleep(pause)).await?;
+                    interrupt::pause(pause).await?;
                     pause = (pause * 2).min(Duration::from_secs(1));
                 }
             }

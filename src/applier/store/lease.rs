@@ -133,7 +133,7 @@ async fn await_expiry(client: &Client, reporter: &Reporter) -> Result<Option<Lea
                     .help(format!("wait for that run to end; if it dies, the lock frees itself within {} seconds", DURATION.as_secs()))
             );
         }
-        interrupt::or_interrupted(tokio::time::sleep(Duration::from_millis(200))).await?;
+        interrupt::pause(Duration::from_millis(200)).await?;
     }
 }
 

@@ -232,7 +232,7 @@ impl ControlPlane {
                     self.end_of_log(tool)
                 );
             }
-            tokio::time::sleep(POLL_INTERVAL).await;
+            interrupt::pause(POLL_INTERVAL).await?;
         }
     }
 
