@@ -9,7 +9,7 @@ use super::layout::{Layout, Machine};
 use super::node;
 use super::script::Files;
 use super::spec::{API_PORT, without_port};
-use crate::json::as_yaml;
+use crate::json::{as_yaml, merge};
 
 const API_VERSION: &str = "kubeadm.k8s.io/v1beta4";
 const PATCHES: &str = "/etc/stackctl/patches";
@@ -154,7 +154,7 @@ fn cluster_configuration(layout: &Layout, version: &Version) -> Result<Value> {
         .pointer("/apiServer/certSANs")
         .and_then(Value::as_array);
     names.extend(patched_names.into_iter().flatten().cloned());
-    merge(&mut document, &json!({"apiServer": {"certSANs": names}}));
+    json_patch::merge(&mut document, &json!({"apiServer": {"certSANs": names}}));
     Ok(document)
 }
 
@@ -235,35 +235,20 @@ fn argument(name: &str, value: &str) -> Value {
 
 fn patched(layout: &Layout, api_version: &str, kind: &str, mut document: Value) -> Value {
     if let Some(patch) = layout.spec.settings.kubeadm_patches.get(kind) {
-        merge(&mut document, patch);
+        merge(&mut document, patch, replace_by_name);
     }
-    merge(
-        &mut document,
-        &json!({"apiVersion": api_version, "kind": kind}),
-    );
+    let identity = json!({"apiVersion": api_version, "kind": kind});
+    json_patch::merge(&mut document, &identity);
     document
 }
 
-/// A JSON merge patch, but for lists of named items, which merge by name: a user who adds one
-/// argument must not drop the one that encrypts secrets.
-fn merge(target: &mut Value, patch: &Value) {
-    let name = |item: &Value| item.get("name").cloned();
-    match (target, patch) {
-        (Value::Object(fields), Value::Object(changes)) => {
-            for (key, change) in changes {
-                if change.is_null() {
-                    fields.remove(key);
-                } else {
-                    merge(fields.entry(key).or_insert(json!({})), change);
-                }
-            }
-        }
-        (Value::Array(items), Value::Array(changes))
-            if items.iter().chain(changes).all(|item| name(item).is_some()) =>
-        {
-            items.retain(|item| changes.iter().all(|change| name(change) != name(item)));
-            items.extend(changes.iter().cloned());
-        }
-        (target, patch) => *target = patch.clone(),
-    }
+/// A named item replaces only the one of its name: a user who adds one argument must not drop the
+/// one that encrypts secrets. Any other list is replaced whole.
+fn replace_by_name(items: &mut Vec<Value>, changes: &[Value]) {
+    let all_named = items
+        .iter()
+        .chain(changes)
+        .all(|it| it.get("name").is_some());
+    items.retain(|item| all_named && changes.iter().all(|it| it["name"] != item["name"]));
+    items.extend_from_slice(changes);
 }

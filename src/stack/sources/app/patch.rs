@@ -2,34 +2,25 @@
 
 use serde_json::Value;
 
+use crate::json::merge;
+
 /// Objects merge and `null` removes. Lists whose items all have a `name` merge by it, so that a
 /// patch can reach into one container. Any other list is replaced.
 pub(super) fn apply(target: &mut Value, patch: Value) {
+    merge(target, &patch, merge_by_name);
+}
+
+fn merge_by_name(items: &mut Vec<Value>, changes: &[Value]) {
     let all_named =
         |items: &[Value]| !items.is_empty() && items.iter().all(|item| item["name"].is_string());
-    match (target, patch) {
-        (Value::Object(fields), Value::Object(changes)) => {
-            for (key, change) in changes {
-                if change.is_null() {
-                    fields.remove(&key);
-                } else {
-                    apply(fields.entry(key).or_insert(Value::Null), change);
-                }
-            }
+    if !all_named(items) || !all_named(changes) {
+        return changes.clone_into(items);
+    }
+    for change in changes {
+        match items.iter_mut().find(|item| item["name"] == change["name"]) {
+            Some(item) => merge(item, change, merge_by_name),
+            None => items.push(change.clone()),
         }
-        (Value::Array(items), Value::Array(changes)) if all_named(items) && all_named(&changes) => {
-            for change in changes {
-                match items.iter_mut().find(|item| item["name"] == change["name"]) {
-                    Some(item) => apply(item, change),
-                    None => items.push(change),
-                }
-            }
-        }
-        (target, changes @ Value::Object(_)) => {
-            *target = Value::Object(serde_json::Map::new());
-            apply(target, changes);
-        }
-        (target, replacement) => *target = replacement,
     }
 }
 
