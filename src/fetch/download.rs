@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow};
 use reqwest::redirect::Policy;
 
 use super::address;
@@ -12,7 +12,7 @@ use crate::{interrupt, tools};
 const MOST_REDIRECTS: usize = 10;
 
 struct Limits {
-    mebibytes: usize,
+    mebibytes: u64,
     silence: Duration,
     whole: Duration,
 }
@@ -33,13 +33,13 @@ pub(super) fn size(bytes: usize) -> String {
 }
 
 async fn within(limits: &Limits, address: &str, progress: impl Fn(usize)) -> Result<Vec<u8>> {
-    let explain = |error: reqwest::Error| match error.is_timeout() {
-        true => anyhow!(
+    let explain = |error: anyhow::Error| match error.downcast_ref::<reqwest::Error>() {
+        Some(cause) if cause.is_timeout() => anyhow!(
             "it took too long: the limits are {} without an answer, and {} in all",
             humantime::format_duration(limits.silence),
             humantime::format_duration(limits.whole)
         ),
-        false => error.without_url().into(),
+        _ => error,
     };
     let (url, login) = address::split_login(address);
     let starts_exposed = address::is_exposed(&url);
@@ -70,25 +70,7 @@ async fn within(limits: &Limits, address: &str, progress: impl Fn(usize)) -> Res
     if let Some(login) = login {
         request = request.basic_auth(login.username, login.password);
     }
-    let mut response = request.send().await.map_err(explain)?;
-    if !response.status().is_success() {
-        bail!("the server answered {}", response.status());
-    }
-    let check_size = |size: u64| match size > (limits.mebibytes as u64) << 20 {
-        true => bail!("it is too large: the limit is {} MiB", limits.mebibytes),
-        false => Ok(()),
-    };
-    check_size(response.content_length().unwrap_or(0))?;
-    let mut bytes = Vec::new();
-    while let Some(chunk) = response.chunk().await.map_err(explain)? {
-        let mebibytes_before = bytes.len() >> 20;
-        bytes.extend_from_slice(&chunk);
-        check_size(bytes.len() as u64)?;
-        if bytes.len() >> 20 > mebibytes_before {
-            progress(bytes.len());
-        }
-    }
-    Ok(bytes)
+    (tools::receive(request, limits.mebibytes, progress).await).map_err(explain)
 }
 
 #[cfg(test)]

@@ -1,4 +1,4 @@
-//! Fetching a program whose checksum is known.
+//! Receiving a file over HTTP, and saving a program whose checksum is known.
 
 use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
@@ -6,11 +6,12 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
+use reqwest::{Error, RequestBuilder};
 use tempfile::NamedTempFile;
 
 use crate::hash::sha256;
 
-const LARGEST: usize = 64 << 20;
+const MOST_MEBIBYTES: u64 = 64;
 
 /// A client builder with TLS set up, which reqwest leaves to its user.
 pub fn http_client() -> reqwest::ClientBuilder {
@@ -39,14 +40,33 @@ pub(super) async fn program(url: &str, expected: &str, destination: &Path) -> Re
 async fn fetch(url: &str) -> Result<Vec<u8>> {
     let client = http_client()
         .connect_timeout(Duration::from_secs(20))
-        .read_timeout(Duration::from_secs(60))
-        .build()?;
-    let mut response = client.get(url).send().await?.error_for_status()?;
+        .read_timeout(Duration::from_secs(60));
+    receive(client.build()?.get(url), MOST_MEBIBYTES, drop).await
+}
+
+/// The body of a successful answer. `progress` is told its size at each MiB. No error quotes the
+/// URL, which may hold a token.
+pub(crate) async fn receive(
+    request: RequestBuilder,
+    most_mebibytes: u64,
+    progress: impl Fn(usize),
+) -> Result<Vec<u8>> {
+    let mut response = request.send().await.map_err(Error::without_url)?;
+    if !response.status().is_success() {
+        bail!("the server answered {}", response.status());
+    }
+    let check_size = |size: u64| match size > most_mebibytes << 20 {
+        true => bail!("it is too large: the limit is {most_mebibytes} MiB"),
+        false => Ok(()),
+    };
+    check_size(response.content_length().unwrap_or(0))?;
     let mut bytes = Vec::new();
-    while let Some(chunk) = response.chunk().await? {
+    while let Some(chunk) = response.chunk().await.map_err(Error::without_url)? {
+        let mebibytes_before = bytes.len() >> 20;
         bytes.extend_from_slice(&chunk);
-        if bytes.len() > LARGEST {
-            bail!("it is larger than {} MiB", LARGEST >> 20);
+        check_size(bytes.len() as u64)?;
+        if bytes.len() >> 20 > mebibytes_before {
+            progress(bytes.len());
         }
     }
     Ok(bytes)

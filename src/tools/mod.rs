@@ -14,6 +14,7 @@ use tokio::sync::Mutex;
 
 use crate::progress::Reporter;
 pub use download::http_client;
+pub(crate) use download::receive;
 pub use package::Package;
 use pins::Pins;
 
