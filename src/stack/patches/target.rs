@@ -3,6 +3,7 @@
 use std::sync::LazyLock;
 
 use anyhow::{Context, Result, anyhow};
+use kube::core::{Expression, SelectorExt};
 use regex::Regex;
 use serde_json::Value;
 
@@ -15,15 +16,7 @@ pub(super) struct Target {
     pub kind: Option<Regex>,
     pub name: Option<Regex>,
     pub namespace: Option<Regex>,
-    pub labels: Vec<Requirement>,
-}
-
-#[derive(Clone, Debug)]
-pub(super) struct Requirement {
-    key: String,
-    /// `None` for any.
-    values: Option<Vec<String>>,
-    is_negated: bool,
+    pub labels: Vec<Expression>,
 }
 
 /// As in kustomize, a regular expression that must match the whole text.
@@ -33,7 +26,7 @@ pub(super) fn pattern(written: &str) -> Result<Regex> {
 }
 
 /// The form that `kubectl --selector` takes.
-pub(super) fn label_selector(written: &str) -> Result<Vec<Requirement>> {
+pub(super) fn label_selector(written: &str) -> Result<Vec<Expression>> {
     static REQUIREMENT: LazyLock<Regex> = LazyLock::new(|| {
         let pattern = r"(?x) ^\s* (?: ! \s* (?<absent>[\w./-]+) | (?<key>[\w./-]+)
             (?: \s* (?<sign>==?|!=) \s* (?<value>[\w.-]*) | \s+ (?<word>in|notin) \s* \( (?<values>[\w.,\s-]*) \) )? )
@@ -46,19 +39,17 @@ pub(super) fn label_selector(written: &str) -> Result<Vec<Requirement>> {
             format!("`{written}` is not a label selector, such as \"app=web,tier in (a, b)\"")
         })?;
         let part = |name| found.name(name).map(|part| part.as_str());
+        let key = part("key")
+            .or(part("absent"))
+            .unwrap_or_default()
+            .to_owned();
         let values = part("value").or(part("values"));
-        requirements.push(Requirement {
-            key: part("key")
-                .or(part("absent"))
-                .unwrap_or_default()
-                .to_owned(),
-            values: values.map(|all| {
-                all.split(',')
-                    .map(|value| value.trim().to_owned())
-                    .collect()
-            }),
-            is_negated: part("absent").is_some()
-                || matches!(part("sign").or(part("word")), Some("!=" | "notin")),
+        let values = values.map(|all| all.split(',').map(|it| it.trim().to_owned()).collect());
+        requirements.push(match (values, part("sign").or(part("word"))) {
+            (Some(values), Some("!=" | "notin")) => Expression::NotIn(key, values),
+            (Some(values), _) => Expression::In(key, values),
+            _ if part("absent").is_some() => Expression::DoesNotExist(key),
+            _ => Expression::Exists(key),
         });
         rest = &rest[found[0].len()..];
     }
@@ -79,21 +70,18 @@ impl Target {
             "" => default_namespace,
             written => written,
         };
-        let holds = |required: &Requirement| {
-            let label = object["metadata"]["labels"][&required.key].as_str();
-            let is_among = |label: &str| {
-                required
-                    .values
-                    .as_ref()
-                    .is_none_or(|all| all.iter().any(|one| one == label))
-            };
-            label.is_some_and(is_among) != required.is_negated
+        let labels = || {
+            let written = object["metadata"]["labels"]
+                .as_object()
+                .into_iter()
+                .flatten();
+            written.filter_map(|(key, value)| Some((key.clone(), value.as_str()?.to_owned())))
         };
         self.matches_kind(&kind.kind)
             && accepts(&self.api_group, api_group)
             && accepts(&self.name, name(object))
             && accepts(&self.namespace, namespace)
-            && self.labels.iter().all(holds)
+            && self.labels.iter().all(|it| it.matches(&labels().collect()))
     }
 
     pub(super) fn matches_kind(&self, kind: &str) -> bool {
