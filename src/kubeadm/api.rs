@@ -7,15 +7,17 @@ use anyhow::{Result, anyhow, bail};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use jiff::SignedDuration;
+use k8s_openapi::api::coordination::v1::LeaseSpec;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::node::Node;
+use super::node::{Node, text};
 use super::pod::Pod;
 use crate::interrupt;
 use crate::kubernetes::{ApiError, Client, Mode, Unreachable};
 
+const LEASES: &str = "/apis/coordination.k8s.io/v1/namespaces";
 const NODES: &str = "/api/v1/nodes";
 const TOKENS: &str = "/api/v1/namespaces/kube-system/secrets";
 const TOKEN_LIFETIME: SignedDuration = SignedDuration::from_hours(1);
@@ -143,12 +145,14 @@ pub async fn await_leaders(
 ) -> Result<()> {
     let mut leases = Vec::new();
     for name in ["kube-controller-manager", "kube-scheduler"] {
-        let lease = Lease::read(client, "kube-system", name).await?;
-        leases.extend(lease.renewed.is_some().then_some(lease));
+        let path = format!("{LEASES}/kube-system/leases/{name}");
+        let before = lease(client, &path).await?;
+        leases.extend(before.renew_time.is_some().then_some((name, path, before)));
     }
-    for lease in leases {
-        let missing = format!("{} has no leader", lease.name);
-        (lease.await_renewal(client, timeout, &missing, &mut on_waiting)).await?;
+    for (name, path, before) in leases {
+        let missing = format!("{name} has no leader");
+        let attempt = async || renewal(client, &path, &before, &missing).await;
+        poll(timeout, &mut on_waiting, attempt).await?;
     }
     Ok(())
 }
@@ -159,46 +163,23 @@ pub async fn await_heartbeat(
     timeout: Duration,
     on_waiting: impl FnMut(&str),
 ) -> Result<()> {
-    let lease = Lease::read(client, "kube-node-lease", node).await?;
+    let path = format!("{LEASES}/kube-node-lease/leases/{node}");
+    let before = lease(client, &path).await?;
     let missing = "its kubelet has not reached the API";
-    (lease.await_renewal(client, timeout, missing, on_waiting)).await
+    let attempt = async || renewal(client, &path, &before, missing).await;
+    poll(timeout, on_waiting, attempt).await
 }
 
-struct Lease<'a> {
-    namespace: &'a str,
-    name: &'a str,
-    is_held: bool,
-    renewed: Option<String>,
+async fn lease(client: &Client, path: &str) -> Result<LeaseSpec> {
+    let live = client.get(path).await?.unwrap_or_default();
+    Ok(Option::deserialize(&live["spec"])?.unwrap_or_default())
 }
 
-impl<'a> Lease<'a> {
-    async fn read(client: &Client, namespace: &'a str, name: &'a str) -> Result<Self> {
-        let path = format!("/apis/coordination.k8s.io/v1/namespaces/{namespace}/leases/{name}");
-        let live = client.get(&path).await?.unwrap_or_default();
-        let text = |field: &str| live["spec"][field].as_str().filter(|it| !it.is_empty());
-        Ok(Self {
-            namespace,
-            name,
-            is_held: text("holderIdentity").is_some(),
-            renewed: text("renewTime").map(str::to_owned),
-        })
-    }
-
-    /// A lease names its holder for a while after that has died, and clocks differ. A change is proof.
-    async fn await_renewal(
-        &self,
-        client: &Client,
-        timeout: Duration,
-        missing: &str,
-        on_waiting: impl FnMut(&str),
-    ) -> Result<()> {
-        let attempt = async || {
-            let now = Lease::read(client, self.namespace, self.name).await?;
-            let is_renewed = now.is_held && now.renewed != self.renewed;
-            Ok(is_renewed.then_some(()).ok_or_else(|| missing.to_owned()))
-        };
-        poll(timeout, on_waiting, attempt).await
-    }
+/// A lease names its holder for a while after that has died, and clocks differ. A change is proof.
+async fn renewal(client: &Client, path: &str, before: &LeaseSpec, missing: &str) -> Attempt<()> {
+    let now = lease(client, path).await?;
+    let is_renewed = !text(&now.holder_identity).is_empty() && now.renew_time != before.renew_time;
+    Ok(is_renewed.then_some(()).ok_or_else(|| missing.to_owned()))
 }
 
 /// A bootstrap token, which lets one host join.

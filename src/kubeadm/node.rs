@@ -4,6 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::net::Ipv4Addr;
 
 use ipnet::Ipv4Net;
+use k8s_openapi::api::core::v1::{NodeCondition, NodeSpec, NodeStatus, Taint};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
@@ -32,6 +34,7 @@ pub struct Node {
     pub status: NodeStatus,
 }
 
+/// Unlike in `ObjectMeta`, what is absent is empty.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Metadata {
@@ -41,7 +44,7 @@ pub struct Metadata {
     pub resource_version: String,
     pub labels: BTreeMap<String, String>,
     pub annotations: BTreeMap<String, String>,
-    pub owner_references: Vec<Owner>,
+    pub owner_references: Vec<OwnerReference>,
     pub deletion_timestamp: Option<String>,
 }
 
@@ -49,73 +52,6 @@ impl std::fmt::Display for Metadata {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(formatter, "{}/{}", self.namespace, self.name)
     }
-}
-
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Owner {
-    pub api_version: String,
-    pub kind: String,
-    pub name: String,
-    pub uid: String,
-    pub controller: bool,
-}
-
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default)]
-pub struct NodeSpec {
-    #[serde(rename = "podCIDR")]
-    pod_cidr: String,
-    pub unschedulable: bool,
-    pub taints: Vec<Taint>,
-}
-
-#[derive(Clone, Debug, Default, Deserialize, Serialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Taint {
-    pub key: String,
-    pub value: String,
-    pub effect: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    time_added: Option<String>,
-}
-
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct NodeStatus {
-    pub conditions: Vec<Condition>,
-    addresses: Vec<Address>,
-    pub node_info: NodeInfo,
-}
-
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Condition {
-    #[serde(rename = "type")]
-    pub name: String,
-    pub status: String,
-    pub reason: String,
-    pub message: String,
-    pub last_transition_time: Option<String>,
-}
-
-impl Condition {
-    pub fn is_true(&self) -> bool {
-        self.status == "True"
-    }
-}
-
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default)]
-struct Address {
-    r#type: String,
-    address: String,
-}
-
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct NodeInfo {
-    pub kubelet_version: String,
 }
 
 #[derive(Default, Deserialize, PartialEq, Serialize)]
@@ -132,7 +68,11 @@ pub struct Relabelling {
 
 impl Node {
     pub fn is_ready(&self) -> bool {
-        self.ready_condition().is_some_and(Condition::is_true)
+        self.ready_condition().is_some_and(|it| it.status == "True")
+    }
+
+    pub fn is_cordoned(&self) -> bool {
+        self.spec.unschedulable == Some(true)
     }
 
     /// Whether its kubelet reports, ready or not.
@@ -142,31 +82,36 @@ impl Node {
 
     /// A taint that says it is cordoned or not ready, though it is neither any more.
     pub fn outdated_taint(&self) -> Option<&str> {
-        let mut keys = self.spec.taints.iter().map(|taint| taint.key.as_str());
+        let mut keys = self
+            .spec
+            .taints
+            .iter()
+            .flatten()
+            .map(|taint| taint.key.as_str());
         keys.find(|key| STATE_TAINTS.contains(key))
-            .filter(|_| self.is_ready() && !self.spec.unschedulable)
+            .filter(|_| self.is_ready() && !self.is_cordoned())
     }
 
     pub fn ready_message(&self) -> &str {
-        (self.ready_condition()).map_or("it has not reported yet", |ready| &ready.message)
+        (self.ready_condition()).map_or("it has not reported yet", |it| text(&it.message))
     }
 
     pub fn kubelet_version(&self) -> &str {
-        (self.status.node_info.kubelet_version).trim_start_matches('v')
+        (self.status.node_info.as_ref()).map_or("", |it| it.kubelet_version.trim_start_matches('v'))
     }
 
     pub fn pod_range(&self) -> Option<Ipv4Net> {
-        self.spec.pod_cidr.parse().ok()
+        text(&self.spec.pod_cidr).parse().ok()
     }
 
     pub fn internal_address(&self) -> Option<Ipv4Addr> {
-        (self.status.addresses.iter())
-            .filter(|address| address.r#type == "InternalIP")
+        (self.status.addresses.iter().flatten())
+            .filter(|address| address.type_ == "InternalIP")
             .find_map(|address| address.address.parse().ok())
     }
 
     pub fn cordon(&self) -> Option<Value> {
-        (!self.spec.unschedulable).then(|| cordon_patch(json!(true), json!("true")))
+        (!self.is_cordoned()).then(|| cordon_patch(json!(true), json!("true")))
     }
 
     pub fn uncordon(&self) -> Option<Value> {
@@ -204,7 +149,8 @@ impl Node {
 
         let is_ours =
             |taint: &Taint| before.taints.contains(&taint.key) || after.taints.contains(&taint.key);
-        let (ours, others): (Vec<_>, Vec<_>) = self.spec.taints.iter().cloned().partition(is_ours);
+        let all = self.spec.taints.iter().flatten().cloned();
+        let (ours, others): (Vec<_>, Vec<_>) = all.partition(is_ours);
         let spell = |taints: &[Taint]| taints.iter().map(spelling).collect::<BTreeSet<_>>();
         let (present, wanted) = (spell(&ours), spell(&taints));
         differences.extend(
@@ -236,8 +182,8 @@ impl Node {
         Some(Relabelling { patch, differences })
     }
 
-    fn ready_condition(&self) -> Option<&Condition> {
-        self.status.conditions.iter().find(|it| it.name == "Ready")
+    fn ready_condition(&self) -> Option<&NodeCondition> {
+        (self.status.conditions.iter().flatten()).find(|it| it.type_ == "Ready")
     }
 
     fn annotation(&self, name: &str) -> Option<&str> {
@@ -264,7 +210,7 @@ pub fn taints(spec: &Spec, host: &Host) -> Vec<Taint> {
         let (value, effect) = written.rsplit_once(':').unwrap_or(("", written));
         Taint {
             key: key.clone(),
-            value: value.to_owned(),
+            value: Some(value.to_owned()),
             effect: effect.to_owned(),
             time_added: None,
         }
@@ -280,5 +226,10 @@ fn cordon_patch(unschedulable: Value, annotation: Value) -> Value {
 }
 
 fn spelling(taint: &Taint) -> String {
-    format!("{}={}:{}", taint.key, taint.value, taint.effect)
+    format!("{}={}:{}", taint.key, text(&taint.value), taint.effect)
+}
+
+/// To the API, an absent string is an empty one.
+pub fn text(field: &Option<String>) -> &str {
+    field.as_deref().unwrap_or_default()
 }

@@ -2,9 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use k8s_openapi::api::core::v1::{PodCondition, PodStatus, Taint, Toleration};
+use k8s_openapi::api::policy::v1::{PodDisruptionBudgetSpec, PodDisruptionBudgetStatus};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
+use kube::core::{Selector, SelectorExt};
 use serde::Deserialize;
 
-use super::node::{Condition, Metadata, Node, Owner, Taint};
+use super::node::{Metadata, Node, text};
 
 #[derive(Clone, Default, Deserialize)]
 #[serde(default)]
@@ -21,26 +25,10 @@ struct PodSpec {
     tolerations: Vec<Toleration>,
 }
 
-#[derive(Clone, Default, Deserialize)]
-#[serde(default)]
-struct Toleration {
-    key: String,
-    operator: String,
-    value: String,
-    effect: String,
-}
-
-#[derive(Clone, Default, Deserialize)]
-#[serde(default)]
-struct PodStatus {
-    phase: String,
-    conditions: Vec<Condition>,
-}
-
 impl Pod {
     /// What would start it again.
-    pub(super) fn owner(&self) -> Option<&Owner> {
-        (self.metadata.owner_references.iter()).find(|owner| owner.controller)
+    pub(super) fn owner(&self) -> Option<&OwnerReference> {
+        (self.metadata.owner_references.iter()).find(|owner| owner.controller == Some(true))
     }
 
     /// A static pod is owned by its Node. Like a DaemonSet's, it would only come back.
@@ -50,7 +38,7 @@ impl Pod {
     }
 
     pub(super) fn has_ended(&self) -> bool {
-        matches!(self.status.phase.as_str(), "Succeeded" | "Failed")
+        matches!(text(&self.status.phase), "Succeeded" | "Failed")
     }
 
     pub(super) fn is_stopping(&self) -> bool {
@@ -58,99 +46,56 @@ impl Pod {
     }
 
     pub(super) fn is_ready(&self) -> bool {
-        !self.is_stopping() && self.condition("Ready").is_some_and(Condition::is_true)
+        !self.is_stopping()
+            && self
+                .condition("Ready")
+                .is_some_and(|it| it.status == "True")
     }
 
     pub(super) fn is_unschedulable(&self) -> bool {
-        (self.condition("PodScheduled")).is_some_and(|it| it.reason == "Unschedulable")
+        (self.condition("PodScheduled")).is_some_and(|it| text(&it.reason) == "Unschedulable")
     }
 
     /// By taints and `nodeSelector` alone. The scheduler may still find no room.
     pub(super) fn may_run_on(&self, node: &Node) -> bool {
         let is_tolerated = |taint: &Taint| {
             taint.effect == "PreferNoSchedule"
-                || self.spec.tolerations.iter().any(|it| it.covers(taint))
+                || self.spec.tolerations.iter().any(|it| tolerates(it, taint))
         };
         node.is_ready()
-            && !node.spec.unschedulable
-            && node.spec.taints.iter().all(is_tolerated)
-            && has_all(&node.metadata.labels, &self.spec.node_selector)
+            && !node.is_cordoned()
+            && node.spec.taints.iter().flatten().all(is_tolerated)
+            && Selector::from_iter(self.spec.node_selector.clone()).matches(&node.metadata.labels)
     }
 
-    fn condition(&self, name: &str) -> Option<&Condition> {
-        self.status.conditions.iter().find(|it| it.name == name)
+    fn condition(&self, name: &str) -> Option<&PodCondition> {
+        (self.status.conditions.iter().flatten()).find(|it| it.type_ == name)
     }
 }
 
-impl Toleration {
-    fn covers(&self, taint: &Taint) -> bool {
-        (self.effect.is_empty() || self.effect == taint.effect)
-            && (self.key.is_empty() || self.key == taint.key)
-            && (self.operator == "Exists" || self.value == taint.value)
-    }
+fn tolerates(toleration: &Toleration, taint: &Taint) -> bool {
+    ["", &taint.effect].contains(&text(&toleration.effect))
+        && ["", &taint.key].contains(&text(&toleration.key))
+        && (text(&toleration.operator) == "Exists" || text(&toleration.value) == text(&taint.value))
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub(super) struct Budget {
     pub metadata: Metadata,
-    spec: BudgetSpec,
-    status: BudgetStatus,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct BudgetSpec {
-    /// None selects no pod, and an empty one all.
-    selector: Option<Selector>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct BudgetStatus {
-    disruptions_allowed: i64,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Selector {
-    match_labels: BTreeMap<String, String>,
-    match_expressions: Vec<Requirement>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Requirement {
-    key: String,
-    operator: String,
-    values: Vec<String>,
+    spec: PodDisruptionBudgetSpec,
+    status: PodDisruptionBudgetStatus,
 }
 
 impl Budget {
+    /// With no selector it covers no pod, and with an empty one all.
     pub(super) fn covers(&self, pod: &Pod) -> bool {
-        let labels = &pod.metadata.labels;
-        let is_met = |requirement: &Requirement| {
-            let value = labels.get(&requirement.key);
-            let is_listed = value.is_some_and(|value| requirement.values.contains(value));
-            match requirement.operator.as_str() {
-                "In" => is_listed,
-                "NotIn" => !is_listed,
-                "Exists" => value.is_some(),
-                _ => value.is_none(),
-            }
-        };
+        let selector = self.spec.selector.clone().map(Selector::try_from);
         self.metadata.namespace == pod.metadata.namespace
-            && self.spec.selector.as_ref().is_some_and(|selector| {
-                has_all(labels, &selector.match_labels)
-                    && selector.match_expressions.iter().all(is_met)
-            })
+            && matches!(selector, Some(Ok(it)) if it.matches(&pod.metadata.labels))
     }
 
     pub(super) fn allows_none(&self) -> bool {
         self.status.disruptions_allowed <= 0
     }
-}
-
-fn has_all(labels: &BTreeMap<String, String>, wanted: &BTreeMap<String, String>) -> bool {
-    (wanted.iter()).all(|(key, value)| labels.get(key) == Some(value))
 }

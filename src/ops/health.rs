@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::context::{self, Context};
 use crate::applier::{Condition, Truth};
 use crate::infrastructure::{Access, Infrastructure, Reach};
-use crate::kubeadm::node::Node;
+use crate::kubeadm::node::{Node, text};
 use crate::kubernetes::{ApiError, Client};
 use crate::object::ObjectId;
 use crate::object::readiness::{self, Readiness};
@@ -179,16 +179,16 @@ async fn control_plane(client: &Client, place: &str) -> Result<Condition> {
 
 fn node(json: &serde_json::Value) -> Result<NodeHealth> {
     let live = Node::deserialize(json)?;
-    let reported = || live.status.conditions.iter();
-    let pressure = reported().find(|it| it.is_true() && PRESSURES.contains(&it.name.as_str()));
+    let reported = || live.status.conditions.iter().flatten();
+    let pressure = reported().find(|it| it.status == "True" && PRESSURES.contains(&&*it.type_));
     let unwell = |reason, message: String| Condition::new("Ready", Truth::False, reason, message);
     let mut ready = match (readiness::condition(json, "Ready"), pressure) {
         (Readiness::Waiting(why) | Readiness::Failed(why), _) => unwell("NotReady", why),
         (_, Some(found)) => unwell(
             "UnderPressure",
-            format!("{}: {}", found.name, found.message),
+            format!("{}: {}", found.type_, text(&found.message)),
         ),
-        _ if live.spec.unschedulable => {
+        _ if live.is_cordoned() => {
             Condition::new("Ready", Truth::True, "Cordoned", "it takes no new pods")
         }
         _ => Condition::new("Ready", Truth::True, "Ready", ""),
@@ -197,11 +197,11 @@ fn node(json: &serde_json::Value) -> Result<NodeHealth> {
         .filter_map(|it| it.last_transition_time.as_ref())
         .max()
     {
-        time.clone_into(&mut ready.last_transition_time);
+        ready.last_transition_time = time.0.to_string();
     }
     Ok(NodeHealth {
         name: live.metadata.name,
-        version: live.status.node_info.kubelet_version,
+        version: live.status.node_info.unwrap_or_default().kubelet_version,
         conditions: vec![ready],
     })
 }

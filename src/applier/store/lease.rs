@@ -3,11 +3,13 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
-use jiff::{SignedDuration, Timestamp};
+use k8s_openapi::api::coordination::v1::{Lease, LeaseSpec};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
+use k8s_openapi::jiff::{SignedDuration, Timestamp};
+use kube::ResourceExt;
 use nix::errno::Errno;
 use nix::sys::signal::kill;
 use nix::unistd::{Pid, gethostname};
-use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tokio::sync::{oneshot, watch};
 use tokio::task::JoinHandle;
@@ -26,34 +28,6 @@ const RENEW_EVERY: Duration = Duration::from_secs(1);
 const MARGIN: Duration = Duration::from_secs(5);
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(4);
 const PROCESS_ANNOTATION: &str = "stackctl/process";
-
-#[derive(Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Lease {
-    api_version: String,
-    kind: String,
-    metadata: Value,
-    spec: Holding,
-}
-
-#[derive(Default, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase", default)]
-struct Holding {
-    holder_identity: String,
-    lease_duration_seconds: i64,
-    acquire_time: Option<String>,
-    renew_time: Option<String>,
-}
-
-impl Holding {
-    fn is_same(&self, other: &Self) -> bool {
-        self.holder_identity == other.holder_identity && self.acquire_time == other.acquire_time
-    }
-
-    fn renewed(&self) -> Option<Timestamp> {
-        self.renew_time.as_ref()?.parse().ok()
-    }
-}
 
 pub(crate) struct Lock {
     /// Writes only while the lock is held.
@@ -110,16 +84,17 @@ async fn await_expiry(client: &Client, reporter: &Reporter) -> Result<Option<Lea
         let Some(lease) = read(client).await? else {
             return Ok(None);
         };
-        let (holder, renewed) = (&lease.spec.holder_identity, lease.spec.renewed());
-        let duration = SignedDuration::from_secs(lease.spec.lease_duration_seconds);
-        let left = renewed.map(|renewed| duration - client.now().duration_since(renewed));
+        let (holder, spec) = (holder(&lease), lease.spec.clone().unwrap_or_default());
+        let (renewed, now) = (spec.renew_time.map(|time| time.0), now(client)?.0);
+        let duration = SignedDuration::from_secs(spec.lease_duration_seconds.unwrap_or(0).into());
+        let left = renewed.map(|renewed| duration - now.duration_since(renewed));
         if holder.is_empty() || left.is_none_or(|left| left.is_negative()) || has_ended_here(&lease)
         {
             return Ok(Some(lease));
         }
         // Two of this run's clusters share a server, and take turns.
         let is_this_run =
-            *holder == process::identity() && lease.metadata["annotations"] == annotations();
+            holder == process::identity() && json!(lease.annotations()) == annotations();
         if first_seen.is_none() && !is_this_run {
             reporter.note(format!(
                 "The cluster is locked by {holder}; checking whether that run is still alive."
@@ -127,7 +102,8 @@ async fn await_expiry(client: &Client, reporter: &Reporter) -> Result<Option<Lea
         }
         let outlasts_ours = left.is_some_and(|left| left.unsigned_abs() > DURATION + MARGIN);
         if !is_this_run && (*first_seen.get_or_insert(renewed) != renewed || outlasts_ours) {
-            let since = (lease.spec.acquire_time.as_deref()).unwrap_or("an unknown time");
+            let since =
+                (spec.acquire_time).map_or("an unknown time".into(), |it| format!("{:.6}", it.0));
             bail!(
                 Diagnostic::error(format!("the cluster is locked by {holder}, since {since}"))
                     .help(format!("wait for that run to end; if it dies, the lock frees itself within {} seconds", DURATION.as_secs()))
@@ -142,13 +118,14 @@ async fn read(client: &Client) -> Result<Option<Lease>> {
     Ok(found.map(serde_json::from_value).transpose()?)
 }
 
-async fn take(client: &Client, expired: Option<Lease>) -> Result<Holding> {
-    let now = Some(microseconds(client.now()));
-    let spec = Holding {
-        holder_identity: process::identity(),
-        lease_duration_seconds: DURATION.as_secs().cast_signed(),
+async fn take(client: &Client, expired: Option<Lease>) -> Result<LeaseSpec> {
+    let now = Some(now(client)?);
+    let spec = LeaseSpec {
+        holder_identity: Some(process::identity()),
+        lease_duration_seconds: Some(DURATION.as_secs().try_into()?),
         acquire_time: now.clone(),
         renew_time: now,
+        ..LeaseSpec::default()
     };
     let mut lease = json!({
         "apiVersion": "coordination.k8s.io/v1",
@@ -157,7 +134,7 @@ async fn take(client: &Client, expired: Option<Lease>) -> Result<Holding> {
         "spec": spec,
     });
     if let Some(expired) = expired {
-        lease["metadata"]["resourceVersion"] = expired.metadata["resourceVersion"].clone();
+        lease["metadata"]["resourceVersion"] = expired.resource_version().into();
         return client.replace(&path(), &lease).await.map(|_| spec);
     }
     let created = match client.create(&collection(), &lease, Mode::Write).await {
@@ -179,18 +156,18 @@ async fn take(client: &Client, expired: Option<Lease>) -> Result<Holding> {
 
 async fn keep(
     client: Client,
-    ours: Holding,
+    ours: LeaseSpec,
     permit: watch::Sender<Permission>,
     mut stopped: oneshot::Receiver<()>,
 ) {
     while timeout(RENEW_EVERY, &mut stopped).await.is_err() {
         let asked = Instant::now();
         match timeout(REQUEST_TIMEOUT, renew(&client, &ours)).await {
-            Ok(Ok(Some(current))) if current.is_same(&ours) => {
+            Ok(Ok(Some(current))) if is_ours(&current, &ours) => {
                 permit.send_replace(Permission::Until(asked + DURATION - MARGIN));
             }
             Ok(Ok(other)) => {
-                let taker = other.map_or("another run".into(), |other| other.holder_identity);
+                let taker = other.as_ref().map_or("another run", holder);
                 permit.send_replace(Permission::Withdrawn(format!(
                     "lost the cluster's lock to {taker}, so this run stops"
                 )));
@@ -201,8 +178,8 @@ async fn keep(
         }
     }
     let release = async {
-        if let Some(lease) = read(&client).await?.filter(|it| it.spec.is_same(&ours)) {
-            let unchanged = json!({"resourceVersion": lease.metadata["resourceVersion"]});
+        if let Some(lease) = read(&client).await?.filter(|it| is_ours(it, &ours)) {
+            let unchanged = json!({"resourceVersion": lease.resource_version()});
             client.delete(&path(), unchanged).await?;
         }
         anyhow::Ok(())
@@ -210,18 +187,31 @@ async fn keep(
     let _ = timeout(REQUEST_TIMEOUT, release).await;
 }
 
-/// Who holds the lease, which is renewed if that is still us.
-async fn renew(client: &Client, ours: &Holding) -> Result<Option<Holding>> {
+/// The lease as it is now, which is renewed if it is still ours.
+async fn renew(client: &Client, ours: &LeaseSpec) -> Result<Option<Lease>> {
     let mut current = read(client).await?;
-    if let Some(lease) = current.as_mut().filter(|it| it.spec.is_same(ours)) {
-        lease.spec.renew_time = Some(microseconds(client.now()));
+    if let Some(lease) = current.as_mut().filter(|it| is_ours(it, ours)) {
+        lease.spec.get_or_insert_default().renew_time = Some(now(client)?);
         client.replace(&path(), &json!(lease)).await?;
     }
-    Ok(current.map(|lease| lease.spec))
+    Ok(current)
 }
 
-fn microseconds(time: Timestamp) -> String {
-    format!("{time:.6}")
+fn is_ours(lease: &Lease, ours: &LeaseSpec) -> bool {
+    lease.spec.as_ref().is_some_and(|spec| {
+        spec.holder_identity == ours.holder_identity && spec.acquire_time == ours.acquire_time
+    })
+}
+
+fn holder(lease: &Lease) -> &str {
+    let spec = lease.spec.as_ref();
+    (spec.and_then(|it| it.holder_identity.as_deref())).unwrap_or_default()
+}
+
+/// In whole microseconds, so that it equals what the server gives back.
+fn now(client: &Client) -> Result<MicroTime> {
+    let microseconds = client.now().as_microsecond();
+    Ok(MicroTime(Timestamp::from_microsecond(microseconds)?))
 }
 
 fn annotations() -> Value {
@@ -242,12 +232,12 @@ fn process_space() -> Option<String> {
 
 /// A holder on this very machine that no longer runs need not be waited for.
 fn has_ended_here(lease: &Lease) -> bool {
-    let noted = lease.metadata["annotations"][PROCESS_ANNOTATION].as_str();
+    let noted = lease.annotations().get(PROCESS_ANNOTATION);
     let Some((space, id)) = noted.and_then(|noted| noted.rsplit_once(' ')) else {
         return false;
     };
     // Whoever takes the lease by other means leaves the annotation as it was.
-    let is_holder = (lease.spec.holder_identity).ends_with(&format!("process {id})"));
+    let is_holder = holder(lease).ends_with(&format!("process {id})"));
     is_holder
         && process_space().as_deref() == Some(space)
         && id

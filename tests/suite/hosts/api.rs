@@ -227,7 +227,7 @@ async fn a_drain_respects_budgets_and_pods_that_would_be_lost() {
     drain(PATIENCE).await.unwrap();
     assert_eq!(remaining().await, "static");
     let node = api::node(client, "node-1").await.unwrap().unwrap();
-    assert!(node.spec.unschedulable && node.uncordon().is_some());
+    assert!(node.is_cordoned() && node.uncordon().is_some());
     // Other tests take the server for one with no nodes.
     delete(format!("{PODS}/static")).await;
     api::delete_node(client, "node-1").await.unwrap();
