@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::ops::Range;
 
+use lsp_types::CompletionItemKind as Icon;
 use serde_json::{Value, json};
 
 use super::Question;
@@ -13,17 +14,6 @@ use super::outline::{Attribute, Block};
 use super::vocabulary::takes_label;
 use crate::catalog::{Kind, Setting};
 use crate::config;
-
-/// The protocol's numbers, by which an editor picks an icon.
-#[derive(Clone, Copy)]
-enum Icon {
-    Function = 3,
-    Variable = 6,
-    Module = 9,
-    Property = 10,
-    Value = 12,
-    Block = 22,
-}
 
 struct Offer {
     label: String,
@@ -67,7 +57,7 @@ impl Question<'_> {
         let items = offers.enumerate().map(|(position, offer)| {
             let snippet = offer.snippet.filter(|_| takes_snippets);
             json!({
-                "kind": offer.icon as u8,
+                "kind": offer.icon,
                 "detail": offer.detail,
                 "documentation": {"kind": "markdown", "value": offer.documentation},
                 "sortText": format!("{position:05}"),
@@ -101,7 +91,7 @@ impl Question<'_> {
             Offer {
                 detail: "block".into(),
                 snippet: is_alone.then(|| format!("{}{label} {{\n\t$0\n}}", block.name)),
-                ..Offer::new(&block.name, Icon::Block, block_text(block))
+                ..Offer::new(&block.name, Icon::Struct, block_text(block))
             }
         });
         settings.chain(blocks).collect()
@@ -142,7 +132,7 @@ impl Question<'_> {
             "dynamic" => {
                 let kinds = terms.blocks.iter().filter(|block| block.name != "dynamic");
                 kinds
-                    .map(|block| Offer::new(&block.name, Icon::Block, block_text(block)))
+                    .map(|block| Offer::new(&block.name, Icon::Struct, block_text(block)))
                     .collect()
             }
             kind => {

@@ -5,19 +5,12 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
+use lsp_types::Position;
 use serde_json::{Value, json};
 use url::Url;
 
 use super::outline::{Block, Outline};
 use crate::config;
-
-/// Both from 0. Characters are counted in UTF-16 units.
-#[derive(Clone, Copy, Deserialize, Serialize)]
-pub(super) struct Position {
-    line: usize,
-    character: usize,
-}
 
 pub(super) struct Document {
     pub path: PathBuf,
@@ -43,8 +36,8 @@ pub(super) fn lsp_range(text: &str, range: &Range<usize>) -> Value {
         let before = &text[..text.floor_char_boundary(offset)];
         let line_start = before.rfind('\n').map_or(0, |newline| newline + 1);
         Position {
-            line: before.matches('\n').count(),
-            character: before[line_start..].encode_utf16().count(),
+            line: before.matches('\n').count() as u32,
+            character: before[line_start..].encode_utf16().count() as u32,
         }
     };
     json!({"start": position(range.start), "end": position(range.end)})
@@ -78,14 +71,14 @@ impl Document {
         config::folder_of(&self.path)
     }
 
-    /// A position past the end of its line stands for that end.
+    /// Characters are counted in UTF-16 units. A position past the end of its line stands for that end.
     pub(super) fn offset(&self, position: Position) -> usize {
-        let earlier = self.text.split_inclusive('\n').take(position.line);
+        let earlier = self.text.split_inclusive('\n').take(position.line as usize);
         let start: usize = earlier.map(str::len).sum();
         let mut units = 0;
         let before = self.text[start..].chars().take_while(|character| {
             units += character.len_utf16();
-            *character != '\n' && units <= position.character
+            *character != '\n' && units <= position.character as usize
         });
         start + before.map(char::len_utf8).sum::<usize>()
     }

@@ -21,39 +21,20 @@ use std::sync::{Arc, mpsc};
 
 use anyhow::{Context, Result, bail};
 use lsp_server::{Connection, ErrorCode, Message, Notification, Request, Response};
-use serde::Deserialize;
-use serde_json::{Value, json};
+use lsp_types::{
+    DidChangeTextDocumentParams, DidOpenTextDocumentParams,
+    TextDocumentContentChangeEvent as Change, TextDocumentPositionParams,
+};
+use serde_json::{Value, from_value, json};
 
 use crate::catalog::Folder;
 use crate::config::VariableSources;
 use cursor::Cursor;
-use documents::{Document, Documents, Position, Siblings, path_of};
+use documents::{Document, Documents, Siblings, path_of};
 use vocabulary::{Terms, Vocabulary};
 
 /// That of the main thread, on which the other commands load a stack.
 const STACK_SIZE: usize = 8 << 20;
-
-/// The parameters of every message about a document. Each message has some of them.
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Parameters {
-    text_document: TextDocument,
-    position: Option<Position>,
-    #[serde(default)]
-    content_changes: Vec<Change>,
-}
-
-#[derive(Deserialize)]
-struct TextDocument {
-    uri: String,
-    version: Option<i64>,
-    text: Option<String>,
-}
-
-#[derive(Deserialize)]
-struct Change {
-    text: String,
-}
 
 /// A request about one place in a stack.
 struct Question<'a> {
@@ -113,7 +94,7 @@ pub(crate) fn serve(config: &Path, variables: VariableSources) -> Result<()> {
             Message::Request(request) if connection.handle_shutdown(&request)? => return Ok(()),
             Message::Request(request) => connection.sender.send(server.respond(request).into())?,
             Message::Notification(notification) => {
-                if server.hear(notification) {
+                if server.hear(notification).is_some() {
                     (changes.send(server.documents.clone()).ok())
                         .context("checking has stopped")?;
                 }
@@ -138,24 +119,39 @@ fn introduction() -> Value {
 }
 
 impl Server {
-    /// Whether the stacks must be checked again.
-    fn hear(&mut self, Notification { method, params }: Notification) -> bool {
-        let Ok(mut parameters) = serde_json::from_value::<Parameters>(params) else {
-            return method == "workspace/didChangeWatchedFiles";
-        };
-        let TextDocument { uri, version, text } = parameters.text_document;
+    /// `Some` if the stacks must be checked again.
+    fn hear(&mut self, Notification { method, params }: Notification) -> Option<()> {
         let open = &mut self.documents.open;
-        match method.as_str() {
-            "textDocument/didOpen" | "textDocument/didChange" => {
-                let text = text.or(parameters.content_changes.pop().map(|change| change.text));
-                let document =
-                    text.and_then(|text| Document::opened(uri, version.unwrap_or_default(), &text));
-                open.extend(document.map(|document| (document.path.clone(), Arc::new(document))));
+        let (uri, version, text) = match method.as_str() {
+            "textDocument/didOpen" => {
+                let opened = from_value::<DidOpenTextDocumentParams>(params)
+                    .ok()?
+                    .text_document;
+                (opened.uri, opened.version, opened.text)
             }
-            "textDocument/didClose" => drop(path_of(&uri).and_then(|path| open.remove(&path))),
-            _ => return method == "textDocument/didSave",
-        }
-        true
+            "textDocument/didChange" => {
+                let mut changed: DidChangeTextDocumentParams = from_value(params).ok()?;
+                let text = match changed.content_changes.pop()? {
+                    Change::TextDocumentContentChangeWholeDocument(whole) => whole.text,
+                    Change::TextDocumentContentChangePartial(part) => part.text,
+                };
+                let document = changed.text_document;
+                (
+                    document.text_document_identifier.uri,
+                    document.version,
+                    text,
+                )
+            }
+            "textDocument/didClose" => {
+                let path = path_of(params["textDocument"]["uri"].as_str()?)?;
+                return open.remove(&path).map(drop);
+            }
+            "textDocument/didSave" | "workspace/didChangeWatchedFiles" => return Some(()),
+            _ => return None,
+        };
+        let document = Document::opened(uri.0, version.into(), &text)?;
+        open.insert(document.path.clone(), Arc::new(document));
+        Some(())
     }
 
     fn respond(&self, Request { id, method, params }: Request) -> Response {
@@ -170,7 +166,7 @@ impl Server {
                 return Response::new_err(id, ErrorCode::MethodNotFound as i32, message);
             }
         };
-        match serde_json::from_value(params) {
+        match from_value(params) {
             Ok(parameters) => Response::new_ok(id, self.ask(&parameters, answer)),
             Err(error) => Response::new_err(id, ErrorCode::InvalidParams as i32, error.to_string()),
         }
@@ -178,16 +174,16 @@ impl Server {
 
     fn ask(
         &self,
-        parameters: &Parameters,
+        parameters: &TextDocumentPositionParams,
         answer: fn(&Self, &Question) -> Option<Value>,
     ) -> Option<Value> {
         let document = self
             .documents
             .open
-            .get(&path_of(&parameters.text_document.uri)?)?;
+            .get(&path_of(&parameters.text_document.uri.0)?)?;
         let siblings = Some(self.documents.siblings(self.documents.stack_of(document)))
             .filter(Siblings::is_stack)?;
-        let cursor = Cursor::new(document, document.offset(parameters.position?));
+        let cursor = Cursor::new(document, document.offset(parameters.position));
         let owner = cursor
             .blocks
             .iter()
