@@ -16,16 +16,16 @@ const AT_ONCE: usize = 16;
 const MOST_TRIES: usize = 5;
 
 /// What a component has in the cluster.
-pub(crate) struct Holdings {
+pub(crate) struct Contents {
     pub objects: usize,
     pub releases: Vec<String>,
 }
 
 impl ClusterClient {
     /// `None` if it is not installed.
-    pub(crate) fn holdings(&self, component: &str) -> Option<Holdings> {
+    pub(crate) fn contents(&self, component: &str) -> Option<Contents> {
         let record = self.inventory.records.get(component)?;
-        Some(Holdings {
+        Some(Contents {
             objects: record.objects.len(),
             releases: record.releases().map(ToString::to_string).collect(),
         })

@@ -18,7 +18,7 @@ pub(crate) use cluster_client::ClusterClient;
 pub(crate) use execute::{
     Balancer, Converged, Outcome, Run, converge, load_balancers, remove_load_balancers,
 };
-pub(crate) use forget::Holdings;
+pub(crate) use forget::Contents;
 pub(crate) use history::{ComponentHistory, PastApply, history};
 pub(crate) use installed::{Installed, installed};
 pub(crate) use plan::desired::Manifest;

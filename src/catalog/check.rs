@@ -3,14 +3,14 @@
 use ipnet::IpNet;
 
 use super::entry::Simple;
-use super::schema::{Check, Occasion, Test};
+use super::schema::{Check, Operation, Test};
 use super::settings::{Settings, for_each_text};
 use super::syntax::Code;
 use crate::config::Scope;
 use crate::diagnostic::{Diagnostic, Diagnostics, Severity};
 
 impl Check {
-    /// A failure that waits for its occasion is kept in `settings`.
+    /// A failure that counts only for one operation is kept in `settings`.
     pub(super) fn run(&self, settings: &mut Settings, scope: &Scope) -> Diagnostics {
         let mut found = Diagnostics::default();
         let failures = match &self.test {
@@ -34,16 +34,16 @@ impl Check {
             if self.is_warning {
                 failure.severity = Severity::Warning;
             }
-            let Some(occasion) = self.when else {
+            let Some(operation) = self.when else {
                 found.push(failure);
                 continue;
             };
             if !self.is_warning {
                 found.push(failure.clone().into_warning());
             }
-            match occasion {
-                Occasion::Creating => settings.when_creating.push(failure),
-                Occasion::Destroying => settings.when_destroying.push(failure),
+            match operation {
+                Operation::Creating => settings.when_creating.push(failure),
+                Operation::Destroying => settings.when_destroying.push(failure),
             }
         }
         found

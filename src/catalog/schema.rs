@@ -50,12 +50,12 @@ pub struct Check {
     pub help: Option<Rc<Code>>,
     pub is_warning: bool,
     /// `None` if it always counts.
-    pub when: Option<Occasion>,
+    pub when: Option<Operation>,
 }
 
 /// What a plan does to a cluster, which loading its config cannot know.
 #[derive(Clone, Copy)]
-pub enum Occasion {
+pub enum Operation {
     Creating,
     Destroying,
 }
@@ -219,8 +219,8 @@ fn parse_check(body: &mut Body, found: &mut Diagnostics) -> Option<Check> {
         help,
         is_warning: severity.is_some_and(|severity| severity == "warning"),
         when: when.map(|when| match when.as_str() {
-            "creating" => Occasion::Creating,
-            _ => Occasion::Destroying,
+            "creating" => Operation::Creating,
+            _ => Operation::Destroying,
         }),
     })
 }

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::documents::{Document, Documents, Siblings, lsp_range, uri_of};
 use super::mend::{Mended, Mending, has_undecided_blocks};
-use super::outline::Body;
+use super::syntax_tree::Body;
 use crate::catalog::{Catalog, Kind};
 use crate::config::{File, VariableSources};
 use crate::diagnostic::{Diagnostic, Diagnostics, Severity, Source, Span};
@@ -69,7 +69,7 @@ impl Check<'_> {
             place.is_some() || syntax.is_empty()
         });
 
-        let is_undecided = |file: &Arc<Document>| has_undecided_blocks(file, &file.outline.body);
+        let is_undecided = |file: &Arc<Document>| has_undecided_blocks(file, &file.tree.body);
         if found.iter().any(|found| found.lacks.is_some()) && files.iter().any(is_undecided) {
             // With instances made up, only what is wrong with one setting or block holds for sure.
             let single = given(Mending::Instances);
@@ -183,7 +183,7 @@ impl Check<'_> {
             return Some(Place {
                 uri: document.uri.clone(),
                 range: lsp_range(&document.text, &range),
-                is_setting: is_in_setting(&document.outline.body, &range),
+                is_setting: is_in_setting(&document.tree.body, &range),
             });
         }
         let uri = match self.documents.open.get(path) {

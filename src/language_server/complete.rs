@@ -10,7 +10,7 @@ use super::Question;
 use super::cursor::Spot;
 use super::documents::lsp_range;
 use super::explain::{block_text, folder_text, setting_text};
-use super::outline::{Attribute, Block};
+use super::syntax_tree::{Attribute, Block};
 use super::vocabulary::takes_label;
 use crate::catalog::{Kind, Setting};
 use crate::config;

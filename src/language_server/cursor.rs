@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::documents::Document;
-use super::outline::{Attribute, Block, Body};
+use super::syntax_tree::{Attribute, Block, Body};
 use super::tokens::Kind;
 
 pub(super) struct Cursor<'a> {
@@ -38,7 +38,7 @@ fn touches(range: &Range<usize>, offset: usize) -> bool {
 
 impl<'a> Cursor<'a> {
     pub(super) fn new(document: &'a Document, offset: usize) -> Self {
-        let (mut blocks, mut body) = (Vec::new(), &document.outline.body);
+        let (mut blocks, mut body) = (Vec::new(), &document.tree.body);
         let is_around =
             |block: &&Block| block.inside.as_ref().is_some_and(|it| touches(it, offset));
         while let Some(block) = body.blocks.iter().find(is_around) {
@@ -67,7 +67,7 @@ impl<'a> Cursor<'a> {
         // The innermost of nested tokens comes first.
         let token = self
             .document
-            .outline
+            .tree
             .tokens
             .iter()
             .find(|token| match token.kind {

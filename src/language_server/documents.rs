@@ -9,7 +9,7 @@ use lsp_types::Position;
 use serde_json::{Value, json};
 use url::Url;
 
-use super::outline::{Block, Outline};
+use super::syntax_tree::{Block, SyntaxTree};
 use crate::config;
 
 pub(super) struct Document {
@@ -19,7 +19,7 @@ pub(super) struct Document {
     /// `None` if it is not open.
     pub version: Option<i64>,
     pub text: String,
-    pub outline: Outline,
+    pub tree: SyntaxTree,
 }
 
 pub(super) fn path_of(uri: &str) -> Option<PathBuf> {
@@ -51,7 +51,7 @@ impl Document {
             path: path_of(&uri)?,
             uri,
             version: Some(version),
-            outline: Outline::of(&text),
+            tree: SyntaxTree::of(&text),
             text,
         })
     }
@@ -62,7 +62,7 @@ impl Document {
             path: path.to_owned(),
             uri: uri_of(path)?,
             version: None,
-            outline: Outline::of(&text),
+            tree: SyntaxTree::of(&text),
             text,
         })
     }
@@ -143,7 +143,7 @@ impl Siblings {
         kind: &'a str,
     ) -> impl Iterator<Item = (&'a Document, &'a Block)> {
         (self.files.iter()).flat_map(move |file| {
-            file.outline
+            file.tree
                 .body
                 .blocks(kind)
                 .map(move |block| (&**file, block))

@@ -7,7 +7,7 @@ use std::ops::Range;
 use std::path::Path;
 
 use super::documents::Document;
-use super::outline::{Attribute, Block, Body};
+use super::syntax_tree::{Attribute, Block, Body};
 use super::tokens::Kind;
 use crate::config::File;
 use crate::diagnostic::Source;
@@ -53,7 +53,7 @@ impl Mended {
                 pieces: Vec::new(),
             },
         };
-        writer.body(&document.outline.body, None);
+        writer.body(&document.tree.body, None);
         writer.mended
     }
 
@@ -85,7 +85,7 @@ fn is_undecided(document: &Document, block: &Block, attribute: &Attribute) -> bo
 }
 
 fn mentions(document: &Document, attribute: &Attribute, roots: &[&str]) -> bool {
-    let tokens = &document.outline.tokens;
+    let tokens = &document.tree.tokens;
     // Tokens are in the order of their ends.
     let first = tokens.partition_point(|token| token.range.end <= attribute.value.start);
     let within =

@@ -1,7 +1,7 @@
 //! The Language Server Protocol, on standard input and output. It reads files and nothing else: it
 //! starts no program and opens no connection.
 //!
-//! Mistakes are the loader's (`check`). All other answers come from an `outline` of the text, which
+//! Mistakes are the loader's (`check`). All other answers come from a `syntax_tree` that
 //! needs neither valid syntax nor any evaluation.
 
 mod check;
@@ -12,7 +12,7 @@ mod documents;
 mod explain;
 mod mend;
 mod names;
-mod outline;
+mod syntax_tree;
 mod tokens;
 mod vocabulary;
 

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::Question;
 use super::documents::Document;
-use super::outline::{Block, Outline};
+use super::syntax_tree::{Block, SyntaxTree};
 
 const FIXED: [(&str, &str); 17] = [
     ("var", "The stack's variables."),
@@ -144,8 +144,8 @@ impl<'a> Question<'a> {
         let mut names = Vec::new();
         for (path, source) in platform.iter().flat_map(|platform| &platform.files) {
             if path.starts_with("terraform/") && path.matches('/').count() == 1 {
-                let outline = Outline::of(&source.text);
-                names.extend(outline.body.blocks("output").map(|output| {
+                let tree = SyntaxTree::of(&source.text);
+                names.extend(tree.body.blocks("output").map(|output| {
                     let description = output
                         .body
                         .literal("description")

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::rc::Rc;
 
 use super::documents::{Document, Siblings};
-use super::outline::Block;
+use super::syntax_tree::Block;
 use crate::catalog::{self, BlockSchema, Catalog, Folder, Kind, Schema, Setting};
 use crate::diagnostic::Diagnostics;
 use crate::embedded::ASSETS;

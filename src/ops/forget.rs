@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::{Result, bail};
 
 use super::context::{self, Context};
-use crate::applier::{ClusterClient, Holdings};
+use crate::applier::{ClusterClient, Contents};
 use crate::diagnostic::Diagnostic;
 use crate::infrastructure::{Infrastructure, Reach};
 use crate::stack::Cluster;
@@ -13,7 +13,7 @@ use crate::stack::Cluster;
 /// What is to be forgotten in one cluster.
 pub(crate) struct Forgetting<'a> {
     pub cluster: &'a Cluster,
-    pub components: Vec<(String, Holdings)>,
+    pub components: Vec<(String, Contents)>,
     client: ClusterClient,
 }
 
@@ -31,7 +31,7 @@ pub(crate) async fn prepare<'a>(
     };
     let components = names
         .iter()
-        .filter_map(|name| Some((name.clone(), client.holdings(name)?)));
+        .filter_map(|name| Some((name.clone(), client.contents(name)?)));
     Ok(Forgetting {
         cluster,
         components: components.collect(),

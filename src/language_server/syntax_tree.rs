@@ -8,7 +8,7 @@ use super::tokens::{self, Kind, Reading, Token};
 /// As deep as the parser goes.
 const DEEPEST: usize = 64;
 
-pub(super) struct Outline {
+pub(super) struct SyntaxTree {
     pub body: Body,
     pub tokens: Vec<Token>,
 }
@@ -44,10 +44,10 @@ pub(super) struct Block {
     pub body: Body,
 }
 
-impl Outline {
+impl SyntaxTree {
     pub(super) fn of(text: &str) -> Self {
         match Self::read(text, Reading::Strict) {
-            (outline, true) => outline,
+            (tree, true) => tree,
             _ => Self::read(text, Reading::ByLayout).0,
         }
     }
@@ -275,9 +275,9 @@ mod tests {
         ];
         for (middle, expected) in cases {
             let text = format!("a {{\n  {middle}\n  c {{}}\n}}\nd {{}}\n");
-            let outline = Outline::of(&text);
+            let tree = SyntaxTree::of(&text);
             assert_eq!(
-                shape(&outline.body),
+                shape(&tree.body),
                 format!("a({expected} c()) d()"),
                 "{text}"
             );
