@@ -134,7 +134,9 @@ fn has_same_neighbours(text: &str, place: &Range<usize>, old: &str, other: &Rang
 /// How many bytes are the same around the two places.
 fn context(text: &str, place: &Range<usize>, old: &str, other: &Range<usize>) -> usize {
     let before = (text[..place.start].bytes().rev()).zip(old[..other.start].bytes().rev());
-    let after = text[place.end..].bytes().zip(old[other.end..].bytes());
+    // The end of a text counts as the end of a line.
+    let [after, after_other] = [&text[place.end..], &old[other.end..]].map(str::bytes);
+    let after = after.chain([b'\n']).zip(after_other.chain([b'\n']));
     let is_same = |(one, other): &(u8, u8)| one == other;
     before.take_while(is_same).count() + after.take_while(is_same).count()
 }
