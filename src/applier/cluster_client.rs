@@ -66,6 +66,11 @@ impl ClusterClient {
         records.filter_map(|(name, record)| record.protect.then_some(name))
     }
 
+    /// The apply that a component has gone back to, if its last apply was a rollback.
+    pub(crate) fn rolled_back_to(&self, component: &str) -> Option<u64> {
+        self.inventory.records.get(component)?.rolled_back_to
+    }
+
     /// The other stacks and clusters that share it.
     pub(crate) fn other_tenants(&self) -> impl Iterator<Item = &Tenant> {
         let tenants = self.inventory.claims.iter().map(|claim| &claim.tenant);

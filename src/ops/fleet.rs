@@ -99,6 +99,9 @@ impl<'a> Fleet<'a> {
                 Err(error) => failures.push(Report::failed(&cluster.name, &error)),
             }
         }
+        if let Goal::Rollback { name, to: None } = &intent.goal {
+            leave_those_rolled_back(&mut plans, name, !failures.is_empty());
+        }
         for plan in &plans {
             let of_components = plan.components.iter();
             for warning in of_components.flat_map(|components| components.warnings.iter()) {
@@ -265,6 +268,27 @@ fn concerned<'a>(stack: &'a Stack, goal: &Goal) -> Result<Vec<&'a Cluster>> {
             .any(|component| named.contains(&component.name))
     };
     Ok(stack.clusters.iter().filter(has_one).collect())
+}
+
+/// A rollback of several clusters that stopped half-way is finished by the same command. Those that
+/// it has taken back must not go back once more.
+fn leave_those_rolled_back(plans: &mut [ClusterPlan<'_>], name: &str, some_are_unseen: bool) {
+    let gone_back_to = |plan: &ClusterPlan<'_>| plan.site()?.rolled_back_to(name);
+    if !some_are_unseen && plans.iter().all(|it| gone_back_to(it).is_some()) {
+        return;
+    }
+    for plan in plans {
+        let Some(number) = gone_back_to(plan) else {
+            continue;
+        };
+        let mut components = plan.components.iter().flat_map(|it| &it.components);
+        if components.all(|it| it.record.rolled_back_to != Some(number)) {
+            plan.components = None;
+            plan.reporter.note(format!(
+                "`{name}` has gone back to apply {number} already, and stays there."
+            ));
+        }
+    }
 }
 
 fn refusal(plan: &ClusterPlan<'_>, intent: &Intent) -> Result<()> {
