@@ -19,7 +19,7 @@ pub(super) struct Permissions {
     #[arg(long)]
     pub prune: bool,
 
-    /// Render unchanged charts too, so that their `lookup` calls read the cluster again
+    /// Render unchanged charts too, as `helm upgrade` would
     #[arg(long)]
     render_charts: bool,
 

@@ -169,7 +169,7 @@ const SURROUNDINGS: [(&str, &str); 10] = [
 /// An example may name files and components that it does not show, and cannot know the reader's
 /// network or keys. `packet` always warns.
 static LEFT_OUT: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new("^there is no (file|folder|chart|component_set)|^this cluster has no component|matches no file$|No such file|^no cluster includes|the whole internet$|does not look like an OpenSSH|^Equinix Metal").unwrap()
+    Regex::new("^(patch [0-9]+: )?there is no (file|folder|chart|component_set)|^this cluster has no component|matches no file$|No such file|^no cluster includes|the whole internet$|does not look like an OpenSSH|^Equinix Metal").unwrap()
 });
 
 /// What the loader says of the example in each of the surroundings, unless one of them fits.

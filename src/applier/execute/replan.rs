@@ -41,6 +41,7 @@ impl Work<'_> {
             None => Render::Changed,
         };
         let mut fresh = self.plan_alone(&now, &component, &goal, render).await?;
+        guards::objections(&fresh, run.consent).or_value(())?;
         for second in &mut fresh.components {
             if (second.chart.iter()).any(|it| it.recorded.inputs != chart.recorded.inputs) {
                 bail!("its chart has changed since the plan was made; run the command again");
@@ -60,7 +61,6 @@ impl Work<'_> {
                 );
             }
         }
-        guards::objections(&fresh, run.consent).or_value(())?;
         Ok(fresh.components.pop())
     }
 

@@ -97,7 +97,8 @@ fn traced_objects(overlay: &Rc<Overlay>, inputs: &Inputs) -> Result<Vec<Object>,
     let stand_in = objects(stand_in, inputs);
     let errors = [real.as_ref().err(), stand_in.as_ref().err()];
     let mut lacking = Diagnostics::default();
-    lacking.extend((errors.into_iter().flatten().cloned()).filter(|error| error.lacks.is_some()));
+    let errors = errors.into_iter().flatten();
+    lacking.extend(errors.filter(|error| error.lacks.is_some()).cloned());
     lacking.or_value(())?;
     let mut real = real.map_err(|mut error| {
         let said = stand_in.as_ref().err().map_or("", |it| &it.message);

@@ -35,12 +35,20 @@ fn a_rehearsal_needs_no_cluster_reports_the_servers_word_and_cleans_up() {
     );
     project.write("scratch/.keep", "");
 
-    let rehearsed = Outcome::of(
-        project
-            .command("cluster rehearse --output json")
-            .env("TMPDIR", project.path("scratch")),
-    );
-    let result = rehearsed.exits(1).says("replicsa").json()["clusters"][0].take();
+    let rehearse = || {
+        let mut command = project.command("cluster rehearse --output json");
+        Outcome::of(command.env("TMPDIR", project.path("scratch")))
+    };
+    let result = rehearse().exits(1).says("replicsa").json()["clusters"][0].take();
+    assert_eq!(result["outcomes"], json!([]), "the plan finds this one");
+
+    // Each of the two passes its dry run alone.
+    let on_one_port = ["first", "second"].map(|name| {
+        json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": name},
+            "spec": {"type": "NodePort", "ports": [{"port": 80, "nodePort": 30080}]}})
+    });
+    project.write("bad.yaml", stream(&on_one_port));
+    let result = rehearse().exits(1).says("already allocated").json()["clusters"][0].take();
     assert_eq!(
         result["outcomes"],
         json!([{"name": "good", "outcome": "Installed"}, {"name": "bad", "outcome": "Failed"}])

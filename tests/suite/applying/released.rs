@@ -106,7 +106,12 @@ fn the_second_releases_records_give_an_empty_plan_and_its_history_can_be_gone_ba
     assert_untouched(&server, run, "");
     run("component plan numbers --render-charts --detailed-exitcode").exits(0);
 
-    for name in ALL {
+    // That release drew new passwords for each revision, and did not note which they are.
+    run("component rollback password --confirm")
+        .exits(1)
+        .says("takes away the generated password in `generated`, `url`");
+    run("component rollback password --confirm --allow-replace").exits(0);
+    for name in ALL.iter().filter(|it| **it != "password") {
         run(&format!("component rollback {name} --confirm")).exits(0);
     }
     assert_eq!(rounds(), "1 1 1 1 1");

@@ -229,7 +229,7 @@ fn a_second_render_is_announced_shown_and_guarded() {
     let digest = project.succeeds("cluster plan --output json").json()["digest"].take();
     project
         .fails(&format!("{APPLY} --expect-plan {digest}"))
-        .says("of-v1, which the reviewed plan did not show");
+        .says("of-v1, which the plan did not show");
     project.succeeds(APPLY);
     configure(3, "protect = true");
     project.fails(APPLY).says("protect = true").says("of-v2");
@@ -259,4 +259,33 @@ fn a_helm_that_cannot_render_in_memory_is_passed_over() {
     crate::support::Outcome::of(&mut apply)
         .exits(0)
         .says("bin/helm is not used");
+}
+
+#[test]
+fn values_that_rename_the_service_account_of_a_cloud_identity_are_refused() {
+    let server = Server::borrow();
+    let with_account = |name: &str| {
+        format!(
+            "component \"dns\" {{\n source = \"./dns\"\n namespace = \"NAMESPACE\"\n wait = false\n values = {{ account = \"{name}\" }}\n}}"
+        )
+    };
+    let project = server.project(&with_account("renamed"));
+    project.write(
+        "dns/component.hcl",
+        "description = \"Keeps a zone.\"\nchart { path = \"chart\" }\nderived \"service_account_identity\" { value = { name = \"dns\" } }\n",
+    );
+    let mut workload = deployment("dns", Some(0));
+    workload["spec"]["template"]["spec"]["serviceAccountName"] = "{{ .Values.account }}".into();
+    write_chart(&project, "dns/chart", "1.0.0", &stream(&[workload]));
+    project.write(
+        "dns/chart/Chart.yaml",
+        "apiVersion: v2\nname: dns\nversion: 1.0.0\n",
+    );
+    project
+        .fails(APPLY)
+        .says("is for the service account `dns`, and its pods run as `renamed`");
+    assert_eq!(server.names("deployments"), [""; 0]);
+
+    server.configure(&project, &with_account("dns"));
+    project.succeeds(APPLY);
 }

@@ -183,7 +183,7 @@ fn the_digest_changes_with_each_thing_that_an_apply_would_do_and_only_then() {
     project.write("deferred.yaml.tera", renamed);
     project
         .fails(&format!("{APPLY} --expect-plan {}", digest_of(&project)))
-        .says("which the reviewed plan did not show");
+        .says("which the plan did not show");
     assert!(server.get("configmap/deferred").is_object());
 }
 

@@ -31,6 +31,7 @@ struct Played {
     tally: Tally,
 }
 
+#[expect(clippy::print_stdout, reason = "a long run reports what it covered")]
 fn play_all() -> Played {
     let server = Server::borrow();
     let api = Api::of(&server);
@@ -55,6 +56,7 @@ fn play_all() -> Played {
 }
 
 /// `needed` must have happened for a pass to mean anything.
+#[expect(clippy::print_stdout, reason = "it tells how to replay a failure")]
 fn assert_holds(property: Property, needed: &[&str]) {
     let failures = PLAYED.failures.iter();
     let mut failures = Vec::from_iter(failures.filter(|(_, it)| it.property == property));

@@ -129,9 +129,11 @@ impl Author {
     fn new(seed: u64) -> Self {
         let mut random = Rng::with_seed(seed);
         let mut cast = BTreeMap::new();
+        // Only one subject has a password, and a short run must meet it too.
+        let mut first = (random.u8(..3) == 0).then_some(Subject::Login);
         while cast.len() < 3 {
             // A Deployment has the most kinds of fields.
-            let subject = match random.choice(Subject::ALL).unwrap() {
+            let subject = match first.take().or(random.choice(Subject::ALL)).unwrap() {
                 Subject::Definition => Subject::Deployment,
                 other => other,
             };
@@ -275,7 +277,7 @@ impl Author {
         let goal = match self.random.u8(..36) {
             0..27 => Goal::ApplyAll,
             27..29 => Goal::Apply(component),
-            29..35 => Goal::Rollback(*self.random.choice(&self.changed)?),
+            29..35 => Goal::Rollback(self.random.choice(&self.changed)?),
             _ => Goal::Delete(component),
         };
         let mut offered = match goal {
@@ -289,7 +291,7 @@ impl Author {
             (self.changed).extend(earlier.components.iter().filter(differs));
             self.changed.retain(|it| declared.contains(it));
             if self.repository.objects.contains_key(&Subject::Login) {
-                offered.extend([("--regenerate chart", 20), ("--render-charts", 20)]);
+                offered.extend([("--regenerate chart", 35), ("--render-charts", 20)]);
             }
         }
         offered.retain(|(_, percent)| self.random.u8(..100) < *percent);
