@@ -27,6 +27,7 @@ mod plan;
 pub mod process;
 pub mod progress;
 mod random;
+mod run;
 pub mod secrets;
 pub mod stack;
 pub mod terraform;

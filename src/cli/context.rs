@@ -3,7 +3,7 @@ use anyhow::{Result, bail};
 use super::Invocation;
 use crate::diagnostic::Diagnostic;
 use crate::helm::Helm;
-use crate::ops::context::Context;
+use crate::run::context::Context;
 use crate::stack::Stack;
 use crate::tools::Tools;
 

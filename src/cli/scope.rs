@@ -3,7 +3,7 @@
 use clap::Args;
 
 use crate::applier::{Consent, Goal, Render};
-use crate::ops::plan::{Extent, Intent};
+use crate::run::planner::{Extent, Intent};
 
 #[derive(Args, Default)]
 pub(super) struct Permissions {

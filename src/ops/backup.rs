@@ -7,11 +7,11 @@ use anyhow::{Context as _, Result, bail};
 use tempfile::NamedTempFile;
 use tokio::process::Command;
 
-use super::context::Context;
 use crate::diagnostic::Diagnostic;
 use crate::infrastructure::{self, Change, Hosts, InfrastructurePlan};
 use crate::kubeadm::Backup;
 use crate::process;
+use crate::run::context::Context;
 use crate::stack::Cluster;
 use crate::tools::Tool;
 

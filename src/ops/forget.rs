@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 
 use anyhow::{Result, bail};
 
-use super::context::{self, Context};
 use crate::applier::{ClusterClient, Contents};
 use crate::diagnostic::Diagnostic;
 use crate::infrastructure::{Infrastructure, Reach};
+use crate::run::context::{self, Context};
 use crate::stack::Cluster;
 
 /// What is to be forgotten in one cluster.
@@ -26,7 +26,7 @@ pub(crate) async fn prepare<'a>(
     let driver = Infrastructure::new(cluster, context.for_infrastructure(cluster));
     let client = match driver.reach().await? {
         Reach::Running(access) => context::open(cluster, &access).await?,
-        Reach::Stopped => bail!(super::STOPPED),
+        Reach::Stopped => bail!(crate::run::STOPPED),
         Reach::Absent => bail!("it does not exist yet, so nothing is installed"),
     };
     let components = names

@@ -3,13 +3,13 @@
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::context::{self, Context};
 use crate::applier::{Condition, Truth};
 use crate::infrastructure::{Access, Infrastructure, Reach};
 use crate::kubeadm::node::{Node, text};
 use crate::kubernetes::{ApiError, Client};
 use crate::object::ObjectId;
 use crate::object::readiness::{self, Readiness};
+use crate::run::context::{self, Context};
 use crate::stack::Cluster;
 
 /// A node is unwell while any of these is true.
@@ -57,7 +57,7 @@ pub(crate) async fn health(context: &Context<'_>, cluster: &Cluster) -> Health {
     };
     let (mut conditions, nodes) = match driver.reach().await {
         Ok(Reach::Absent) => unwell("NotCreated", "the cluster does not exist yet".into()),
-        Ok(Reach::Stopped) => unwell("Stopped", super::STOPPED.into()),
+        Ok(Reach::Stopped) => unwell("Stopped", crate::run::STOPPED.into()),
         Ok(Reach::Running(access)) => examine(&access)
             .await
             .unwrap_or_else(|error| unwell("Unreachable", format!("{error:#}"))),

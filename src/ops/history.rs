@@ -1,9 +1,9 @@
 use anyhow::{Result, bail};
 use serde::Serialize;
 
-use super::context::{self, Context};
 use crate::applier::{self, ComponentHistory};
 use crate::infrastructure::{Infrastructure, Reach};
+use crate::run::context::{self, Context};
 use crate::stack::Cluster;
 
 #[derive(Serialize)]
@@ -20,7 +20,7 @@ pub(crate) async fn history(
     let driver = Infrastructure::new(cluster, context.for_infrastructure(cluster));
     let components = match driver.reach().await? {
         Reach::Absent => Vec::new(),
-        Reach::Stopped => bail!(super::STOPPED),
+        Reach::Stopped => bail!(crate::run::STOPPED),
         Reach::Running(access) => {
             applier::history(&context::open(cluster, &access).await?, name).await?
         }

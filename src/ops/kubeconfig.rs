@@ -2,10 +2,10 @@
 
 use anyhow::{Result, bail};
 
-use super::context::Context;
 use crate::diagnostic::Diagnostic;
 use crate::infrastructure::{Infrastructure, Reach};
 use crate::kubernetes;
+use crate::run::context::Context;
 use crate::stack::Cluster;
 
 pub(crate) async fn kubeconfig(
@@ -17,7 +17,7 @@ pub(crate) async fn kubeconfig(
         Reach::Running(access) => {
             kubernetes::single_context(&access.lasting_files(), access.context.as_deref())
         }
-        Reach::Stopped => bail!(super::STOPPED),
+        Reach::Stopped => bail!(crate::run::STOPPED),
         Reach::Absent => {
             let absent =
                 Diagnostic::error(format!("the cluster `{}` does not exist yet", cluster.name));

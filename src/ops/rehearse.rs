@@ -2,15 +2,15 @@
 
 use anyhow::{Context as _, Result};
 
-use super::apply::Report;
-use super::context::{self, Context};
-use super::describe;
 use super::earlier::{self, EarlierStack};
-use super::plan::{self, ClusterPlan, Intent};
 use crate::applier::{self, ComponentsPlan, Consent, Outcome};
 use crate::diagnostic::Diagnostics;
 use crate::infrastructure::{self, Access};
 use crate::plan::Plan;
+use crate::run::apply::Report;
+use crate::run::context::{self, Context};
+use crate::run::describe;
+use crate::run::planner::{self as plan, ClusterPlan, Intent};
 use crate::stack::Cluster;
 
 /// What a new control plane makes by itself, such as the `default` namespace, is nobody's.

@@ -2,10 +2,10 @@
 
 use anyhow::{Result, bail};
 
-use super::context::Context;
 use crate::diagnostic::Diagnostic;
 use crate::infrastructure::{self, Hosts, InfrastructurePlan};
 use crate::kubeadm::Expiry;
+use crate::run::context::Context;
 use crate::stack::Cluster;
 
 pub(crate) struct Rotation<'a> {

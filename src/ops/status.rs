@@ -5,10 +5,10 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use serde::Serialize;
 
-use super::context::{self, Context};
-use super::plan::components_with;
 use crate::applier::{self, ComponentStatus, Condition, Truth};
 use crate::infrastructure::{Infrastructure, Reach};
+use crate::run::context::{self, Context};
+use crate::run::planner::components_with;
 use crate::stack::Cluster;
 
 #[derive(Serialize)]
@@ -31,7 +31,7 @@ pub(crate) async fn status(context: &Context<'_>, cluster: &Cluster) -> Result<C
             (absent, applier::status(None, &cluster.components).await?)
         }
         Reach::Stopped => {
-            let stopped = Condition::new("Ready", Truth::False, "Stopped", super::STOPPED);
+            let stopped = Condition::new("Ready", Truth::False, "Stopped", crate::run::STOPPED);
             let mut components = applier::status(None, &cluster.components).await?;
             for component in &mut components {
                 component.conditions = vec![Condition::new(

@@ -9,7 +9,7 @@ use super::model::{Component, Requirement};
 use super::selectors::Among;
 use super::sources::{ChartChoice, Request, Source};
 use super::terraform::identities;
-use super::{basis, patches, selectors, sensitive, values};
+use super::{fingerprint, patches, selectors, sensitive, values};
 use crate::catalog::{
     Body, Code, Content, Entry, Folder, Kind, Nested, Placed, Settings, declared_twice,
     reserved_keys,
@@ -123,7 +123,7 @@ impl Draft {
         if draft.component.awaits_outputs
             || request.is_whole && sensitive::has_sensitive_input(&request)
         {
-            draft.component.outline = Some(basis::component_outline(&request, &rendered));
+            draft.component.outline = Some(fingerprint::component_outline(&request, &rendered));
         }
         draft.component.external = rendered.external;
         if !is_unknown {

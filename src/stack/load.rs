@@ -74,7 +74,7 @@ impl Stack {
     /// For the digest of a plan that changes the cluster's infrastructure.
     pub fn platform_outline(&self, cluster: &Cluster) -> Option<serde_json::Value> {
         let blueprint = self.blueprints.get(&cluster.name)?;
-        Some(super::basis::platform_outline(
+        Some(super::fingerprint::platform_outline(
             cluster,
             blueprint,
             &self.inputs.secrets,

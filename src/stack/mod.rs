@@ -1,13 +1,13 @@
 //! From a folder of HCL to clusters and components that are checked and rendered. It reads files
 //! and does nothing else.
 
-mod basis;
 mod cluster;
 mod component;
 mod conflicts;
 mod declared;
 mod dependencies;
 mod documents;
+mod fingerprint;
 pub(crate) mod graph;
 mod helmfile;
 mod inputs;

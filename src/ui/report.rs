@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::applier::Outcome;
 use crate::diagnostic::Diagnostic;
 use crate::infrastructure::Access;
-use crate::ops::apply::Report;
+use crate::run::apply::Report;
 
 const OUTCOMES: [(Outcome, &str); 7] = [
     (Outcome::Installed, "installed"),

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, bail};
 
 use super::context::{self, Context};
-use super::plan::{self, ClusterPlan, Extent, Intent};
+use super::planner::{self as plan, ClusterPlan, Extent, Intent};
 use crate::applier::{self, ClusterClient, ComponentAction, Converged, Lock, Outcome};
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::infrastructure::{Access, Reach};

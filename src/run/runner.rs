@@ -10,13 +10,13 @@ use tokio::sync::Semaphore;
 use super::apply::{self, Report};
 use super::context::{self, Context};
 use super::describe;
-use super::plan::{self, ClusterPlan, Intent};
+use super::planner::{self as plan, ClusterPlan, Intent};
 use super::promotion::{Earlier, Gate};
 use crate::applier::{Goal, Outcome, SharedReads};
 use crate::diagnostic::Diagnostic;
 use crate::stack::Cluster;
 
-pub(super) struct Rollout<'a> {
+pub(crate) struct Rollout<'a> {
     context: &'a Context<'a>,
     intent: &'a Intent,
     slots: Semaphore,
@@ -33,12 +33,12 @@ enum Agreed<'a> {
 }
 
 /// Whether a cluster waits until those that it comes after are well.
-pub(super) fn has_gates(goal: &Goal) -> bool {
+pub(crate) fn has_gates(goal: &Goal) -> bool {
     matches!(goal, Goal::Everything | Goal::Apply { .. })
 }
 
 impl<'a> Rollout<'a> {
-    pub(super) fn new(context: &'a Context<'a>, intent: &'a Intent) -> Self {
+    pub(crate) fn new(context: &'a Context<'a>, intent: &'a Intent) -> Self {
         let slots = context.slots();
         Self {
             context,
@@ -48,7 +48,7 @@ impl<'a> Rollout<'a> {
     }
 
     /// `reports` are those of the clusters that have failed already.
-    pub(super) async fn run(
+    pub(crate) async fn run(
         &self,
         plans: Vec<ClusterPlan<'a>>,
         mut reports: Vec<Report>,

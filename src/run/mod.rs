@@ -1,17 +1,27 @@
 //! A run over all the chosen clusters: their order, the user's consent, and the digest check.
 
+pub(crate) mod apply;
+pub(crate) mod context;
+pub(crate) mod describe;
+pub(crate) mod planner;
+mod promotion;
+mod runner;
+
 use anyhow::{Result, bail};
 
-use super::apply::Report;
-use super::context::Context;
-use super::describe;
-use super::plan::{self, ClusterPlan, Intent};
-use super::rollout::{self, Rollout};
+use self::apply::Report;
+use self::context::Context;
+use self::planner::{self as plan, ClusterPlan, Intent};
+use self::runner::{self as rollout, Rollout};
 use crate::applier::{Goal, SharedReads};
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::plan::Plan;
 use crate::plan::digest::{self, Mismatch};
 use crate::stack::{Cluster, Stack};
+
+pub(crate) const STOPPED: &str =
+    "the control plane is stopped; `stackctl cluster apply` starts it again";
+const NO_NODES: &str = "This cluster has no nodes: no pod will run or be waited for, and hooks and webhooks are skipped.";
 
 /// What the user has agreed to before seeing this run's plan.
 pub(crate) struct Approval<'a> {

@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 use humantime::format_duration;
 
 use super::context::{self, Context};
-use super::plan::Intent;
+use super::planner::Intent;
 use crate::applier::{self, Goal};
 use crate::infrastructure::Access;
 use crate::interrupt;
@@ -17,14 +17,14 @@ const CHECK_EVERY: Duration = Duration::from_secs(3);
 
 /// A cluster that this run has applied.
 #[derive(Clone)]
-pub(super) struct Earlier<'a> {
+pub(crate) struct Earlier<'a> {
     pub cluster: &'a Cluster,
     pub access: Access,
     /// Of its records, once they are known to be at this config.
     pub fingerprint: Option<String>,
 }
 
-pub(super) struct Gate<'a> {
+pub(crate) struct Gate<'a> {
     pub context: &'a Context<'a>,
     pub intent: &'a Intent,
     pub cluster: &'a Cluster,
@@ -41,7 +41,7 @@ enum Verdict {
 
 impl Gate<'_> {
     /// Fails as soon as an earlier cluster is unwell, or is no longer as this run left it.
-    pub(super) async fn pass(mut self) -> Result<()> {
+    pub(crate) async fn pass(mut self) -> Result<()> {
         let names =
             Vec::from_iter(self.earlier.iter().map(|it| it.cluster.name.as_str())).join(", ");
         let title = match self.cluster.soak_time {

@@ -80,13 +80,13 @@ pub(crate) struct ClusterPlan<'a> {
     pub postponed_because: Option<String>,
     /// Other people's, which go before the cluster does.
     pub load_balancers: Vec<Balancer>,
-    pub(super) driver: Infrastructure<'a>,
-    pub(super) running: Option<(Access, ClusterClient)>,
-    pub(super) reporter: Reporter,
+    pub(crate) driver: Infrastructure<'a>,
+    pub(crate) running: Option<(Access, ClusterClient)>,
+    pub(crate) reporter: Reporter,
 }
 
 impl<'a> ClusterPlan<'a> {
-    pub(super) fn empty(context: &Context<'a>, cluster: &'a Cluster, intent: &Intent) -> Self {
+    pub(crate) fn empty(context: &Context<'a>, cluster: &'a Cluster, intent: &Intent) -> Self {
         let for_driver = infrastructure::Context {
             allow_replace: intent.consent.allow_replace,
             infrastructure_only: intent.extent == Extent::TerraformOnly,
@@ -264,12 +264,12 @@ async fn look(plan: &ClusterPlan<'_>, intent: &Intent, reads: &SharedReads) -> R
 }
 
 impl ClusterPlan<'_> {
-    pub(super) fn site(&self) -> Option<&ClusterClient> {
+    pub(crate) fn site(&self) -> Option<&ClusterClient> {
         self.running.as_ref().map(|(_, site)| site)
     }
 }
 
-pub(super) fn components_with<'a>(
+pub(crate) fn components_with<'a>(
     context: &Context<'_>,
     cluster: &'a Cluster,
     outputs: &Outputs,
@@ -280,7 +280,7 @@ pub(super) fn components_with<'a>(
     Ok(cluster.components.as_slice().into())
 }
 
-pub(super) async fn plan_components(
+pub(crate) async fn plan_components(
     context: &Context<'_>,
     plan: &ClusterPlan<'_>,
     intent: &Intent,

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::context::Context;
-use super::plan::{ClusterPlan, Intent};
+use super::planner::{ClusterPlan, Intent};
 use crate::applier;
 use crate::diagnostic::Diagnostic;
 use crate::infrastructure;
@@ -14,7 +14,7 @@ use crate::secrets::Secrets;
 use crate::stack::{Cluster, Provides};
 use crate::terraform;
 
-pub(super) fn cluster(
+pub(crate) fn cluster(
     context: &Context<'_>,
     planned: &ClusterPlan<'_>,
     intent: &Intent,
@@ -67,7 +67,7 @@ pub(super) fn cluster(
 }
 
 /// A warning for each thing that an apply with these flags would refuse.
-pub(super) fn refusals(
+pub(crate) fn refusals(
     planned: &ClusterPlan<'_>,
     intent: &Intent,
 ) -> impl Iterator<Item = Diagnostic> {
