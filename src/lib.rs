@@ -3,7 +3,6 @@
 //!
 //! A module is public only if the binary, the test suite or the benchmark uses it.
 
-mod action;
 mod applier;
 pub mod catalog;
 pub mod cli;
@@ -23,7 +22,7 @@ pub mod kubernetes;
 mod language_server;
 pub mod object;
 pub mod ops;
-mod plan;
+pub mod plan;
 pub mod process;
 pub mod progress;
 mod random;

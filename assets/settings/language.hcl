@@ -6,6 +6,10 @@ block "file" {
   block "cluster" {
     description = "A cluster and its components. The label is the platform, or the path of your own platform's folder."
 
+    block "locals" {
+      description = "Named values for this cluster alone, which may use `cluster`, `each` and outputs."
+    }
+
     setting "cluster_name" {
       type        = string
       description = "The cluster's name, which is unique in the stack."
@@ -218,6 +222,11 @@ block "component" {
   setting "ignore_fields" {
     description = "Fields that are set when an object is created and left to others after that, such as `[\"spec.replicas\"]`."
     default     = []
+  }
+
+  setting "outputs" {
+    description = "Fields of live objects, which others use as `component.NAME.outputs.KEY`, such as `{ address = { kind = \"Service\", name = \"web\", path = \"spec.clusterIP\" } }`."
+    default     = {}
   }
 
   setting "patches" {

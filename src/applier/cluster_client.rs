@@ -5,6 +5,7 @@ use super::store::claim::{self, Tenant};
 use super::store::fingerprint;
 use super::store::inventory::{Inventory, SharedReads};
 use super::store::lease::Lock;
+use super::store::record::Record;
 use crate::diagnostic::Diagnostic;
 use crate::kubernetes::{Client, Discovery};
 use crate::object::ObjectId;
@@ -54,6 +55,18 @@ impl ClusterClient {
 
     pub(crate) async fn note_change(&self) -> Result<()> {
         self.inventory.note_change(&self.client).await
+    }
+
+    pub(crate) async fn note_reviewed(&self, own: &str, whole: &str) -> Result<()> {
+        self.inventory.note_reviewed(&self.client, own, whole).await
+    }
+
+    pub(crate) fn last_reviewed(&self) -> Option<(String, String)> {
+        self.inventory.last_reviewed.clone()
+    }
+
+    pub(crate) fn record(&self, component: &str) -> Option<&Record> {
+        self.inventory.records.get(component)
     }
 
     /// Whether `protect = true` is stored in it, whatever the config says now.

@@ -10,12 +10,12 @@ use crate::object::readiness::{self, Readiness};
 use crate::stack::{Component, External};
 use crate::version;
 
-pub(super) struct Finding {
+pub(super) struct Found {
     pub readiness: Readiness,
     pub version: Option<String>,
 }
 
-impl Finding {
+impl Found {
     pub(super) fn ready(version: Option<String>) -> Self {
         let readiness = Readiness::Ready;
         Self { readiness, version }
@@ -34,7 +34,7 @@ pub(super) async fn find(
     cluster: &ClusterClient,
     discovery: &Discovery,
     component: &Component,
-) -> Result<Option<Finding>> {
+) -> Result<Option<Found>> {
     let (client, namespace) = (&cluster.client, component.namespace.clone());
     let mut finding = match &component.external {
         None => return Ok(None),
@@ -48,16 +48,16 @@ pub(super) async fn find(
                 .rfind(|it| it.is_deployed())
             {
                 Some(it) => {
-                    Finding::ready(id.open(client, it.number()).await?.stored.chart_version())
+                    Found::ready(id.open(client, it.number()).await?.stored.chart_version())
                 }
-                None => Finding::missing(format!("there is no deployed {id}")),
+                None => Found::missing(format!("there is no deployed {id}")),
             }
         }
         Some(External::Api(api)) => match discovery.kinds().any(|(kind, resources)| {
             kind.api_group == *api || resources.iter().any(|it| it.api_version == *api)
         }) {
-            true => Finding::ready(None),
-            false => Finding::missing(format!("the cluster does not serve the API {api}")),
+            true => Found::ready(None),
+            false => Found::missing(format!("the cluster does not serve the API {api}")),
         },
         Some(External::Object {
             api_version,
@@ -68,16 +68,16 @@ pub(super) async fn find(
             let mut id = ObjectId::new(api_group, kind, &namespace, name);
             let Some(resource) = discovery.nearest(&id.group_kind(), api_version) else {
                 let unserved = format!("the cluster does not serve the kind {}", id.group_kind());
-                return Ok(Some(Finding::missing(unserved)));
+                return Ok(Some(Found::missing(unserved)));
             };
             if !resource.namespaced {
                 id.namespace.clear();
             }
             let Some(live) = client.get(&resource.path(&id)).await? else {
-                return Ok(Some(Finding::missing(format!("there is no {id}"))));
+                return Ok(Some(Found::missing(format!("there is no {id}"))));
             };
             let version = live["metadata"]["labels"]["app.kubernetes.io/version"].as_str();
-            let mut finding = Finding::ready(version.map(str::to_owned));
+            let mut finding = Found::ready(version.map(str::to_owned));
             if cluster.has_nodes || !readiness::needs_nodes(&id, &live) {
                 finding.readiness = readiness::of(&id, &live);
             }

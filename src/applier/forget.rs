@@ -8,7 +8,7 @@ use super::cluster_client::ClusterClient;
 use super::store::record::{Entry, Record};
 use super::store::{inventory, ownership};
 use crate::kubernetes::{ApiError, Reason, Served};
-use crate::object::ObjectId;
+use crate::object::{ObjectId, marks};
 use crate::progress::Reporter;
 
 const AT_ONCE: usize = 16;
@@ -112,8 +112,8 @@ fn without_marks(live: &Value) -> Option<Value> {
     let entries = metadata["managedFields"].as_array().into_iter().flatten();
     let (ours, mut others): (Vec<_>, Vec<_>) =
         entries.partition(|entry| entry["manager"] == ownership::MANAGER);
-    let is_marked = !metadata["labels"][ownership::TENANT_LABEL].is_null()
-        || !metadata["annotations"][ownership::COMPONENT_ANNOTATION].is_null();
+    let is_marked = !metadata["labels"][marks::TENANT_LABEL].is_null()
+        || !metadata["annotations"][marks::COMPONENT_ANNOTATION].is_null();
     // With no manager left, the next apply would first give every field to `before-first-apply`.
     // A manager with no field is dropped, so this one has a field that no object has.
     let nobody = json!({
@@ -127,8 +127,8 @@ fn without_marks(live: &Value) -> Option<Value> {
     (is_marked || !ours.is_empty()).then(|| {
         json!({"metadata": {
             "resourceVersion": metadata["resourceVersion"],
-            "labels": {ownership::TENANT_LABEL: null},
-            "annotations": {ownership::COMPONENT_ANNOTATION: null},
+            "labels": {marks::TENANT_LABEL: null},
+            "annotations": {marks::COMPONENT_ANNOTATION: null},
             "managedFields": others,
         }})
     })

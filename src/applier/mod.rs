@@ -8,6 +8,7 @@ mod forget;
 mod history;
 mod installed;
 mod observe;
+mod outputs;
 mod plan;
 mod removed_apis;
 mod standing;
@@ -15,20 +16,18 @@ mod status;
 mod store;
 
 pub(crate) use cluster_client::ClusterClient;
-pub(crate) use execute::{
-    Balancer, Converged, Outcome, Run, converge, load_balancers, remove_load_balancers,
-};
+pub(crate) use execute::{Balancer, Run, Work, load_balancers, remove_load_balancers};
 pub(crate) use forget::Contents;
 pub(crate) use history::{ComponentHistory, PastApply, history};
 pub(crate) use installed::{Installed, installed};
+pub(crate) use outputs::planned as planned_outputs;
 pub(crate) use plan::desired::Manifest;
-pub(crate) use plan::guards::{Consent, objections};
-pub(crate) use plan::model::{Change, ComponentAction, ComponentPlan, ComponentsPlan};
+pub(crate) use plan::model::{Change, ComponentPlan, ComponentsPlan};
 pub(crate) use plan::plan;
-pub(crate) use plan::request::{Goal, Render, Request};
+pub(crate) use plan::request::{Goal, PlannedModule, Render, Request};
 pub(crate) use removed_apis::removed_apis;
 pub(crate) use standing::standing;
 pub(crate) use status::{ComponentStatus, Condition, Truth, status};
 pub(crate) use store::inventory::SharedReads;
 pub(crate) use store::lease::Lock;
-pub(crate) use store::ownership::is_mark;
+pub(crate) use store::record::{Record, RecordedModule};

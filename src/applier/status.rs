@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::actual::{self, Actual, ReleaseStatus};
 use super::cluster_client::ClusterClient;
-use super::external::{self, Finding};
+use super::external::{self, Found};
 use super::observe::{Live, Observed, Sought};
 use super::store::record::Record;
 use crate::helm::Status;
@@ -314,7 +314,7 @@ pub(crate) async fn as_dependency(
     cluster: Option<&ClusterClient>,
     component: &Component,
     observed: &Observed,
-) -> Result<Finding> {
+) -> Result<Found> {
     let record = cluster.and_then(|it| it.inventory.records.get(&component.name));
     let external = match cluster {
         Some(cluster) => external::find(cluster, &cluster.discovery, component).await?,
@@ -322,12 +322,12 @@ pub(crate) async fn as_dependency(
     };
     let mut finding = match (external, cluster.zip(record)) {
         (Some(found), _) => found,
-        _ if component.source == "group" => Finding::ready(component.version.clone()),
-        (_, Some((cluster, record))) => Finding {
+        _ if component.source == "group" => Found::ready(component.version.clone()),
+        (_, Some((cluster, record))) => Found {
             readiness: installed_readiness(cluster, component, record, observed).await?,
             version: record.version.clone(),
         },
-        _ => return Ok(Finding::missing("is not installed".into())),
+        _ => return Ok(Found::missing("is not installed".into())),
     };
     if let Readiness::Waiting(reason) | Readiness::Failed(reason) = &mut finding.readiness {
         reason.insert_str(0, "is not ready: ");

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use super::entry::{Content, Entry, Placed, Simple};
 use super::syntax::{Block, Code};
-use crate::config::{Scope, Value};
+use crate::config::{Mention, Scope, Value};
 use crate::diagnostic::{Diagnostic, Diagnostics, Span};
 
 #[derive(Clone)]
@@ -57,6 +57,54 @@ impl Nested {
         for (_, scope) in &mut self.layers {
             *scope = scope.with(name, value.clone());
         }
+    }
+
+    /// Lets all expressions inside see what `scope` has, in place of what they saw.
+    pub fn evaluate_in(&mut self, scope: &Scope) {
+        (self.layers.iter_mut()).for_each(|layer| layer.1 = scope.clone());
+    }
+
+    /// What its own expressions see, once its `locals` blocks are added to that.
+    pub fn declare_locals(&mut self, found: &mut Diagnostics) -> Option<Scope> {
+        let (block, scope) = self.layers.last_mut()?;
+        let blocks = || block.blocks.iter().filter(|it| it.kind == "locals");
+        for odd in blocks().filter(|it| !it.labels.is_empty() || !it.blocks.is_empty()) {
+            let error = Diagnostic::error("`locals` takes no label, and holds no blocks");
+            found.push(error.at(&odd.span).help("write `locals { name = ... }`"));
+        }
+        if blocks().next().is_some() {
+            let locals = blocks().flat_map(|it| &it.attributes);
+            let locals = locals.map(|it| (it.name.as_str(), &it.span, &it.code.expression));
+            *scope = scope.with_locals(locals, found);
+        }
+        Some(scope.clone())
+    }
+
+    /// Where its expressions, at any depth, reach into `roots`. `skipped` are keys and blocks at its top.
+    pub fn mentions(&self, roots: &[&'static str], skipped: &[&str]) -> Vec<Mention> {
+        let mut mentions = Vec::new();
+        for (top, scope) in &self.layers {
+            // A folder's blocks have other things under these names.
+            let is_later = |root: &&str| scope.bound(root).is_some_and(Value::contains_unknown);
+            let roots: Vec<_> = roots.iter().copied().filter(is_later).collect();
+            let mut pending = vec![(top, skipped)];
+            while let Some((block, skipped)) = pending.pop() {
+                let keys = block.attributes.iter();
+                for code in keys
+                    .filter(|it| !skipped.contains(&&*it.name))
+                    .map(|it| &it.code)
+                {
+                    mentions.extend(scope.mentions(&code.span.source, &code.expression, &roots));
+                }
+                let kind = |it: &Block| match it.kind.as_str() {
+                    "dynamic" => it.labels.concat(),
+                    kind => kind.to_owned(),
+                };
+                let inner = (block.blocks.iter()).filter(|it| !skipped.contains(&&*kind(it)));
+                pending.extend(inner.map(|it| (it, &[][..])));
+            }
+        }
+        mentions
     }
 
     /// Takes from `weaker` whatever this block does not set.

@@ -81,10 +81,10 @@ impl Entry {
 
     pub fn needed_early(&self) -> Diagnostic {
         Diagnostic::error(format!(
-            "`{}` must be known before Terraform runs",
+            "`{}` must be known before anything is applied",
             self.name
         ))
-        .label(self.value_span(), "this uses `cluster.outputs`")
+        .label(self.value_span(), "this uses an output")
         .help("use a variable or a local here")
     }
 

@@ -123,7 +123,7 @@ impl Catalog {
                 "for a cluster that exists already, use \"self-managed\"; for a folder of your own, write its path: \"./folder\""
             }
             Kind::Component => {
-                "for one of your own, set `source` to \"helm\", \"manifests\", \"kustomize\", \"app\" or a folder's path"
+                "for one of your own, set `source` to \"helm\", \"manifests\", \"kustomize\", \"terraform\", \"app\" or a folder's path"
             }
         };
         let error = Diagnostic::error(format!("there is no {noun} `{written}` in the catalog"));

@@ -6,10 +6,10 @@ use super::folder::Kind;
 use crate::diagnostic::Diagnostic;
 
 const CLUSTER_KEYS: &str = "cluster_name for_each include after soak_time asset_dir shared protect \
-    component terraform_files terraform_variables dynamic";
+    component locals terraform_files terraform_variables dynamic";
 
 const COMPONENT_KEYS: &str = "source namespace version enabled for_each depends_on requires wait \
-    timeout wait_for ignore_fields protect rollback_on_failure hooks patches dynamic";
+    timeout wait_for ignore_fields protect rollback_on_failure hooks patches outputs dynamic";
 
 /// A folder with no chart is free to use these, as for an image's `repository`.
 const CHART_KEYS: &str = "chart repository release_name values values_files crds";

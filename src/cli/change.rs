@@ -10,9 +10,7 @@ use super::scope::{Applying, Planning, Scope};
 use crate::applier::Goal;
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::plan::Plan;
-use crate::run::apply::Report;
-use crate::run::planner::{Extent, Intent};
-use crate::run::{self as fleet, Approval, Planned, Showing};
+use crate::run::{self, Approval, Extent, Intent, Report, Showing};
 use crate::stack::{Provides, Stack};
 use crate::tools::Tools;
 use crate::ui::plan::{Detail, View};
@@ -26,11 +24,11 @@ pub(super) async fn plan(
     invocation: &Invocation,
 ) -> Result<ExitCode> {
     let intent = scope.intent(&arguments.permissions, true);
-    let stack = invocation.load(!intent.covers_components())?;
+    let stack = load(&intent, invocation)?;
     intent.check_regenerate(&stack)?;
     let tools = Tools::new(invocation.reporter.clone());
     let context = invocation.context(&stack, &tools);
-    let Planned { plan, errors } = fleet::plan(&context, &intent).await?;
+    let (plan, errors) = run::plan(&context, &intent).await?;
     let ui = &invocation.ui;
     if plan.clusters.is_empty() {
         bail!(errors);
@@ -55,8 +53,7 @@ pub(super) async fn apply(
     invocation: &Invocation,
 ) -> Result<ExitCode> {
     let intent = scope.intent(&arguments.permissions, false);
-    // A destroy reads the components in any case, for their `protect`.
-    let stack = invocation.load(!intent.covers_components() && !intent.destroys())?;
+    let stack = load(&intent, invocation)?;
     invocation.require_chosen_clusters(&stack)?;
     intent.check_regenerate(&stack)?;
     let ui = &invocation.ui;
@@ -70,7 +67,7 @@ pub(super) async fn apply(
         confirmed: invocation.options.confirm,
     };
     let mut document = None;
-    let reports = fleet::apply(&context, &intent, &approval, |plan, showing| {
+    let reports = run::apply(&context, &intent, &approval, |plan, showing| {
         document = show(
             &view(plan, arguments.summary, invocation),
             showing,
@@ -80,7 +77,7 @@ pub(super) async fn apply(
     })
     .await?;
 
-    let errors = fleet::errors_of(&reports, &stack);
+    let errors = run::errors_of(&reports, &stack);
     errors.iter().for_each(|error| ui.diagnostic(error));
     if let Some(document) = &mut document {
         document["results"] = reports.iter().map(ui::report::json).collect();
@@ -97,6 +94,11 @@ pub(super) async fn apply(
     } else {
         ExitCode::SUCCESS
     })
+}
+
+fn load(intent: &Intent, invocation: &Invocation) -> Result<Stack> {
+    // A destroy reads the components in any case, for their `protect`.
+    invocation.load(!intent.covers_components() && !intent.destroys())
 }
 
 /// Prints the plan where the user will see it, and returns its JSON if that is to be the result.

@@ -4,7 +4,9 @@ use anyhow::Result;
 use clap::Subcommand;
 
 use super::scope::{Applying, Layers, Planning};
-use super::{Invocation, backup, certificate, change, kubeconfig, list, rehearse, render};
+use super::{
+    Invocation, backup, certificate, change, kubeconfig, list, rehearse, render, terraform,
+};
 use crate::applier::Goal;
 
 #[derive(Subcommand)]
@@ -13,6 +15,9 @@ pub(super) enum Command {
     Plan {
         #[command(flatten)]
         layers: Layers,
+        /// Show what `cluster destroy` would do
+        #[arg(long)]
+        destroy: bool,
         #[command(flatten)]
         planning: Planning,
     },
@@ -41,6 +46,8 @@ pub(super) enum Command {
     /// Look after the certificates of a cluster that kubeadm made
     #[command(subcommand)]
     Certificate(certificate::Command),
+    /// Run Terraform on the cluster's infrastructure, initialised and with its variables
+    Terraform(terraform::Arguments),
     /// List the stack's clusters
     List,
     /// Write each cluster's Terraform and manifests into a folder
@@ -49,8 +56,17 @@ pub(super) enum Command {
 
 pub(super) async fn run(command: Command, invocation: &Invocation) -> Result<ExitCode> {
     match command {
-        Command::Plan { layers, planning } => {
-            return change::plan(layers.toward(Goal::Everything), &planning, invocation).await;
+        Command::Plan {
+            layers,
+            destroy,
+            planning,
+        } => {
+            let goal = if destroy {
+                Goal::Destroy
+            } else {
+                Goal::Everything
+            };
+            return change::plan(layers.toward(goal), &planning, invocation).await;
         }
         Command::Apply { layers, applying } => {
             return change::apply(layers.toward(Goal::Everything), &applying, invocation).await;
@@ -63,6 +79,7 @@ pub(super) async fn run(command: Command, invocation: &Invocation) -> Result<Exi
         Command::Backup(arguments) => backup::back_up(&arguments, invocation).await?,
         Command::Restore(arguments) => backup::restore(&arguments, invocation).await?,
         Command::Certificate(command) => certificate::run(command, invocation).await?,
+        Command::Terraform(arguments) => return terraform::run(None, &arguments, invocation).await,
         Command::List => list::clusters(invocation)?,
         Command::Render(arguments) => render::clusters(&arguments, invocation).await?,
     }

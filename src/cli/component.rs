@@ -4,7 +4,7 @@ use anyhow::Result;
 use clap::Subcommand;
 
 use super::scope::{Applying, Planning, Scope, Selection};
-use super::{Invocation, catalog, change, forget, list, render};
+use super::{Invocation, catalog, change, forget, list, render, terraform};
 use crate::applier::Goal;
 
 #[derive(Subcommand)]
@@ -43,6 +43,13 @@ pub(super) enum Command {
         #[arg(value_name = "NAME", required = true)]
         names: Vec<String>,
     },
+    /// Run Terraform on a module, initialised and with its variables
+    Terraform {
+        #[arg(value_name = "NAME")]
+        name: String,
+        #[command(flatten)]
+        arguments: terraform::Arguments,
+    },
     /// Show what can be installed, or one entry with its settings
     Catalog(catalog::Arguments),
     /// List the configured components, in the order in which they are applied
@@ -71,6 +78,9 @@ pub(super) async fn run(command: Command, invocation: &Invocation) -> Result<Exi
             return change::apply(scope, &Applying::default(), invocation).await;
         }
         Command::Forget { names } => forget::run(names, invocation).await?,
+        Command::Terraform { name, arguments } => {
+            return terraform::run(Some(&name), &arguments, invocation).await;
+        }
         Command::List => list::components(invocation)?,
         Command::RenderManifest(arguments) => render::components(&arguments, invocation).await?,
     }

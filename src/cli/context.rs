@@ -4,7 +4,7 @@ use super::Invocation;
 use crate::diagnostic::Diagnostic;
 use crate::helm::Helm;
 use crate::run::context::Context;
-use crate::stack::Stack;
+use crate::stack::{Cluster, Stack};
 use crate::tools::Tools;
 
 impl Invocation {
@@ -34,4 +34,16 @@ impl Invocation {
         }
         Ok(())
     }
+}
+
+/// For a command that works on one cluster.
+pub(super) fn only_cluster(stack: &Stack) -> Result<&Cluster> {
+    let [cluster] = stack.clusters.as_slice() else {
+        let several = Diagnostic::error(format!(
+            "the stack has several clusters: {}",
+            stack.cluster_names.join(", ")
+        ));
+        bail!(several.help("choose one with --cluster NAME"));
+    };
+    Ok(cluster)
 }

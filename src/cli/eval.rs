@@ -2,7 +2,9 @@ use anyhow::Result;
 use clap::Args;
 
 use super::Invocation;
-use crate::ops::eval::eval;
+use super::context::only_cluster;
+use crate::ops::eval::{eval, eval_in};
+use crate::stack::Purpose;
 use crate::tools::Tools;
 
 #[derive(Args)]
@@ -21,7 +23,20 @@ pub(super) async fn run(arguments: &Arguments, invocation: &Invocation) -> Resul
         invocation.load_options(false),
         Tools::new(invocation.reporter.clone()),
     );
-    let value = eval(&arguments.expression, &options, invocation.fetcher(&tools)).await?;
+    let value = match options.clusters.is_empty() {
+        true => eval(&arguments.expression, &options, invocation.fetcher(&tools)).await?,
+        false => {
+            let stack = invocation.load_to(Purpose::Look, false)?;
+            let context = invocation.context(&stack, &tools);
+            eval_in(
+                &arguments.expression,
+                &options,
+                &context,
+                only_cluster(&stack)?,
+            )
+            .await?
+        }
+    };
     let shown = if arguments.show_sensitive {
         value
     } else {

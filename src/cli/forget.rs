@@ -71,20 +71,20 @@ pub(super) async fn run(mut names: Vec<String>, invocation: &Invocation) -> Resu
 }
 
 fn describe(forgetting: &Forgetting) -> impl Iterator<Item = String> {
-    forgetting.components.iter().map(|(name, holdings)| {
-        let noun = if holdings.objects == 1 {
+    forgetting.components.iter().map(|(name, contents)| {
+        let noun = if contents.objects == 1 {
             "object"
         } else {
             "objects"
         };
-        let releases: String = holdings
+        let releases: String = contents
             .releases
             .iter()
             .map(|release| format!(", and the {release}"))
             .collect();
         format!(
             "In cluster `{}`, `{name}` leaves behind {} {noun}{releases}.",
-            forgetting.cluster.name, holdings.objects
+            forgetting.cluster.name, contents.objects
         )
     })
 }

@@ -1,7 +1,7 @@
-use anyhow::{Result, bail};
+use anyhow::Result;
 
 use super::Invocation;
-use crate::diagnostic::Diagnostic;
+use super::context::only_cluster;
 use crate::ops::kubeconfig::kubeconfig;
 use crate::stack::Purpose;
 use crate::tools::Tools;
@@ -10,13 +10,7 @@ use crate::yaml;
 
 pub(super) async fn run(invocation: &Invocation) -> Result<()> {
     let stack = invocation.load_to(Purpose::Look, true)?;
-    let [cluster] = stack.clusters.as_slice() else {
-        let several = Diagnostic::error(format!(
-            "the stack has several clusters: {}",
-            stack.cluster_names.join(", ")
-        ));
-        bail!(several.help("choose one with --cluster NAME"));
-    };
+    let cluster = only_cluster(&stack)?;
     let tools = Tools::new(invocation.reporter.clone());
     let config = kubeconfig(&invocation.context(&stack, &tools), cluster).await?;
     invocation.ui.unmasked(&match invocation.options.output {

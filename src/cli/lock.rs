@@ -28,6 +28,7 @@ pub(super) async fn run(arguments: &Arguments, invocation: &Invocation) -> Resul
         &arguments.names,
         arguments.upgrade,
         invocation.fetcher(&tools),
+        &invocation.reporter,
     )
     .await?;
     locked

@@ -24,10 +24,12 @@ mod migrate;
 mod misplaced;
 mod options;
 mod outdated;
+mod output;
 mod rehearse;
 mod render;
 mod scope;
 mod status;
+mod terraform;
 mod tools;
 mod validate;
 
@@ -68,7 +70,7 @@ enum Command {
     Fmt(fmt::Arguments),
     /// Print an expression's value as JSON
     Eval(eval::Arguments),
-    /// Pin every chart, URL and git ref in stack.lock
+    /// Pin every chart, URL, git ref and Terraform provider in stack.lock
     Lock(lock::Arguments),
     /// Show the charts and catalog entries that have newer versions
     Outdated,
@@ -80,6 +82,8 @@ enum Command {
     Component(component::Command),
     /// Show each component's conditions, live
     Status(status::Arguments),
+    /// Print the outputs of the infrastructure and of the components
+    Output(output::Arguments),
     /// Show the last applies that changed each component
     History(history::Arguments),
     /// Show the control plane and the nodes, and exit with 1 if they are unhealthy
@@ -157,6 +161,7 @@ async fn run(command: Command, invocation: &Invocation) -> Result<ExitCode> {
         Command::Cluster(command) => return cluster::run(command, invocation).await,
         Command::Component(command) => return component::run(command, invocation).await,
         Command::Status(arguments) => status::status(&arguments, invocation).await?,
+        Command::Output(arguments) => output::run(&arguments, invocation).await?,
         Command::History(arguments) => history::run(&arguments, invocation).await?,
         Command::Health => return status::health(invocation).await,
         Command::Graph(arguments) => graph::run(&arguments, invocation)?,

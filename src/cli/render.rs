@@ -36,7 +36,15 @@ pub(super) struct ComponentArguments {
 }
 
 pub(super) async fn clusters(arguments: &ClusterArguments, invocation: &Invocation) -> Result<()> {
-    let stack = invocation.load(arguments.skip_components)?;
+    let mut stack = invocation.load(arguments.skip_components)?;
+    // Those that the cluster's settings refer to are read in any case.
+    for cluster in stack
+        .clusters
+        .iter_mut()
+        .filter(|_| arguments.skip_components)
+    {
+        cluster.components.clear();
+    }
     let tools = Tools::new(invocation.reporter.clone());
     let renderer = Renderer {
         helm: Helm::new(&tools, &invocation.secrets),
@@ -73,12 +81,22 @@ pub(super) async fn components(
         reporter: &invocation.reporter,
         secrets: (!arguments.show_sensitive).then_some(&invocation.secrets),
     };
+    let context = invocation.context(&stack, &tools);
     let is_chosen = |component: &&Component| {
         arguments.names.is_empty() || arguments.names.contains(&component.name)
     };
     let (mut listed, mut text) = (Vec::new(), String::new());
     for cluster in &stack.clusters {
-        let chosen: Vec<_> = cluster.components.iter().filter(is_chosen).collect();
+        let components = match cluster
+            .components
+            .iter()
+            .filter(is_chosen)
+            .any(|it| it.module.is_none() && it.uses_outputs())
+        {
+            true => context.components_as_stored(cluster).await?,
+            false => cluster.components.clone(),
+        };
+        let chosen: Vec<_> = components.iter().filter(is_chosen).collect();
         if stack.clusters.len() > 1 && !chosen.is_empty() {
             text += &format!("# Cluster: {}\n", cluster.name);
         }

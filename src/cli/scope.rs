@@ -2,8 +2,9 @@
 
 use clap::Args;
 
-use crate::applier::{Consent, Goal, Render};
-use crate::run::planner::{Extent, Intent};
+use crate::applier::{Goal, Render};
+use crate::plan::Consent;
+use crate::run::{Extent, Intent};
 
 #[derive(Args, Default)]
 pub(super) struct Permissions {
@@ -103,7 +104,7 @@ impl Scope {
         Self(goal, Extent::ComponentsOnly)
     }
 
-    pub(super) fn intent(self, permissions: &Permissions, read_only: bool) -> Intent {
+    pub(super) fn intent(self, permissions: &Permissions, is_preview: bool) -> Intent {
         Intent {
             goal: self.0,
             extent: self.1,
@@ -111,7 +112,7 @@ impl Scope {
                 adopt: permissions.adopt,
                 allow_replace: permissions.allow_replace,
             },
-            read_only,
+            is_preview,
             regenerate: permissions.regenerate.clone(),
             render: match permissions.render_charts {
                 true => Render::All,

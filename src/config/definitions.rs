@@ -22,6 +22,8 @@ pub(super) struct Definitions {
     budget: Budget,
     missing_is_unknown: bool,
     pub unread_files: Diagnostics,
+    /// For a cluster's own locals: the stack's definitions, and the names that the locals see besides.
+    pub outer: Option<Scope>,
 }
 
 struct Definition {
@@ -68,6 +70,32 @@ impl Definitions {
         diagnostics.or_value(definitions)
     }
 
+    /// More locals, which see all that `outer` has.
+    pub(super) fn within<'a>(
+        outer: &Scope,
+        locals: impl IntoIterator<Item = (&'a str, &'a Span, &'a Expression)>,
+        found: &mut Diagnostics,
+    ) -> Self {
+        let mut definitions = Self {
+            outer: Some(outer.clone()),
+            ..Self::default()
+        };
+        for (name, span, expression) in locals {
+            let kind = Kind::Local(expression.clone());
+            found.keep(definitions.add(format!("local.{name}"), span.clone(), kind));
+        }
+        definitions
+    }
+
+    /// These, and then those around them.
+    fn levels(&self) -> impl Iterator<Item = &Self> {
+        std::iter::successors(Some(self), |it| Some(&it.outer.as_ref()?.definitions))
+    }
+
+    fn find(&self, name: &str) -> Option<&Definition> {
+        self.levels().find_map(|it| it.by_name.get(name))
+    }
+
     pub(super) fn with_missing_unknown(&self) -> Self {
         let afresh = |(name, old): (&String, &Definition)| {
             (
@@ -80,6 +108,7 @@ impl Definitions {
             budget: Budget::default(),
             missing_is_unknown: true,
             unread_files: self.unread_files.clone(),
+            outer: self.outer.clone(),
         }
     }
 
@@ -104,7 +133,7 @@ impl Definitions {
     }
 
     fn add(&mut self, name: String, span: Span, kind: Kind) -> Result<(), Diagnostic> {
-        if let Some(first) = self.by_name.get(&name) {
+        if let Some(first) = self.find(&name) {
             return Err(Diagnostic::error(format!("`{name}` is declared twice"))
                 .at(&span)
                 .label(&first.span, "first declared here")
@@ -125,7 +154,7 @@ impl Definitions {
         let mut diagnostics = Diagnostics::default();
         for reference in references::all(expression) {
             let root = reference.name.split('.').next().unwrap_or_default();
-            if !self.by_name.contains_key(&reference.name) && scope.bound(root).is_none() {
+            if self.find(&reference.name).is_none() && scope.bound(root).is_none() {
                 diagnostics.push(
                     self.undeclared(&reference.name)
                         .at(&Span::new(source, reference.range)),
@@ -138,9 +167,7 @@ impl Definitions {
     fn undeclared(&self, name: &str) -> Diagnostic {
         const MOST_COMPARED: usize = 2000;
         let (root, short_name) = name.split_once('.').unwrap_or_default();
-        let siblings = self
-            .by_name
-            .keys()
+        let siblings = (self.levels().flat_map(|it| it.by_name.keys()))
             .filter_map(|known| known.strip_prefix(root)?.strip_prefix('.'));
         let declaration = match root {
             "var" => format!("variable \"{short_name}\" {{}}"),
@@ -152,7 +179,7 @@ impl Definitions {
     }
 
     pub(super) fn local(&self, name: &str) -> Option<(&Arc<Source>, &Expression)> {
-        let definition = self.by_name.get(name)?;
+        let definition = self.find(name)?;
         match &*definition.kind {
             Kind::Local(expression) => Some((&definition.span.source, expression)),
             Kind::Variable(_) => None,
@@ -168,10 +195,11 @@ impl Definitions {
     }
 
     pub(super) fn value(&self, name: &str, scope: &Scope) -> Outcome {
-        let definition = self
-            .by_name
-            .get(name)
-            .ok_or_else(|| Failure::fatal(self.undeclared(name)))?;
+        let definition = match (self.by_name.get(name), &self.outer) {
+            (Some(definition), _) => definition,
+            (None, Some(outer)) => return outer.definitions.value(name, outer),
+            (None, None) => return Err(Failure::fatal(self.undeclared(name))),
+        };
         if definition.outcome.get().is_none() {
             self.evaluate_needs(name, definition, scope);
         }

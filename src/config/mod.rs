@@ -9,6 +9,7 @@ mod file;
 mod functions;
 mod json;
 mod limits;
+mod mentions;
 mod number;
 mod order;
 mod outline;
@@ -27,6 +28,7 @@ pub use file::{
     stack_paths,
 };
 pub use functions::signatures as function_signatures;
+pub use mentions::Mention;
 pub use outline::public_part;
 pub use scope::Scope;
 pub use syntax::{parse_expression, span_of};

@@ -7,7 +7,7 @@ use super::definitions::Definitions;
 use super::evaluate::Evaluator;
 use super::limits::Budget;
 use super::{Data, File, Value, VariableSources, Vault};
-use crate::diagnostic::{Diagnostics, Source};
+use crate::diagnostic::{Diagnostics, Source, Span};
 use crate::secrets::Secrets;
 
 /// The names that an expression can use. Cloning is cheap.
@@ -67,6 +67,23 @@ impl Scope {
         }
     }
 
+    /// With more locals, each with the place of its name. They see the names that are bound here.
+    pub fn with_locals<'a>(
+        &self,
+        locals: impl IntoIterator<Item = (&'a str, &'a Span, &'a Expression)>,
+        found: &mut Diagnostics,
+    ) -> Self {
+        Self {
+            definitions: Arc::new(Definitions::within(self, locals, found)),
+            ..self.clone()
+        }
+    }
+
+    /// Whether it comes from [`Self::with_locals`].
+    pub fn has_own_locals(&self) -> bool {
+        self.definitions.outer.is_some()
+    }
+
     pub fn with(&self, name: impl Into<String>, value: Value) -> Self {
         let outer = self.innermost.clone();
         Self {
@@ -116,9 +133,10 @@ impl Scope {
         self.bindings().map(|binding| binding.name.as_str())
     }
 
+    /// What its locals see.
     pub(super) fn without_bindings(&self) -> Self {
         Self {
-            innermost: None,
+            innermost: (self.definitions.outer.as_ref()).and_then(|it| it.innermost.clone()),
             ..self.clone()
         }
     }

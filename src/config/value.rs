@@ -24,7 +24,7 @@ pub struct Value {
 #[derive(Clone, Debug)]
 pub enum Data {
     Null,
-    /// Not known until Terraform has run.
+    /// It comes from an output that is not known yet.
     Unknown,
     Bool(bool),
     Number(BigDecimal),
@@ -140,6 +140,21 @@ impl Value {
     pub(super) fn declared(mut self, declared_type: Type) -> Self {
         self.declared_type = Some(Arc::new(declared_type));
         self
+    }
+
+    /// With what `stand_in` gives for each unknown part, by its type. `None` if that gives nothing for one.
+    pub fn with_stand_ins(&self, stand_in: &mut impl FnMut(&Type) -> Option<Self>) -> Option<Self> {
+        let mut known = |part: &Self| part.with_stand_ins(stand_in);
+        let value = match (self.fields(), self.items()) {
+            _ if !self.contains_unknown() => return Some(self.clone()),
+            (Some(fields), _) => {
+                let fields = fields.iter().map(|(key, it)| Some((key, known(it)?)));
+                Self::object(fields.collect::<Option<Vec<_>>>()?)
+            }
+            (_, Some(items)) => Self::tuple(items.iter().map(known).collect::<Option<Vec<_>>>()?),
+            _ => stand_in(&Type::of(self))?,
+        };
+        Some(value.marked(self.sensitive).at(self.span.clone()))
     }
 
     /// Makes it sensitive if `sensitive` holds; never takes the mark away.
@@ -298,7 +313,7 @@ impl Value {
             .filter(|text| text.len() <= LONGEST_SHOWN && !confidential);
         match (&self.data, shown) {
             (Data::Null, _) => name.to_owned(),
-            (Data::Unknown, _) => "a value that is not known until Terraform has run".to_owned(),
+            (Data::Unknown, _) => "a value that is known only after an apply".to_owned(),
             _ if self.sensitive => format!("a sensitive {name}"),
             (Data::String(_), Some(text)) => format!("the string {text:?}"),
             (_, Some(text)) => format!("the {name} {text}"),

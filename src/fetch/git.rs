@@ -151,6 +151,7 @@ impl<'a> Git<'a> {
         self.check_limits()?;
         keep_only_content(folder)?;
         let pin = Pin {
+            hashes: Vec::new(),
             version: Some(commit.trim().to_owned()),
             sha256: content_hash(folder)?,
         };

@@ -1,4 +1,4 @@
-//! `stack.lock`: what each chart, URL and git ref came to.
+//! `stack.lock`: what each chart, URL, git ref and Terraform provider came to.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::{self, Write};
@@ -20,6 +20,7 @@ pub enum Kind {
     Chart,
     File,
     Git,
+    Provider,
 }
 
 /// What the config asks for. It holds no credential.
@@ -29,6 +30,9 @@ pub struct Key {
     pub address: String,
     /// A chart's version or range, or a git ref.
     pub requested: Option<String>,
+    /// The module that a provider is for. With none, it is for the cluster's platform.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub component: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -36,7 +40,11 @@ pub struct Pin {
     /// A chart's version, or a commit.
     pub version: Option<String>,
     /// Of the content alone, so that it is the same from every mirror.
+    #[serde(default)]
     pub sha256: String,
+    /// A provider's, as Terraform writes them. Its `sha256` is that of these, and is not stored.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub hashes: Vec<String>,
 }
 
 /// A cluster has its own pins, so that one can be upgraded before the next.
@@ -64,6 +72,9 @@ pub struct Change {
 
 impl fmt::Display for Key {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(component) = &self.component {
+            return write!(formatter, "{} in {component}", self.address);
+        }
         match (self.kind, &self.requested) {
             (Kind::Git, Some(reference)) => write!(formatter, "{} at {reference}", self.address),
             (_, Some(version)) => write!(formatter, "{} {version}", self.address),
@@ -73,6 +84,14 @@ impl fmt::Display for Key {
 }
 
 impl Pin {
+    pub fn of_provider(version: Option<String>, hashes: Vec<String>) -> Self {
+        Self {
+            version,
+            sha256: crate::hash::sha256(hashes.concat()),
+            hashes,
+        }
+    }
+
     /// The version, or else enough of the commit or the hash to tell it from others.
     pub fn short(&self) -> &str {
         match self.version.as_deref().unwrap_or(&self.sha256) {
@@ -115,7 +134,19 @@ impl Lock {
         ensure!(format <= FORMAT, "a newer stackctl wrote it");
         let entries: Option<Vec<Entry>> = serde_json::from_value(document["sources"].take())?;
         let mut lock = Self::default();
-        for Entry { key, pin, clusters } in entries.unwrap_or_default() {
+        for Entry {
+            key,
+            mut pin,
+            clusters,
+        } in entries.unwrap_or_default()
+        {
+            if key.kind == Kind::Provider {
+                ensure!(
+                    pin.version.is_some() && !pin.hashes.is_empty(),
+                    "{key} lacks its `version` or its `hashes`"
+                );
+                pin = Pin::of_provider(pin.version, pin.hashes);
+            }
             // Both become paths and arguments.
             ensure!(
                 pin.sha256.len() == 64 && git::is_commit(&pin.sha256),
@@ -144,8 +175,12 @@ impl Lock {
                 let fields = [
                     ("address", json!(key.address)),
                     ("requested", json!(key.requested)),
+                    ("component", json!(key.component)),
                     ("version", json!(pin.version)),
-                    ("sha256", json!(pin.sha256)),
+                    match key.kind {
+                        Kind::Provider => ("hashes", json!(pin.hashes)),
+                        _ => ("sha256", json!(pin.sha256)),
+                    },
                     ("clusters", json!(clusters)),
                 ];
                 for (name, value) in fields.iter().filter(|(_, value)| !value.is_null()) {
@@ -161,6 +196,39 @@ impl Lock {
         let pins = self.0.get(key)?;
         let first = pins.values().next();
         (pins.get(cluster)).or_else(|| first.filter(|first| pins.values().all(|pin| pin == *first)))
+    }
+
+    /// Those of a module or, with no component, of the platform. By address.
+    pub fn providers(&self, cluster: &str, component: Option<&str>) -> BTreeMap<String, Pin> {
+        let keys = (self.0.keys())
+            .filter(|it| it.kind == Kind::Provider && it.component.as_deref() == component);
+        let is_listed = keys.clone().any(|it| self.0[it].contains_key(cluster));
+        let keys = keys.filter(|it| !is_listed || self.0[it].contains_key(cluster));
+        (keys.filter_map(|key| Some((key.address.clone(), self.pin(key, cluster)?.clone()))))
+            .collect()
+    }
+
+    pub fn set_providers(
+        &mut self,
+        cluster: &str,
+        component: Option<&str>,
+        providers: BTreeMap<String, Pin>,
+    ) {
+        self.0.retain(|key, pins| {
+            if key.kind == Kind::Provider && key.component.as_deref() == component {
+                pins.remove(cluster);
+            }
+            !pins.is_empty()
+        });
+        for (address, pin) in providers {
+            let key = Key {
+                kind: Kind::Provider,
+                address,
+                requested: None,
+                component: component.map(str::to_owned),
+            };
+            self.set(key, cluster.to_owned(), pin);
+        }
     }
 
     pub fn sources(&self) -> usize {

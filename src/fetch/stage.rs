@@ -165,6 +165,7 @@ impl Fetcher<'_> {
                 (
                     path,
                     Pin {
+                        hashes: Vec::new(),
                         version: None,
                         sha256,
                     },

@@ -94,6 +94,10 @@ impl Store {
         self.asker.replace(asker);
     }
 
+    pub fn lock(&self) -> Option<&Lock> {
+        self.lock.as_ref()
+    }
+
     /// Whether `stackctl lock` is after the pins of this asker.
     pub fn renews(&self, asker: &Asker) -> bool {
         let Pinning::Renew { components, .. } = &self.pinning else {
@@ -315,6 +319,7 @@ impl Store {
             }
         };
         Key {
+            component: None,
             kind,
             address,
             requested: requested.clone(),

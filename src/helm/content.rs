@@ -33,9 +33,10 @@ static QUESTION: LazyLock<Result<Regex, regex::Error>> = LazyLock::new(|| {
 /// A template function whose result may differ between two renders. Go's maps have no order.
 static CHANCE: LazyLock<Result<Regex, regex::Error>> = LazyLock::new(|| {
     Regex::new(
-        r"(?x-u) \{\{ (?: [^}]* [\s(|=] )?
+        r"(?x-u) \{\{ (?: (?: [^}] | \}[^}] )* [\s(|=] )?
         (?: rand[A-Z]\w* | gen[A-Z]\w* | uuidv4 | now | ago | shuffle | htpasswd | bcrypt | encryptAES | keys | values )
-        [\s)|}]",
+        [\s)|}]
+        | \( (?: rand[A-Z]\w* | uuidv4 | now ) [\s)|]",
     )
 });
 

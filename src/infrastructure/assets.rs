@@ -8,6 +8,7 @@ use anyhow::{Context, Result, bail};
 use crate::files::{create_private_directory, read_if_present, remove_if_present, write_private};
 
 const MARK_FILE: &str = ".gitignore";
+const COMPONENTS: &str = "components";
 const FOLDER_MARK: &str = "# stackctl owns this folder, and deletes it with the cluster.\n*\n";
 const ROOT_MARK: &str = "# Written by stackctl, since this folder holds keys.\n*\n";
 
@@ -46,6 +47,15 @@ impl Assets {
         Self { root }
     }
 
+    /// A module's part of it, which has the same folders as the whole.
+    pub(super) fn of_component(&self, name: &str) -> Self {
+        Self::new(&self.root.join(COMPONENTS).join(name))
+    }
+
+    pub(super) fn root(&self) -> &Path {
+        &self.root
+    }
+
     /// Where the folder is, or would be.
     pub(super) fn path(&self, folder: Folder) -> PathBuf {
         self.root.join(folder.name())
@@ -58,15 +68,20 @@ impl Assets {
             return Ok(path);
         }
         self.check_free(folder)?;
+        self.create()?;
+        create_private_directory(&path)?;
+        mark(&path, FOLDER_MARK)?;
+        Ok(path)
+    }
+
+    pub(super) fn create(&self) -> Result<()> {
         fs::create_dir_all(&self.root)
             .with_context(|| format!("cannot create the asset_dir {}", self.root.display()))?;
         // Among the user's own files, a catch-all would hide those from git as well.
         if entries(&self.root)?.is_empty() {
             mark(&self.root, ROOT_MARK)?;
         }
-        create_private_directory(&path)?;
-        mark(&path, FOLDER_MARK)?;
-        Ok(path)
+        Ok(())
     }
 
     pub(super) fn check_free(&self, folder: Folder) -> Result<()> {
@@ -102,6 +117,11 @@ impl Assets {
                 remove_marked(&self.path(folder))?;
             }
         }
+        self.remove_if_empty()
+    }
+
+    pub(super) fn remove_if_empty(&self) -> Result<()> {
+        let _ = fs::remove_dir(self.root.join(COMPONENTS));
         if has_mark(&self.root, ROOT_MARK)? && entries(&self.root)?.len() == 1 {
             remove_marked(&self.root)?;
         }

@@ -1,4 +1,4 @@
-//! Finds a cluster's state, and moves it when the `backend` block has changed.
+//! Finds a platform's or a module's state, and moves it when the `backend` block has changed.
 
 use std::path::PathBuf;
 
@@ -6,10 +6,12 @@ use anyhow::{Context, Result, bail};
 
 use super::assets::{Assets, Folder};
 use super::guards;
-use crate::diagnostic::{Diagnostic, Diagnostics, Severity};
+use crate::diagnostic::Diagnostic;
 use crate::files::{create_private_directory, read_if_present, remove_if_present, write_private};
+use crate::plan::{Action, ResourceChange};
+use crate::progress::Reporter;
 use crate::stack::Cluster;
-use crate::terraform::{Location, RescueCopy, State, Terraform, folder_names};
+use crate::terraform::{self, Location, RescueCopy, State, Terraform, folder_names};
 
 /// Where this `asset_dir` last saw the state.
 const LAST_LOCATION_FILE: &str = "stackctl-state-location.json";
@@ -22,15 +24,36 @@ pub(super) struct Stored {
     pub destination: Option<Location>,
 }
 
+impl Stored {
+    /// The line of the plan that says that it moves.
+    pub(super) fn move_change(&self, reporter: &Reporter) -> Option<ResourceChange> {
+        let (from, to) = (&self.location, self.destination.as_ref()?);
+        // The places may be paths, which must not make the plan differ between clones.
+        reporter.note(format!(
+            "The backend has changed: state moves from {from} to {to}"
+        ));
+        Some(state_change("migrate it to the new backend"))
+    }
+}
+
+pub(super) fn state_change(detail: &str) -> ResourceChange {
+    ResourceChange::new("state", Action::Update).detail(detail)
+}
+
 pub(super) struct Backend<'a> {
     pub cluster: &'a Cluster,
+    /// `None` for the platform.
+    pub component: Option<&'a str>,
     pub assets: &'a Assets,
     pub terraform: Terraform,
 }
 
 impl Backend<'_> {
     pub(super) async fn find(&self) -> Result<Stored> {
-        let wanted = Location::of(self.cluster)?;
+        let wanted = match self.component {
+            Some(name) => Location::of_component(self.cluster, name, self.assets.root())?,
+            None => Location::of(self.cluster)?,
+        };
         let last = self.last_location()?;
         let mut stored = Stored {
             state: self.terraform.read_state(&wanted).await?,
@@ -46,23 +69,37 @@ impl Backend<'_> {
             })?;
             stored = self.choose(stored, earlier, last)?;
         }
-        guards::check_ownership(self.cluster, &stored.state, &stored.location)?;
-        guards::check_platform(self.cluster, &stored.state)?;
+        guards::check_not_moved(self.cluster, &stored.state, &stored.location)?;
+        if self.component.is_none() {
+            guards::check_ownership(self.cluster, &stored.state, &stored.location)?;
+            guards::check_platform(self.cluster, &stored.state)?;
+        }
         Ok(stored)
     }
 
     /// Refuses while Terraform's last changes are only in a rescue copy. Once the backend has them,
     /// a run that holds the lock removes the copy.
     pub(super) async fn check_saved(&self, has_lock: bool) -> Result<()> {
-        let Some(rescue) = RescueCopy::find(&self.assets.path(Folder::Terraform)) else {
+        let Some(rescue) = self.rescue_copy() else {
             return Ok(());
         };
         let location = self.last_location()?;
-        match self.terraform.read_state(&location).await {
-            Ok(saved) if rescue.is_saved_as(&saved) && has_lock => rescue.discard(),
-            Ok(saved) if rescue.is_saved_as(&saved) => Ok(()),
-            _ => bail!(rescue.refusal(&location, self.terraform.program.name)),
-        }
+        let saved = self.terraform.read_state(&location).await.ok();
+        rescue.check_saved(
+            saved.as_ref(),
+            &location,
+            self.terraform.program.name,
+            has_lock,
+        )
+    }
+
+    pub(super) fn rescue_copy(&self) -> Option<RescueCopy> {
+        let folder = self.assets.path(Folder::Terraform);
+        RescueCopy::find(
+            &self
+                .component
+                .map_or(folder.clone(), |_| terraform::copy::path(&folder)),
+        )
     }
 
     fn choose(&self, wanted: Stored, earlier: State, last: Location) -> Result<Stored> {
@@ -92,7 +129,6 @@ impl Backend<'_> {
 
     /// An empty place may mean that the cluster exists, under another tool or another name.
     pub(super) async fn check_creation(&self, declared: &[String]) -> Result<()> {
-        self.raise(&self.cluster.when_creating)?;
         let written = Location::as_written(self.cluster)?;
         let lokoctl = Location::File(
             self.assets
@@ -122,24 +158,9 @@ impl Backend<'_> {
         Ok(())
     }
 
-    /// Reports the findings of checks whose occasion has come.
-    pub(super) fn raise<'a>(
-        &self,
-        findings: impl IntoIterator<Item = &'a Diagnostic>,
-    ) -> Result<()> {
-        let mut errors = Diagnostics::default();
-        for finding in findings.into_iter().cloned() {
-            match finding.severity {
-                Severity::Error => errors.push(finding),
-                Severity::Warning => self.terraform.reporter.warn(finding),
-            }
-        }
-        Ok(errors.or_value(())?)
-    }
-
     /// Comes before the first state is written, so that a rename of the cluster will find it.
     pub(super) async fn register(&self) -> Result<()> {
-        match Location::as_written(self.cluster)? {
+        match Location::as_written(self.cluster)?.filter(|_| self.component.is_none()) {
             Some(written) => (self.terraform.add_to_index(&written, &self.cluster.name)).await,
             None => Ok(()),
         }
@@ -179,7 +200,7 @@ impl Backend<'_> {
         self.assets.folder(Folder::Terraform)?;
         let file = self.last_location_file();
         // A path into the asset_dir would lead a copy of that folder back to the original.
-        if location.is_same_place(&Location::in_asset_directory(&self.cluster.asset_dir)) {
+        if location.is_same_place(&Location::in_asset_directory(self.assets.root())) {
             return remove_if_present(&file);
         }
         write_private(&file, &serde_json::to_string(location)?)
@@ -210,7 +231,7 @@ impl Backend<'_> {
         match read_if_present(&file)? {
             Some(text) => serde_json::from_str(&text)
                 .with_context(|| format!("{} is damaged; delete it", file.display())),
-            None => Ok(Location::in_asset_directory(&self.cluster.asset_dir)),
+            None => Ok(Location::in_asset_directory(self.assets.root())),
         }
     }
 

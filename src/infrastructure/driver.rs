@@ -35,7 +35,12 @@ pub(super) trait Driver {
         Ok(())
     }
 
-    /// After Terraform has applied.
+    /// After Terraform has applied: what could not be planned until then.
+    async fn plan_again(&self, _plan: &InfrastructurePlan) -> Result<Option<InfrastructurePlan>> {
+        Ok(None)
+    }
+
+    /// After that, with the second plan if there is one.
     async fn converge(&self, _plan: &InfrastructurePlan) -> Result<()> {
         Ok(())
     }

@@ -3,8 +3,9 @@
 use anyhow::{Result, bail};
 
 use crate::diagnostic::Diagnostic;
+use crate::plan::{Action, Check, Finding, Flag, ResourceChange, listed};
 use crate::stack::{Cluster, Provides};
-use crate::terraform::{Action, Change, Location, Owner, State, declared_addresses};
+use crate::terraform::{Location, Owner, State, declared_addresses};
 
 /// A resource with one of these names cannot be lost without losing the cluster.
 const VITAL_NAMES: [&str; 2] = ["cluster", "controller"];
@@ -26,7 +27,7 @@ pub(super) fn foreign_state(cluster: &Cluster, location: &Location) -> Diagnosti
     )
 }
 
-pub(super) fn check_ownership(cluster: &Cluster, state: &State, location: &Location) -> Result<()> {
+pub(super) fn check_not_moved(cluster: &Cluster, state: &State, location: &Location) -> Result<()> {
     if let Some(destination) = state.moved_to() {
         bail!(refusal(
             cluster,
@@ -34,6 +35,10 @@ pub(super) fn check_ownership(cluster: &Cluster, state: &State, location: &Locat
             "point the `backend` block there; or, if that cluster is gone, delete the old file",
         ));
     }
+    Ok(())
+}
+
+pub(super) fn check_ownership(cluster: &Cluster, state: &State, location: &Location) -> Result<()> {
     if !state.has_resources() {
         return Ok(());
     }
@@ -151,22 +156,67 @@ pub(super) fn renamed_cluster(
     .help("if that state is another repository's, give this one its own `stack { name = ... }`")
 }
 
-pub(super) fn check_unprotected(cluster: &Cluster, state: &State, doing: &str) -> Result<()> {
-    if cluster.protect || state.owner().is_some_and(|owner| owner.protect) {
-        bail!(refusal(
+pub(super) fn protection(cluster: &Cluster, state: &State, doing: &str) -> Option<Finding> {
+    let is_protected = cluster.protect || state.owner().is_some_and(|owner| owner.protect);
+    is_protected.then(|| {
+        let message = format!(
+            "cluster `{}` is protected, so {doing} is refused",
+            cluster.name
+        );
+        let help = "set `protect = false` and apply that change alone first";
+        Check::Protected.finds(refusal(cluster, message, help))
+    })
+}
+
+/// `lost` are the [`vital_losses`].
+pub(super) fn findings(
+    cluster: &Cluster,
+    state: &State,
+    changes: &[ResourceChange],
+    lost: &[String],
+) -> Vec<Finding> {
+    let own = own_addresses(cluster);
+    let is_own = |it: &ResourceChange| own.iter().any(|own| is_within(&it.address, own));
+    let guarded = changes
+        .iter()
+        .filter(|it| it.action.destroys() && (is_own(it) || lost.contains(&it.address)));
+    let doing = |what: String| format!("destroying or replacing {what}");
+    let guarded = listed(guarded.map(|it| &it.address)).map(doing);
+    let protected = guarded.and_then(|doing| protection(cluster, state, &doing));
+    let needs_flag = match listed(lost).map(doing) {
+        _ if protected.is_some() => None,
+        Some(doing) => Some(refusal(
             cluster,
-            format!(
-                "cluster `{}` is protected, so {doing} is refused",
-                cluster.name
-            ),
-            "set `protect = false` and apply that change alone first",
-        ));
-    }
-    Ok(())
+            format!("{doing} needs --allow-replace: the cluster or a controller would be lost"),
+            "`stackctl cluster plan` shows which setting forces it",
+        )),
+        None => check_harm(cluster, changes).err(),
+    };
+    let needs_flag = needs_flag.map(|it| Check::Replacement.finds(it).unless(Flag::AllowReplace));
+    let impossible = check_replaceable(cluster, changes, is_own).err();
+    let impossible = impossible.map(|it| Check::Replacement.finds(it));
+    [protected, needs_flag, impossible]
+        .into_iter()
+        .flatten()
+        .collect()
+}
+
+/// Those that `terraform_files` declare.
+fn own_addresses(cluster: &Cluster) -> Vec<String> {
+    let module = cluster.platform.terraform.as_ref();
+    let mut own = module.map(|it| it.own_files()).unwrap_or_default();
+    // Such a file names the platform's resources.
+    own.retain(|path, _| !path.ends_with("override.tf"));
+    declared_addresses(&own)
+}
+
+fn is_within(address: &str, block: &str) -> bool {
+    let rest = address.strip_prefix(block);
+    rest.is_some_and(|it| it.is_empty() || it.starts_with(['[', '.']))
 }
 
 /// The addresses of the changes that would destroy or replace the cluster or a controller.
-pub(super) fn vital_losses(state: &State, changes: &[Change]) -> Vec<String> {
+pub(super) fn vital_losses(state: &State, changes: &[ResourceChange]) -> Vec<String> {
     // A first apply that was cut short has left no cluster to lose.
     let outputs = state.outputs();
     let was_reachable = outputs.contains_key("kubeconfig") || outputs.contains_key("hosts");
@@ -182,27 +232,9 @@ pub(super) fn vital_losses(state: &State, changes: &[Change]) -> Vec<String> {
         .collect()
 }
 
-pub(super) fn check_losses(
-    cluster: &Cluster,
-    state: &State,
-    addresses: &[String],
-    allow_replace: bool,
-) -> Result<()> {
-    let doing = format!("destroying or replacing {}", addresses.join(", "));
-    check_unprotected(cluster, state, &doing)?;
-    if !allow_replace {
-        bail!(refusal(
-            cluster,
-            format!("{doing} needs --allow-replace: the cluster or a controller would be lost"),
-            "`stackctl cluster plan` shows which setting forces it",
-        ));
-    }
-    Ok(())
-}
-
 /// What harms a cluster without losing it, and so needs --allow-replace too.
-pub(super) fn check_harm(cluster: &Cluster, changes: &[Change]) -> Result<(), Diagnostic> {
-    let takes_key = |change: &Change| {
+fn check_harm(cluster: &Cluster, changes: &[ResourceChange]) -> Result<(), Diagnostic> {
+    let takes_key = |change: &ResourceChange| {
         matches!(change.action, Action::Replace | Action::Delete)
             && change.address.starts_with(ENCRYPTION_KEY)
     };
@@ -231,18 +263,16 @@ pub(super) fn check_harm(cluster: &Cluster, changes: &[Change]) -> Result<(), Di
 }
 
 /// Some platforms make the successor first, under a name that the cloud gives out only once.
-pub(super) fn check_replaceable(cluster: &Cluster, changes: &[Change]) -> Result<(), Diagnostic> {
+fn check_replaceable(
+    cluster: &Cluster,
+    changes: &[ResourceChange],
+    is_own: impl Fn(&ResourceChange) -> bool,
+) -> Result<(), Diagnostic> {
     let help = cluster.platform.settings.get("replacement_help");
     let mut replaced = changes.iter().filter(|one| one.action == Action::Replace);
-    let module = cluster.platform.terraform.as_ref();
-    let mut own = module.map(|it| it.own_files()).unwrap_or_default();
-    // Such a file names the platform's resources.
-    own.retain(|path, _| !path.ends_with("override.tf"));
-    let own = declared_addresses(&own);
-    let is_own = |address: &str| own.iter().any(|it| address.split('[').next() == Some(it));
-    let vital = replaced.find(|change| is_vital(&change.address) && !is_own(&change.address));
+    let vital = replaced.find(|change| is_vital(&change.address) && !is_own(change));
     match vital.zip(help.and_then(|help| help.as_str())) {
-        Some((Change { address, .. }, help)) => {
+        Some((ResourceChange { address, .. }, help)) => {
             let message = format!("{address} must be replaced, which one apply cannot do");
             Err(refusal(cluster, message, help))
         }

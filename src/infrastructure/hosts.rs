@@ -11,9 +11,10 @@ use jiff::Timestamp;
 
 use super::driver::Driver;
 use super::provision::Provisioner;
-use super::{Access, Action, Change, InfrastructurePlan, Reach};
-use crate::diagnostic::{Diagnostic, Diagnostics};
+use super::{Access, InfrastructurePlan, Reach};
+use crate::diagnostic::Diagnostic;
 use crate::kubeadm::{self, Backup, Connection, Expiry, Goal, Host, HostsPlan, Kubeadm, Spec};
+use crate::plan::{Action, Check, Flag, ResourceChange, listed};
 
 #[derive(Default)]
 pub(super) struct HostWork {
@@ -58,7 +59,8 @@ impl Driver for Hosts<'_> {
         if self.provisioner.context.infrastructure_only {
             if some_leave {
                 let message = "with --infrastructure-only, hosts are removed without being drained";
-                self.warn(Diagnostic::warning(message));
+                plan.findings
+                    .push(Check::Hosts.finds(Diagnostic::warning(message)));
             }
             return Ok(());
         }
@@ -77,7 +79,7 @@ impl Driver for Hosts<'_> {
             };
             let detail = "prepare the hosts that Terraform makes, and join them with kubeadm";
             plan.changes
-                .push(Change::new("hosts", action).detail(detail));
+                .push(ResourceChange::new("hosts", action).detail(detail));
         }
         plan.hosts.turnover = (some_come || some_leave).then_some(turnover);
         Ok(())
@@ -113,9 +115,9 @@ impl Driver for Hosts<'_> {
         }
     }
 
-    async fn converge(&self, plan: &InfrastructurePlan) -> Result<()> {
+    async fn plan_again(&self, plan: &InfrastructurePlan) -> Result<Option<InfrastructurePlan>> {
         let Some(turnover) = &plan.hosts.turnover else {
-            return self.apply_existing(plan, Goal::Converge).await;
+            return Ok(None);
         };
         self.connection.take();
         let Some(spec) = self.spec().await? else {
@@ -129,9 +131,13 @@ impl Driver for Hosts<'_> {
         kubeadm
             .await_boot(|host| host.resource.is_none() || is_among(host, turnover))
             .await?;
-        let (planned, _) = kubeadm.plan(Goal::Converge).await?;
-        self.check_consent(&planned)?;
-        kubeadm.apply(Goal::Converge, &planned).await
+        let mut second = InfrastructurePlan::default();
+        self.plan_with(kubeadm, &mut second, Goal::Converge).await?;
+        Ok(Some(second))
+    }
+
+    async fn converge(&self, plan: &InfrastructurePlan) -> Result<()> {
+        self.apply_existing(plan, Goal::Converge).await
     }
 
     async fn destroy(&self, plan: &InfrastructurePlan) -> Result<()> {
@@ -241,39 +247,32 @@ impl<'a> Hosts<'a> {
         spec: Spec,
         goal: Goal<'_>,
     ) -> Result<()> {
-        let kubeadm = self.kubeadm(spec)?;
+        self.plan_with(self.kubeadm(spec)?, plan, goal).await
+    }
+
+    async fn plan_with(
+        &self,
+        kubeadm: Kubeadm,
+        plan: &mut InfrastructurePlan,
+        goal: Goal<'_>,
+    ) -> Result<()> {
         let (planned, connection) = kubeadm.plan(goal).await?;
         if matches!(goal, Goal::Converge) {
             self.connection.replace(Some(connection));
         }
-        self.check_consent(&planned)?;
-        for warning in &planned.warnings {
-            self.warn(warning.clone());
+        let found = planned.objections.iter().chain(&planned.warnings);
+        plan.findings
+            .extend(found.map(|it| Check::Hosts.finds(it.clone())));
+        if let Some(lost) = listed(planned.removed_controllers()) {
+            let error = Diagnostic::error(format!(
+                "removing the controller {lost} needs --allow-replace"
+            ));
+            let finding = Check::Replacement.finds(error.at(&self.provisioner.cluster.span));
+            plan.findings.push(finding.unless(Flag::AllowReplace));
         }
         plan.changes.extend(changes(&planned));
         plan.hosts.existing = Some((kubeadm, planned));
         Ok(())
-    }
-
-    fn check_consent(&self, planned: &HostsPlan) -> Result<()> {
-        let context = &self.provisioner.context;
-        let mut objections = Diagnostics::default();
-        for objection in planned.objections.iter().cloned() {
-            match context.read_only {
-                true => self.warn(objection.about("apply would refuse").into_warning()),
-                false => objections.push(objection),
-            }
-        }
-        objections.or_value(())?;
-        let lost: Vec<_> = planned.removed_controllers().collect();
-        if lost.is_empty() || context.read_only || context.allow_replace {
-            return Ok(());
-        }
-        let message = format!(
-            "removing the controller {} needs --allow-replace",
-            lost.join(", ")
-        );
-        bail!(Diagnostic::error(message).at(&self.provisioner.cluster.span))
     }
 
     async fn spec(&self) -> Result<Option<Spec>> {
@@ -284,10 +283,6 @@ impl<'a> Hosts<'a> {
         let context = &self.provisioner.context;
         Kubeadm::new(spec, context.reporter.clone(), context.secrets.clone())
     }
-
-    fn warn(&self, warning: Diagnostic) {
-        self.provisioner.context.reporter.warn(warning);
-    }
 }
 
 fn is_among(host: &Host, resources: &BTreeSet<String>) -> bool {
@@ -297,14 +292,14 @@ fn is_among(host: &Host, resources: &BTreeSet<String>) -> bool {
 }
 
 /// One change for each host.
-fn changes(plan: &HostsPlan) -> Vec<Change> {
+fn changes(plan: &HostsPlan) -> Vec<ResourceChange> {
     use kubeadm::Action::{Initialize, Join, Remove, Reset, Restore, StandDown};
 
     let mut changes = BTreeMap::new();
     for step in &plan.steps {
         let change = changes
             .entry(&step.host)
-            .or_insert_with(|| Change::new(format!("host.{}", step.host), Action::Update));
+            .or_insert_with(|| ResourceChange::new(format!("host.{}", step.host), Action::Update));
         change.action = match (&step.action, change.action) {
             (Join | Restore, Action::Delete) => Action::Replace,
             (Initialize | Join | Restore, _) => Action::Create,

@@ -3,11 +3,12 @@
 use std::fs::{self, File, TryLockError};
 use std::io::Write;
 use std::os::unix::fs::MetadataExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
+use tempfile::TempDir;
 
 use super::assets::{Assets, Folder};
 use crate::progress::Reporter;
@@ -42,11 +43,6 @@ impl Lock {
         }
     }
 
-    /// `None` while a run that changes things holds it.
-    pub(super) async fn for_preview(assets: &Assets, reporter: &Reporter) -> Result<Option<Self>> {
-        Ok(Self::acquire(assets, true, reporter).await?.ok())
-    }
-
     async fn acquire(
         assets: &Assets,
         read_only: bool,
@@ -67,8 +63,30 @@ impl Lock {
                 }
                 Attempt::Held(_) => {}
             }
-            interrupt::or_interrupted(tokio::time::sleep(RETRY_INTERVAL)).await?;
+            interrupt::pause(RETRY_INTERVAL).await?;
         }
+    }
+}
+
+/// Where a plan that is only shown works. While an apply has Terraform's folder, that is a temporary one.
+pub(super) struct PreviewFolder {
+    pub path: PathBuf,
+    _held: Result<Lock, TempDir>,
+}
+
+impl PreviewFolder {
+    pub(super) async fn take(assets: &Assets, reporter: &Reporter) -> Result<Self> {
+        let (path, _held) = match Lock::acquire(assets, true, reporter).await? {
+            Ok(lock) => (assets.path(Folder::Terraform), Ok(lock)),
+            Err(_) => {
+                reporter.note(
+                    "Another run is changing this cluster, so this plan may soon be out of date",
+                );
+                let folder = tempfile::tempdir()?;
+                (folder.path().to_owned(), Err(folder))
+            }
+        };
+        Ok(Self { path, _held })
     }
 }
 

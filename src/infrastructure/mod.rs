@@ -10,26 +10,30 @@ mod hosts;
 mod local;
 mod lock;
 mod managed;
+mod module;
 mod provision;
 
 use std::any::Any;
 use std::path::PathBuf;
+use std::process::ExitStatus;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 
 use crate::diagnostic::Diagnostic;
+use crate::fetch;
+use crate::plan::{Finding, ResourceChange};
 use crate::progress::Reporter;
 use crate::secrets::Secrets;
 use crate::stack::{Cluster, Outputs, Provides};
-pub(crate) use crate::terraform::{Action, Change};
-use crate::terraform::{Terraform, Workspace};
+use crate::terraform::{ProviderPins, Terraform, Workspace};
 use crate::tools::{Tool, Tools};
 use driver::Driver;
 pub(crate) use existing::kubeconfig_files;
 pub(crate) use hosts::Hosts;
 pub(crate) use local::{built_in_files as local_module, throwaway};
+pub(crate) use module::{Module, ModulePlan};
 use provision::Provisioner;
 
 #[derive(Clone)]
@@ -39,15 +43,19 @@ pub(crate) struct Context<'a> {
     pub secrets: Secrets,
     /// All that the stack declares.
     pub cluster_names: &'a [String],
-    pub allow_replace: bool,
+    pub lock: Option<&'a fetch::lock::Lock>,
     pub interactive: bool,
     /// Never connect to the hosts or the API.
     pub infrastructure_only: bool,
-    /// The command changes nothing, so it holds no lock and is not refused for what it would do.
-    pub read_only: bool,
+    /// The command changes nothing, so it holds no lock.
+    pub is_preview: bool,
 }
 
 impl Context<'_> {
+    fn pins(&self, cluster: &Cluster, component: Option<&str>) -> ProviderPins {
+        (self.lock.map(|it| it.providers(&cluster.name, component))).unwrap_or_default()
+    }
+
     async fn terraform(&self) -> Result<Terraform> {
         Ok(Terraform {
             program: self.tools.find(Tool::Terraform).await?,
@@ -59,7 +67,8 @@ impl Context<'_> {
 
 #[derive(Default)]
 pub(crate) struct InfrastructurePlan {
-    pub changes: Vec<Change>,
+    pub changes: Vec<ResourceChange>,
+    pub findings: Vec<Finding>,
     /// As they will be once the plan is applied.
     pub outputs: Outputs,
     /// It would destroy or replace the cluster, or a controller.
@@ -162,24 +171,38 @@ impl<'a> Infrastructure<'a> {
         Ok(plan)
     }
 
-    /// Applies a plan from [`Self::plan`] or [`Self::plan_destroy`].
-    pub(crate) async fn apply(&self, plan: InfrastructurePlan) -> Result<Outputs> {
+    /// Applies a plan from [`Self::plan`] or [`Self::plan_destroy`]. `guard` may refuse a second plan.
+    pub(crate) async fn apply(
+        &self,
+        plan: InfrastructurePlan,
+        guard: impl AsyncFnOnce(&InfrastructurePlan) -> Result<()>,
+    ) -> Result<Outputs> {
         if plan.destroys {
             return self.destroy(&plan).await;
+        }
+        if self.provisioner.context.infrastructure_only {
+            self.provisioner.apply(&plan, &*self.driver).await?;
+            return self.outputs().await;
         }
         self.driver.vacate(&plan).await?;
         self.provisioner.apply(&plan, &*self.driver).await?;
-        self.driver.converge(&plan).await?;
+        let second = self.driver.plan_again(&plan).await?;
+        if let Some(second) = &second {
+            guard(second).await?;
+        }
+        self.driver
+            .converge(second.as_ref().unwrap_or(&plan))
+            .await?;
         self.outputs().await
     }
 
-    /// Never connects to the hosts or the API.
-    pub(crate) async fn apply_terraform_only(&self, plan: InfrastructurePlan) -> Result<Outputs> {
-        if plan.destroys {
-            return self.destroy(&plan).await;
-        }
-        self.provisioner.apply(&plan, &*self.driver).await?;
-        self.outputs().await
+    /// Runs Terraform in the platform's module, on the user's terminal.
+    pub(crate) async fn run_terraform(&self, arguments: &[String]) -> Result<ExitStatus> {
+        self.provisioner.run(arguments, &*self.driver).await
+    }
+
+    pub(crate) async fn pin_providers(&self, kept: &ProviderPins) -> Result<ProviderPins> {
+        self.provisioner.pin_providers(kept, &*self.driver).await
     }
 
     /// From state.
@@ -189,6 +212,23 @@ impl<'a> Infrastructure<'a> {
 
     /// A read that fails is an error, never `Absent`.
     pub(crate) async fn reach(&self) -> Result<Reach> {
+        let (provisioner, cluster) = (&self.provisioner, self.provisioner.cluster);
+        // These find their way by the cluster's settings, and must not go by a default in place of one.
+        if cluster.awaits_outputs
+            && matches!(
+                cluster.platform.provides,
+                Provides::ExistingCluster | Provides::Hosts
+            )
+        {
+            if provisioner.has_terraform() && !provisioner.stored().await?.state.has_resources() {
+                return Ok(Reach::Absent);
+            }
+            bail!(
+                Diagnostic::error("the cluster's settings use an output that has no value yet")
+                    .at(&cluster.span)
+                    .help("`stackctl cluster apply` applies its module first")
+            );
+        }
         self.driver.reach().await
     }
 

@@ -2,21 +2,22 @@
 
 use std::cell::RefCell;
 use std::path::Path;
+use std::process::ExitStatus;
 use std::rc::Rc;
 
 use anyhow::{Result, bail};
 
 use super::assets::{Assets, Folder};
-use super::backend::{Backend, Stored};
+use super::backend::{Backend, Stored, state_change};
 use super::driver::Driver;
-use super::lock::Lock;
+use super::lock::{Lock, PreviewFolder};
 use super::{Context, InfrastructurePlan, credentials, guards};
 use crate::diagnostic::Diagnostic;
+use crate::plan::{Consent, Finding};
 use crate::stack::{Cluster, Outputs};
-use crate::terraform::{self, Action, Change, Owner, Purpose, Workspace};
+use crate::stack::{Provides, TerraformModule};
+use crate::terraform::{self, Owner, ProviderPins, Purpose, Workspace};
 use crate::tools::Tool;
-
-const STATE_ADDRESS: &str = "state";
 
 /// Holds the lock on the `asset_dir` from the first step that needs it until it is dropped.
 pub(super) struct Provisioner<'a> {
@@ -68,19 +69,26 @@ impl<'a> Provisioner<'a> {
         if !self.has_terraform() {
             return Ok(InfrastructurePlan::default());
         }
-        let read_only = self.context.read_only;
-        if !read_only {
+        let is_preview = self.context.is_preview;
+        if !is_preview {
             guards::check_backend_is_declared(self.cluster, self.context.interactive)?;
         }
         credentials::check(self.cluster)?;
-        if !self.context.infrastructure_only
-            && let Some(warning) = credentials::missing_login_program(self.cluster)?
-        {
-            self.context.reporter.warn(warning);
-        }
+        let login = credentials::missing_login_program(self.cluster)?;
+        let login = login.filter(|_| !self.context.infrastructure_only);
+        let mut findings = Vec::from_iter(login.map(Finding::from));
         // Read before the lock too, so that a refusal leaves no folder behind.
         let stored = self.stored().await?;
         if !stored.state.has_resources() {
+            findings.extend(
+                self.cluster
+                    .when_creating
+                    .iter()
+                    .cloned()
+                    .map(Finding::from),
+            );
+            // Terraform need not be asked about settings that are wrong.
+            Consent::default().judge(&findings)?;
             let backend = self.backend().await?;
             backend.check_creation(self.context.cluster_names).await?;
             // A fresh clone cannot know of an earlier backend.
@@ -91,51 +99,24 @@ impl<'a> Provisioner<'a> {
                 ));
             }
         }
-        let mut plan = if read_only {
-            self.preview(driver).await?
-        } else {
-            self.lock().await?;
-            self.plan_in(&self.assets.path(Folder::Terraform), Purpose::Apply, driver)
-                .await?
-        };
+        let mut plan = self.plan_module(false, driver).await?;
         let stored = self.stored().await?;
         let lost = guards::vital_losses(&stored.state, &plan.changes);
         plan.loses_cluster = !lost.is_empty();
-        if plan.loses_cluster {
-            (self.backend().await?).raise(&self.cluster.when_destroying)?;
-        } else if !self.context.allow_replace {
-            self.refuse(guards::check_harm(self.cluster, &plan.changes))?;
-        }
-        if plan.loses_cluster && !read_only {
-            guards::check_losses(
-                self.cluster,
-                &stored.state,
-                &lost,
-                self.context.allow_replace,
-            )?;
-        }
-        self.refuse(guards::check_replaceable(self.cluster, &plan.changes))?;
-        if let Some(destination) = &stored.destination {
-            // The places may be paths, which must not make the plan differ between clones.
-            let from = &stored.location;
-            let note = format!("The backend has changed: state moves from {from} to {destination}");
-            self.context.reporter.note(note);
-            let change = Change::new(STATE_ADDRESS, Action::Update);
-            plan.changes
-                .push(change.detail("migrate it to the new backend"));
-        }
-        Ok(plan)
-    }
-
-    /// A plan is still shown, with a warning of what its apply will say.
-    fn refuse(&self, checked: Result<(), Diagnostic>) -> Result<()> {
-        match checked {
-            Err(refusal) if self.context.read_only => {
-                self.context.reporter.warn(refusal.into_warning())
-            }
-            checked => checked?,
-        }
-        Ok(())
+        let on_loss = self
+            .cluster
+            .when_destroying
+            .iter()
+            .filter(|_| plan.loses_cluster);
+        findings.extend(on_loss.cloned().map(Finding::from));
+        findings.extend(guards::findings(
+            self.cluster,
+            &stored.state,
+            &plan.changes,
+            &lost,
+        ));
+        (plan.changes).extend(stored.move_change(&self.context.reporter));
+        Ok(InfrastructurePlan { findings, ..plan })
     }
 
     pub(super) async fn plan_destroy(&self, driver: &dyn Driver) -> Result<InfrastructurePlan> {
@@ -143,40 +124,135 @@ impl<'a> Provisioner<'a> {
             return Ok(InfrastructurePlan::default());
         }
         credentials::check(self.cluster)?;
-        if self.assets.path(Folder::Terraform).exists()
-            || self.stored().await?.state.has_resources()
-        {
+        let exists = self.assets.path(Folder::Terraform).exists();
+        if (exists || self.stored().await?.state.has_resources()) && !self.context.is_preview {
             self.lock().await?;
         }
         let stored = self.stored().await?;
         if !stored.state.has_resources() {
             return Ok(InfrastructurePlan::default());
         }
-        guards::check_unprotected(self.cluster, &stored.state, "destroying it")?;
-        (self.backend().await?).raise(&self.cluster.when_destroying)?;
-        self.plan_in(
-            &self.assets.path(Folder::Terraform),
-            Purpose::Destroy,
-            driver,
-        )
-        .await
+        self.check_settings_known()?;
+        let mut plan = self.plan_module(true, driver).await?;
+        plan.findings.extend(guards::protection(
+            self.cluster,
+            &stored.state,
+            "destroying it",
+        ));
+        (plan.findings).extend(
+            self.cluster
+                .when_destroying
+                .iter()
+                .cloned()
+                .map(Finding::from),
+        );
+        Ok(plan)
     }
 
-    /// While an apply has the module's folder, a plan works in a copy.
-    async fn preview(&self, driver: &dyn Driver) -> Result<InfrastructurePlan> {
-        match Lock::for_preview(&self.assets, &self.context.reporter).await? {
-            Some(_lock) => {
-                let directory = self.assets.path(Folder::Terraform);
-                self.plan_in(&directory, Purpose::Preview, driver).await
-            }
-            None => {
-                let copy = tempfile::tempdir()?;
-                self.context.reporter.note(
-                    "Another run is changing this cluster, so this plan may soon be out of date",
-                );
-                self.plan_in(copy.path(), Purpose::Preview, driver).await
-            }
+    fn check_settings_known(&self) -> Result<()> {
+        if self.cluster.awaits_outputs {
+            let unknown = Diagnostic::error(
+                "Terraform needs the cluster's settings, and one uses an output that has no value",
+            );
+            bail!(
+                unknown
+                    .at(&self.cluster.span)
+                    .help("apply the component that has that output, or write the value itself")
+            );
         }
+        Ok(())
+    }
+
+    pub(super) async fn run(
+        &self,
+        arguments: &[String],
+        driver: &dyn Driver,
+    ) -> Result<ExitStatus> {
+        if !self.has_terraform() {
+            bail!(
+                "the platform `{}` has no Terraform",
+                self.cluster.platform.name
+            );
+        }
+        self.check_settings_known()?;
+        self.lock().await?;
+        // It must work while a rescue copy waits to be pushed.
+        let stored = self.backend().await?.find().await?;
+        let folder = self.assets.path(Folder::Terraform);
+        self.write(&folder, &stored, driver)
+            .await?
+            .run(arguments)
+            .await
+    }
+
+    /// It reads no state, and so needs no credentials.
+    pub(super) async fn pin_providers(
+        &self,
+        kept: &ProviderPins,
+        driver: &dyn Driver,
+    ) -> Result<ProviderPins> {
+        let (platform, has_own) = (&self.cluster.platform, |it: &TerraformModule| {
+            !it.own_paths.is_empty()
+        });
+        let brings_all = platform.provides == Provides::LocalControlPlane && platform.is_built_in;
+        if !platform
+            .terraform
+            .iter()
+            .any(|it| !brings_all || has_own(it))
+        {
+            return Ok(ProviderPins::new());
+        }
+        let folder = PreviewFolder::take(&self.assets, &self.context.reporter).await?;
+        let (files, mirrors) = (
+            terraform::root_module(self.cluster)?,
+            driver.provider_mirrors().await?,
+        );
+        let workspace = Workspace::write(
+            self.context.terraform().await?,
+            &folder.path,
+            files,
+            &mirrors,
+        )?;
+        workspace.pin_providers(kept).await
+    }
+
+    async fn plan_module(&self, destroys: bool, driver: &dyn Driver) -> Result<InfrastructurePlan> {
+        let is_preview = self.context.is_preview;
+        let purpose = Purpose {
+            is_preview,
+            destroys,
+        };
+        if !is_preview {
+            self.lock().await?;
+            return self
+                .plan_in(&self.assets.path(Folder::Terraform), purpose, driver)
+                .await;
+        }
+        let folder = PreviewFolder::take(&self.assets, &self.context.reporter).await?;
+        self.plan_in(&folder.path, purpose, driver).await
+    }
+
+    async fn write(
+        &self,
+        directory: &Path,
+        stored: &Stored,
+        driver: &dyn Driver,
+    ) -> Result<Workspace> {
+        let backend = self.backend().await?;
+        self.check_program(&backend, stored)?;
+        if !self.context.is_preview {
+            backend.prepare(&stored.location)?;
+        }
+        let mirrors = driver.provider_mirrors().await?;
+        let module = self.cluster.platform.terraform.clone().unwrap_or_default();
+        let mut files = terraform::assemble(&module, &Owner::of(self.cluster), &stored.location)?;
+        terraform::note_sensitive(
+            &mut files,
+            &stored.state.sensitive_names(),
+            &self.context.secrets,
+        );
+        let workspace = Workspace::write(backend.terraform, directory, files, &mirrors)?;
+        Ok(workspace.with_pins(self.context.pins(self.cluster, None)))
     }
 
     async fn plan_in(
@@ -190,29 +266,16 @@ impl<'a> Provisioner<'a> {
             outputs: stored.state.outputs(),
             ..InfrastructurePlan::default()
         };
-        let Some(module) = &self.cluster.platform.terraform else {
-            return Ok(unchanged);
-        };
-        if purpose != Purpose::Destroy && driver.is_settled(&stored.state)? {
+        if !purpose.destroys && driver.is_settled(&stored.state)? {
             return Ok(unchanged);
         }
-
-        let backend = self.backend().await?;
-        self.check_program(&backend, &stored)?;
-        if purpose != Purpose::Preview {
-            backend.prepare(&stored.location)?;
-        }
-        let mirrors = driver.provider_mirrors().await?;
-        let mut files = terraform::assemble(module, &Owner::of(self.cluster), &stored.location)?;
-        terraform::note_sensitive(&mut files, &stored.state, &self.context.secrets);
-        let workspace = Workspace::write(backend.terraform, directory, files, &mirrors)?;
+        let workspace = self.write(directory, &stored, driver).await?;
         let mut planned = workspace.plan(purpose).await?;
         if planned.changes.is_empty() {
-            if purpose != Purpose::Destroy {
+            if !purpose.destroys {
                 return Ok(unchanged);
             }
-            let change = Change::new(STATE_ADDRESS, Action::Update);
-            (planned.changes).push(change.detail("forget the resources that are gone already"));
+            (planned.changes).push(state_change("forget the resources that are gone already"));
         }
         Ok(InfrastructurePlan {
             changes: planned.changes,
@@ -283,6 +346,7 @@ impl<'a> Provisioner<'a> {
     async fn backend(&self) -> Result<Backend<'_>> {
         Ok(Backend {
             cluster: self.cluster,
+            component: None,
             assets: &self.assets,
             terraform: self.context.terraform().await?,
         })

@@ -5,11 +5,20 @@ use std::ops::Range;
 use super::Question;
 use super::documents::Document;
 use super::syntax_tree::{Block, SyntaxTree};
+use crate::catalog::visible_files;
+use crate::config;
 
-const FIXED: [(&str, &str); 17] = [
+const FIXED: [(&str, &str); 18] = [
     ("var", "The stack's variables."),
     ("local", "The values of the stack's `locals` blocks."),
-    ("component", "The cluster's components, for `depends_on`."),
+    (
+        "component",
+        "The cluster's components, for their outputs and for `depends_on`.",
+    ),
+    (
+        "clusters",
+        "The stack's clusters by name, for their outputs and those of their components.",
+    ),
     (
         "component_set",
         "The stack's sets of components, for `include`.",
@@ -63,7 +72,14 @@ impl<'a> Question<'a> {
         for (document, block) in siblings.blocks("variable") {
             names.extend(labelled("var", document, block, variable(document, block)));
         }
-        for (document, block) in siblings.blocks("locals") {
+        let cluster = self
+            .cursor
+            .blocks
+            .first()
+            .filter(|it| it.kind.text == "cluster");
+        let own = (cluster.into_iter().flat_map(|it| it.body.blocks("locals")))
+            .map(|it| (self.cursor.document, it));
+        for (document, block) in own.chain(siblings.blocks("locals")) {
             names.extend(block.body.attributes.iter().map(|local| Named {
                 name: format!("local.{}", local.key.text),
                 description: format!(
@@ -90,6 +106,18 @@ impl<'a> Question<'a> {
                 block,
                 format!("A component of the source `{source}`."),
             ));
+            let prefix = format!("component.{}.outputs", block.label());
+            if self
+                .cursor
+                .word()
+                .starts_with(&format!("component.{}.", block.label()))
+            {
+                let outputs = component_outputs(document, block).into_iter();
+                names.extend(
+                    outputs.map(|(name, text)| undeclared(format!("{prefix}.{name}"), &text)),
+                );
+                names.push(undeclared(prefix, "What other components can use of it."));
+            }
         }
         names.extend(self.outputs());
         names
@@ -144,18 +172,60 @@ impl<'a> Question<'a> {
         let mut names = Vec::new();
         for (path, source) in platform.iter().flat_map(|platform| &platform.files) {
             if path.starts_with("terraform/") && path.matches('/').count() == 1 {
-                let tree = SyntaxTree::of(&source.text);
-                names.extend(tree.body.blocks("output").map(|output| {
-                    let description = output
-                        .body
-                        .literal("description")
-                        .unwrap_or("An output of Terraform.");
-                    undeclared(format!("cluster.outputs.{}", output.label()), description)
-                }));
+                let outputs = declared_outputs(&source.text).into_iter();
+                names.extend(
+                    outputs
+                        .map(|(name, text)| undeclared(format!("cluster.outputs.{name}"), &text)),
+                );
             }
         }
         names
     }
+}
+
+/// Each with its description: the keys of its `outputs`, or those of its module if that is a folder.
+fn component_outputs(document: &Document, block: &Block) -> Vec<(String, String)> {
+    let written = block
+        .body
+        .attribute("outputs")
+        .map(|it| &document.text[it.value.clone()]);
+    if let Some(Ok(hcl::edit::expr::Expression::Object(fields))) =
+        written.map(|it| it.trim().parse())
+    {
+        let names = fields
+            .iter()
+            .filter_map(|(key, _)| Some(key.as_ident()?.to_string()));
+        return names
+            .map(|it| (it, "A field of a live object.".into()))
+            .collect();
+    }
+    let path = block
+        .body
+        .literal("path")
+        .filter(|_| block.body.literal("source") == Some("terraform"));
+    let files = path.and_then(|it| visible_files(&document.path.with_file_name(it), 1).ok());
+    let code = files
+        .into_iter()
+        .flatten()
+        .filter(|it| it.extension().is_some_and(|it| it == "tf"));
+    code.filter_map(|it| config::read_text(&it).ok())
+        .flat_map(|it| declared_outputs(&it))
+        .collect()
+}
+
+fn declared_outputs(code: &str) -> Vec<(String, String)> {
+    let described = |output: &Block| {
+        let description = output
+            .body
+            .literal("description")
+            .unwrap_or("An output of Terraform.");
+        (output.label().to_owned(), description.to_owned())
+    };
+    SyntaxTree::of(code)
+        .body
+        .blocks("output")
+        .map(described)
+        .collect()
 }
 
 fn undeclared<'a>(name: String, description: &str) -> Named<'a> {

@@ -8,6 +8,7 @@ pub(crate) mod fields;
 pub(crate) mod handover;
 mod identity;
 pub(crate) mod ignore;
+pub(crate) mod marks;
 pub(crate) mod mask;
 pub(crate) mod policy;
 pub(crate) mod readiness;

@@ -8,8 +8,9 @@ use tempfile::NamedTempFile;
 use tokio::process::Command;
 
 use crate::diagnostic::Diagnostic;
-use crate::infrastructure::{self, Change, Hosts, InfrastructurePlan};
+use crate::infrastructure::{self, Hosts, InfrastructurePlan};
 use crate::kubeadm::Backup;
+use crate::plan::ResourceChange;
 use crate::process;
 use crate::run::context::Context;
 use crate::stack::Cluster;
@@ -24,7 +25,7 @@ pub(crate) async fn back_up(
     file: &Path,
     recipients: &[String],
 ) -> Result<usize> {
-    let hosts = hosts(context, cluster)?;
+    let hosts = hosts(context, cluster).await?;
     let unwritable = || format!("cannot write {}", file.display());
     if file.symlink_metadata().is_ok() {
         bail!("{} exists already; choose another name", file.display());
@@ -64,10 +65,11 @@ impl<'a> Restoration<'a> {
         file: &Path,
         identities: &[PathBuf],
     ) -> Result<Self> {
-        let hosts = hosts(context, cluster)?;
+        let hosts = hosts(context, cluster).await?;
         let backup = open(context, file, identities).await;
         let backup = backup.with_context(|| format!("cannot use the backup {}", file.display()))?;
         let plan = hosts.plan_restore(&backup).await?;
+        context.heed(cluster, &plan.findings)?;
         Ok(Self {
             backup,
             hosts,
@@ -75,7 +77,7 @@ impl<'a> Restoration<'a> {
         })
     }
 
-    pub(crate) fn changes(&self) -> &[Change] {
+    pub(crate) fn changes(&self) -> &[ResourceChange] {
         &self.plan.changes
     }
 
@@ -84,7 +86,8 @@ impl<'a> Restoration<'a> {
     }
 }
 
-fn hosts<'a>(context: &Context<'a>, cluster: &'a Cluster) -> Result<Hosts<'a>> {
+async fn hosts<'a>(context: &Context<'a>, cluster: &'a Cluster) -> Result<Hosts<'a>> {
+    let cluster = context.with_stored_settings(cluster).await?;
     infrastructure::hosts(cluster, context.for_infrastructure(cluster)).ok_or_else(|| {
         let name = &cluster.platform.name;
         Diagnostic::error(format!("stackctl has no backups on the platform `{name}`"))

@@ -6,8 +6,8 @@ use anyhow::{Result, bail};
 
 use crate::applier::{ClusterClient, Contents};
 use crate::diagnostic::Diagnostic;
-use crate::infrastructure::{Infrastructure, Reach};
-use crate::run::context::{self, Context};
+use crate::infrastructure::Reach;
+use crate::run::context::{self, Context, STOPPED};
 use crate::stack::Cluster;
 
 /// What is to be forgotten in one cluster.
@@ -23,10 +23,10 @@ pub(crate) async fn prepare<'a>(
     cluster: &'a Cluster,
     names: &[String],
 ) -> Result<Forgetting<'a>> {
-    let driver = Infrastructure::new(cluster, context.for_infrastructure(cluster));
+    let driver = context.infrastructure(context.with_stored_settings(cluster).await?);
     let client = match driver.reach().await? {
         Reach::Running(access) => context::open(cluster, &access).await?,
-        Reach::Stopped => bail!(crate::run::STOPPED),
+        Reach::Stopped => bail!(STOPPED),
         Reach::Absent => bail!("it does not exist yet, so nothing is installed"),
     };
     let components = names

@@ -4,12 +4,12 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use crate::applier::{Condition, Truth};
-use crate::infrastructure::{Access, Infrastructure, Reach};
+use crate::infrastructure::{Access, Reach};
 use crate::kubeadm::node::{Node, text};
 use crate::kubernetes::{ApiError, Client};
 use crate::object::ObjectId;
 use crate::object::readiness::{self, Readiness};
-use crate::run::context::{self, Context};
+use crate::run::context::{self, Context, STOPPED};
 use crate::stack::Cluster;
 
 /// A node is unwell while any of these is true.
@@ -43,7 +43,8 @@ impl Health {
 }
 
 pub(crate) async fn health(context: &Context<'_>, cluster: &Cluster) -> Health {
-    let driver = Infrastructure::new(cluster, context.for_infrastructure(cluster));
+    let filled = context.with_stored_settings(cluster).await;
+    let driver = context.infrastructure(filled.as_ref().map_or(cluster, |it| it));
     let unwell = |reason, message: String| {
         (
             vec![Condition::new(
@@ -55,9 +56,9 @@ pub(crate) async fn health(context: &Context<'_>, cluster: &Cluster) -> Health {
             Vec::new(),
         )
     };
-    let (mut conditions, nodes) = match driver.reach().await {
+    let (mut conditions, nodes) = match filled.and(driver.reach().await) {
         Ok(Reach::Absent) => unwell("NotCreated", "the cluster does not exist yet".into()),
-        Ok(Reach::Stopped) => unwell("Stopped", crate::run::STOPPED.into()),
+        Ok(Reach::Stopped) => unwell("Stopped", STOPPED.into()),
         Ok(Reach::Running(access)) => examine(&access)
             .await
             .unwrap_or_else(|error| unwell("Unreachable", format!("{error:#}"))),

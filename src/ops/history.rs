@@ -2,8 +2,8 @@ use anyhow::{Result, bail};
 use serde::Serialize;
 
 use crate::applier::{self, ComponentHistory};
-use crate::infrastructure::{Infrastructure, Reach};
-use crate::run::context::{self, Context};
+use crate::infrastructure::Reach;
+use crate::run::context::{self, Context, STOPPED};
 use crate::stack::Cluster;
 
 #[derive(Serialize)]
@@ -17,10 +17,10 @@ pub(crate) async fn history(
     cluster: &Cluster,
     name: Option<&str>,
 ) -> Result<ClusterHistory> {
-    let driver = Infrastructure::new(cluster, context.for_infrastructure(cluster));
+    let driver = context.infrastructure(context.with_stored_settings(cluster).await?);
     let components = match driver.reach().await? {
         Reach::Absent => Vec::new(),
-        Reach::Stopped => bail!(crate::run::STOPPED),
+        Reach::Stopped => bail!(STOPPED),
         Reach::Running(access) => {
             applier::history(&context::open(cluster, &access).await?, name).await?
         }

@@ -3,21 +3,21 @@
 use anyhow::{Result, bail};
 
 use crate::diagnostic::Diagnostic;
-use crate::infrastructure::{Infrastructure, Reach};
+use crate::infrastructure::Reach;
 use crate::kubernetes;
-use crate::run::context::Context;
+use crate::run::context::{Context, STOPPED};
 use crate::stack::Cluster;
 
 pub(crate) async fn kubeconfig(
     context: &Context<'_>,
     cluster: &Cluster,
 ) -> Result<serde_json::Value> {
-    let driver = Infrastructure::new(cluster, context.for_infrastructure(cluster));
+    let driver = context.infrastructure(context.with_stored_settings(cluster).await?);
     match driver.reach().await? {
         Reach::Running(access) => {
             kubernetes::single_context(&access.lasting_files(), access.context.as_deref())
         }
-        Reach::Stopped => bail!(crate::run::STOPPED),
+        Reach::Stopped => bail!(STOPPED),
         Reach::Absent => {
             let absent =
                 Diagnostic::error(format!("the cluster `{}` does not exist yet", cluster.name));

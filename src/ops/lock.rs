@@ -3,13 +3,15 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 
 use super::load::load_into;
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::fetch::lock::{self, Change, Lock};
 use crate::fetch::{Fetcher, Pinning, Store};
 use crate::files;
+use crate::infrastructure::{self, Infrastructure, Module};
+use crate::progress::Reporter;
 use crate::stack::{LoadOptions, Purpose};
 
 pub(crate) struct Locked {
@@ -25,6 +27,7 @@ pub(crate) async fn lock(
     components: &[String],
     upgrade: bool,
     fetcher: Fetcher<'_>,
+    reporter: &Reporter,
 ) -> Result<Locked> {
     let before = Lock::read(options.folder())?;
     let pinning = Pinning::Renew {
@@ -66,6 +69,48 @@ pub(crate) async fn lock(
     }
     for ((key, cluster), pin) in pins {
         after.set(key, cluster, pin);
+    }
+    for cluster in &stack.clusters {
+        let context = infrastructure::Context {
+            tools: fetcher.tools,
+            reporter: reporter.clone(),
+            secrets: fetcher.secrets.clone(),
+            cluster_names: &stack.cluster_names,
+            lock: None,
+            interactive: false,
+            infrastructure_only: true,
+            is_preview: true,
+        };
+        let kept = |component| match upgrade {
+            true => BTreeMap::new(),
+            false => before.providers(&cluster.name, component),
+        };
+        let failed = |unit| format!("cannot pin the providers of {unit}");
+        if components.is_empty() {
+            let pins = Infrastructure::new(cluster, context.clone())
+                .pin_providers(&kept(None))
+                .await;
+            after.set_providers(
+                &cluster.name,
+                None,
+                pins.with_context(|| failed(cluster.unit(None)))?,
+            );
+        }
+        for component in cluster
+            .components
+            .iter()
+            .filter(|it| components.is_empty() || components.contains(&it.name))
+        {
+            if let Some(module) = Module::new(cluster, component.clone(), None, context.clone()) {
+                let name = &component.name;
+                let pins = module.pin_providers(&kept(Some(name))).await;
+                after.set_providers(
+                    &cluster.name,
+                    Some(name),
+                    pins.with_context(|| failed(cluster.unit(name)))?,
+                );
+            }
+        }
     }
     files::write_shared(&options.folder().join(lock::FILE), &after.text())?;
     Ok(Locked {

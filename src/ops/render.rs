@@ -87,9 +87,9 @@ impl Renderer<'_> {
 
     async fn component_objects(&self, component: &Component) -> Result<Vec<Object>> {
         let name = &component.name;
-        if component.awaits_outputs {
+        if component.is_deferred() {
             let message = format!(
-                "`{name}` uses `cluster.outputs`, so it can be rendered only during an apply"
+                "`{name}` uses an output whose value is not known here, so it is not rendered"
             );
             self.reporter
                 .warn(Diagnostic::warning(message).at(&component.span));
@@ -114,7 +114,7 @@ impl Renderer<'_> {
                 self.masked_terraform(&path, text),
             );
         }
-        let components: Vec<_> = cluster.components.iter().collect();
+        let components = Vec::from_iter(cluster.components.iter().filter(|it| it.module.is_none()));
         for (component, objects) in components
             .iter()
             .zip(self.objects(cluster, &components).await?)
@@ -148,8 +148,8 @@ impl Renderer<'_> {
 
 pub(crate) fn manifest(component: &Component, objects: &[Value]) -> Result<String> {
     let name = &component.name;
-    let mut text = match component.awaits_outputs {
-        true => format!("# Component: {name} (not known until Terraform has run)\n"),
+    let mut text = match component.is_deferred() {
+        true => format!("# Component: {name} (known after apply)\n"),
         false => format!("# Component: {name}\n"),
     };
     for object in objects {

@@ -16,6 +16,7 @@ pub(crate) struct Rotation<'a> {
 
 impl<'a> Rotation<'a> {
     pub(crate) async fn plan(context: &Context<'a>, cluster: &'a Cluster) -> Result<Self> {
+        let cluster = context.with_stored_settings(cluster).await?;
         let Some(hosts) = infrastructure::hosts(cluster, context.for_infrastructure(cluster))
         else {
             let message = format!(
@@ -26,6 +27,7 @@ impl<'a> Rotation<'a> {
             bail!(Diagnostic::error(message).at(&cluster.span).help(help));
         };
         let plan = hosts.plan_rotation().await?;
+        context.heed(cluster, &plan.findings)?;
         Ok(Self {
             cluster,
             hosts,

@@ -6,9 +6,8 @@ use anyhow::Result;
 use serde::Serialize;
 
 use crate::applier::{self, ComponentStatus, Condition, Truth};
-use crate::infrastructure::{Infrastructure, Reach};
-use crate::run::context::{self, Context};
-use crate::run::planner::components_with;
+use crate::infrastructure::Reach;
+use crate::run::context::{self, Context, STOPPED};
 use crate::stack::Cluster;
 
 #[derive(Serialize)]
@@ -19,7 +18,7 @@ pub(crate) struct ClusterStatus {
 }
 
 pub(crate) async fn status(context: &Context<'_>, cluster: &Cluster) -> Result<ClusterStatus> {
-    let driver = Infrastructure::new(cluster, context.for_infrastructure(cluster));
+    let driver = context.infrastructure(context.with_stored_settings(cluster).await?);
     let (ready, components) = match driver.reach().await? {
         Reach::Absent => {
             let absent = Condition::new(
@@ -31,7 +30,7 @@ pub(crate) async fn status(context: &Context<'_>, cluster: &Cluster) -> Result<C
             (absent, applier::status(None, &cluster.components).await?)
         }
         Reach::Stopped => {
-            let stopped = Condition::new("Ready", Truth::False, "Stopped", crate::run::STOPPED);
+            let stopped = Condition::new("Ready", Truth::False, "Stopped", STOPPED);
             let mut components = applier::status(None, &cluster.components).await?;
             for component in &mut components {
                 component.conditions = vec![Condition::new(
@@ -45,10 +44,7 @@ pub(crate) async fn status(context: &Context<'_>, cluster: &Cluster) -> Result<C
         }
         Reach::Running(access) => {
             let site = context::open(cluster, &access).await?;
-            let declared = match cluster.awaits_outputs() {
-                true => components_with(context, cluster, &driver.outputs().await?)?,
-                false => cluster.components.as_slice().into(),
-            };
+            let declared = context.components_as_stored(cluster).await?;
             let components = applier::status(Some(&site), &declared).await?;
             (summary(&components), components)
         }

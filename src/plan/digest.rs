@@ -4,9 +4,8 @@
 //! of clusters can be told from one that is out of date.
 
 use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
 
-use super::{Cluster, Plan};
+use super::{ClusterPlan, Plan, UnitAction, UnitPlan};
 use crate::diagnostic::Diagnostic;
 
 const LENGTH: usize = 32;
@@ -15,12 +14,15 @@ const CHOICE_LENGTH: usize = 4;
 impl Plan {
     /// With one cluster, it is that cluster's own.
     pub(crate) fn digest(&self) -> String {
-        if let [only] = self.clusters.as_slice() {
-            return only.digest();
-        }
-        let mut digests: Vec<_> = self.clusters.iter().map(Cluster::digest).collect();
+        self.digest_of(self.clusters.iter().map(ClusterPlan::digest).collect())
+    }
+
+    fn digest_of(&self, mut digests: Vec<String>) -> String {
         digests.sort();
-        digest(&self.names(), &json!(digests))
+        match digests.as_slice() {
+            [only] => only.clone(),
+            _ => digest(&self.names(), &json!(digests)),
+        }
     }
 
     fn names(&self) -> Vec<&str> {
@@ -29,29 +31,42 @@ impl Plan {
     }
 }
 
-impl Cluster {
+impl ClusterPlan {
     /// It leaves out what depends on the apply's flags, such as which removals are kept back.
     pub(crate) fn digest(&self) -> String {
-        let infrastructure = self
-            .infrastructure
-            .iter()
-            .map(|change| match &change.planned {
-                Some(planned) => json!([change.address, change.action, planned.basis]),
-                None => json!([change.address, change.action, change.details]),
-            });
-        let covered = json!([
-            self.stack,
-            self.name,
-            infrastructure.collect::<Value>(),
-            self.load_balancers,
-            self.basis,
-        ]);
+        let units = self.units().filter_map(UnitPlan::digest).collect::<Value>();
+        let covered = json!([self.stack, self.name, self.fingerprint, units]);
         digest(&[&self.name], &covered)
+    }
+
+    /// A run that died may have carried this cluster's part of the reviewed plan out. If that left
+    /// nothing to do, the cluster counts with the digest that it had then.
+    fn digest_as_reviewed(&self, expected: &[String]) -> String {
+        match self.last_reviewed.as_ref().filter(|_| !self.has_work()) {
+            Some((own, whole)) if expected.contains(own) || expected.contains(whole) => own.clone(),
+            _ => self.digest(),
+        }
+    }
+}
+
+impl UnitPlan {
+    /// `None` if it is unchanged.
+    pub(crate) fn digest(&self) -> Option<String> {
+        let resources = self.resources.iter().map(|change| match &change.planned {
+            Some(planned) => json!([change.address, change.action, planned.fingerprint]),
+            None => json!([change.address, change.action, change.details]),
+        });
+        let covered = json!([
+            self.component,
+            self.fingerprint,
+            resources.collect::<Value>()
+        ]);
+        (self.action != UnitAction::Unchanged).then(|| hash(&covered))
     }
 }
 
 pub(crate) fn hash(value: &Value) -> String {
-    hex::encode(Sha256::digest(value.to_string()))
+    crate::hash::sha256(value.to_string())
 }
 
 fn digest(clusters: &[&str], covered: &Value) -> String {
@@ -85,9 +100,11 @@ pub(crate) enum Mismatch {
 
 /// Accepts the whole plan's digest, or each cluster's own. `declared` are all of the stack's clusters.
 pub(crate) fn check(plan: &Plan, expected: &[String], declared: &[String]) -> Result<(), Mismatch> {
-    let (names, whole) = (plan.names(), plan.digest());
+    let own = |cluster: &ClusterPlan| cluster.digest_as_reviewed(expected);
+    let names = plan.names();
+    let whole = plan.digest_of(plan.clusters.iter().map(own).collect());
     let mut actual = vec![(names.clone(), whole.clone())];
-    actual.extend((plan.clusters.iter()).map(|cluster| (vec![&*cluster.name], cluster.digest())));
+    actual.extend((plan.clusters.iter()).map(|cluster| (vec![&*cluster.name], own(cluster))));
     let mut stale = Vec::new();
     for given in expected {
         if actual.iter().any(|(_, digest)| digest == given) {
@@ -113,7 +130,7 @@ pub(crate) fn check(plan: &Plan, expected: &[String], declared: &[String]) -> Re
         )));
     }
     let clusters = plan.clusters.iter();
-    let unreviewed = clusters.filter(|cluster| !expected.contains(&cluster.digest()));
+    let unreviewed = clusters.filter(|cluster| !expected.contains(&own(cluster)));
     let unreviewed: Vec<_> = unreviewed.map(|cluster| &*cluster.name).collect();
     if expected.contains(&whole) || unreviewed.is_empty() {
         return Ok(());
@@ -159,16 +176,12 @@ fn listed(names: &[&str]) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::plan::Basis;
 
     fn plan(clusters: &[(&str, &str)]) -> Plan {
-        let cluster = |(name, basis): &(&str, &str)| Cluster {
+        let cluster = |(name, basis): &(&str, &str)| ClusterPlan {
             name: name.to_string(),
-            basis: Basis {
-                components: Some(basis.to_string()),
-                ..Basis::default()
-            },
-            ..Cluster::default()
+            fingerprint: basis.to_string(),
+            ..ClusterPlan::default()
         };
         Plan {
             clusters: clusters.iter().map(cluster).collect(),

@@ -1,214 +1,308 @@
-//! Carries a cluster's plan out: Terraform, then the components, or for a destroy the other way round.
+//! Carries one cluster's plan out: the modules that it needs, its infrastructure, and its components.
+//! A destroy goes the other way round.
 
+use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, bail};
+use anyhow::{Result, anyhow, bail};
 
-use super::context::{self, Context};
-use super::planner::{self as plan, ClusterPlan, Extent, Intent};
-use crate::applier::{self, ClusterClient, ComponentAction, Converged, Lock, Outcome};
-use crate::diagnostic::{Diagnostic, Diagnostics};
-use crate::infrastructure::{Access, Reach};
+use super::components::Components;
+use super::intent::Extent;
+use super::objects::Batch;
+use super::report::{Outcome, Report};
+use super::runner::Runner;
+use super::work::ClusterWork;
+use super::{context, describe, protection};
+use crate::applier::{self, ClusterClient, ComponentsPlan, Lock};
+use crate::diagnostic::Diagnostics;
+use crate::infrastructure::{Access, Infrastructure, InfrastructurePlan, Reach};
 use crate::interrupt;
 use crate::kubernetes::Unreachable;
-use crate::object::ObjectId;
-use crate::stack::Outputs;
+use crate::plan::within::Since;
+use crate::plan::{UnitAction, UnitPlan};
 
 /// A new cloud endpoint takes a while to resolve and to answer.
 const NEW_SERVER_TIMEOUT: Duration = Duration::from_secs(180);
+const NO_NODES: &str = "This cluster has no nodes: no pod will run or be waited for, and hooks and webhooks are skipped.";
 
-#[derive(Default)]
-pub(crate) struct Report {
-    pub cluster: String,
-    /// One that it comes after has failed, or is not ready.
-    pub not_started: bool,
-    pub infrastructure_changes: usize,
-    pub components: Vec<(String, Outcome)>,
-    /// How to reach the cluster, if it runs.
-    pub access: Option<Access>,
-    pub errors: Diagnostics,
-}
-
-impl Report {
-    pub(crate) fn not_started(cluster: &str, why: &anyhow::Error) -> Self {
-        Self {
-            not_started: true,
-            ..Self::failed(cluster, why)
-        }
-    }
-
-    pub(crate) fn failed(cluster: &str, error: &anyhow::Error) -> Self {
-        Self {
-            cluster: cluster.to_owned(),
-            errors: Diagnostics::from_error(error),
-            ..Self::default()
-        }
-    }
-}
-
-pub(crate) async fn apply(
-    context: &Context<'_>,
-    mut plan: ClusterPlan<'_>,
-    intent: &Intent,
+/// With `has_work`, it may have some though its plan shows none: its inputs change in this run.
+pub(super) async fn apply<'a>(
+    runner: &Runner<'a>,
+    work: ClusterWork<'a>,
+    has_work: bool,
 ) -> Report {
-    let mut run = Application {
-        context,
-        intent,
-        report: Report {
-            cluster: plan.cluster.name.clone(),
-            ..Report::default()
-        },
+    let report = Report {
+        cluster: work.cluster.name.clone(),
+        ..Report::default()
+    };
+    let mut application = Application {
+        runner,
+        work,
+        has_work,
+        report: report.into(),
         lock: None,
     };
-    let outcome = match intent.destroys() {
-        true => run.destroy(&mut plan).await,
-        false => run.converge(&mut plan).await,
+    application.expect_outcomes();
+    let outcome = match runner.intent.destroys() {
+        true => Box::pin(application.destroy()).await,
+        false => Box::pin(application.converge()).await,
     };
-    run.unlock().await;
-    if let Err(error) = outcome {
-        run.report.errors.extend(Diagnostics::from_error(&error));
-    }
-    run.report
+    application.unlock().await;
+    let mut report = application.report.into_inner();
+    report
+        .errors
+        .extend(outcome.err().iter().flat_map(Diagnostics::from_error));
+    report
 }
 
-struct Application<'a> {
-    context: &'a Context<'a>,
-    intent: &'a Intent,
-    report: Report,
+struct Application<'r, 'a> {
+    runner: &'r Runner<'a>,
+    work: ClusterWork<'a>,
+    has_work: bool,
+    report: RefCell<Report>,
     lock: Option<Lock>,
 }
 
-impl Application<'_> {
-    async fn converge(&mut self, plan: &mut ClusterPlan<'_>) -> Result<()> {
-        let components = plan.components.as_ref();
-        if plan.has_work() || components.is_some_and(applier::ComponentsPlan::needs_lock) {
-            self.lock(plan).await?;
+impl<'a> Application<'_, 'a> {
+    async fn converge(&mut self) -> Result<()> {
+        let (runner, intent) = (self.runner, self.runner.intent);
+        if self.has_work || self.work.components.iter().any(ComponentsPlan::needs_lock) {
+            self.lock().await?;
         }
-        if !plan.infrastructure_changes().is_empty() {
-            let outputs = self.change_infrastructure(plan).await?;
-            self.unlock().await;
-            plan.running = None;
-            if self.intent.extent == Extent::TerraformOnly {
-                return Ok(());
-            }
-            let Reach::Running(access) = plan.driver.reach().await? else {
-                bail!("the infrastructure is applied, but the cluster is not running");
-            };
-            self.report.access = Some(access.clone());
-            if !self.intent.covers_components() {
-                return Ok(());
-            }
-            plan.running = Some((access.clone(), open_new(plan, &access).await?));
-            self.lock(plan).await?;
-            self.plan_again(plan, &outputs).await?;
+        self.components(false).apply_preceding_modules().await;
+        if self.has_failed() {
+            return Ok(());
         }
-        self.report.access = plan.running.as_ref().map(|(access, _)| access.clone());
-        self.change_components(plan).await
+        if intent.extent != Extent::ComponentsOnly {
+            self.follow_inputs().await?;
+        }
+        let changes_infrastructure = self.work.changes_infrastructure();
+        if changes_infrastructure || self.work.postponed_because.is_some() {
+            self.change_infrastructure().await?;
+            if intent.extent != Extent::TerraformOnly {
+                self.reopen().await?;
+            }
+        }
+        runner.schedule.finish(&self.work.cluster.unit(None), true);
+        if let Some((access, opened)) = &self.work.running {
+            self.report.borrow_mut().access = Some(access.clone());
+            if !opened.has_nodes
+                && self
+                    .work
+                    .components
+                    .iter()
+                    .any(|it| it.has_work() && it.has_workloads())
+            {
+                self.work.reporter.note(NO_NODES);
+            }
+        }
+        self.components(changes_infrastructure).converge().await?;
+        self.note_reviewed().await
     }
 
-    async fn destroy(&mut self, plan: &mut ClusterPlan<'_>) -> Result<()> {
-        if self.intent.covers_components() && plan.has_work() {
-            self.lock(plan).await?;
+    async fn destroy(&mut self) -> Result<()> {
+        if self.runner.intent.covers_components() && self.has_work {
+            self.lock().await?;
         }
-        if let Some((_, site)) = &plan.running {
-            applier::remove_load_balancers(site, &plan.load_balancers, &self.run(plan)).await?;
+        if let Some(opened) = self.work.client() {
+            let components = self.components(false);
+            applier::remove_load_balancers(opened, &self.work.load_balancers, &components.run)
+                .await?;
         }
-        self.change_components(plan).await?;
-        if self.report.errors.has_errors() {
+        self.components(false).converge().await?;
+        if self.has_failed() {
             return Ok(());
         }
         self.unlock().await;
-        self.change_infrastructure(plan).await.map(drop)
+        let (schedule, platform) = (&self.runner.schedule, self.work.cluster.unit(None));
+        let mut users = self
+            .runner
+            .users
+            .get(&platform)
+            .cloned()
+            .unwrap_or_default();
+        users.retain(|it| it.cluster != platform.cluster);
+        (schedule.after(&users).await)
+            .map_err(|it| anyhow!("{it} uses it, and could not be removed"))?;
+        self.change_infrastructure().await?;
+        schedule.finish(&platform, true);
+        self.components(false).destroy_preceding_modules().await;
+        Ok(())
     }
 
-    async fn change_infrastructure(&mut self, plan: &mut ClusterPlan<'_>) -> Result<Outputs> {
+    fn components(&self, has_new_infrastructure: bool) -> Components<'_, 'a> {
+        Components::new(
+            self.runner,
+            &self.work,
+            &self.report,
+            self.has_work,
+            has_new_infrastructure,
+        )
+    }
+
+    fn has_failed(&self) -> bool {
+        self.report.borrow().errors.has_errors()
+    }
+
+    /// Each that has work counts as not started until it has had its turn.
+    fn expect_outcomes(&self) {
+        let planned = self.work.components.iter().flat_map(|it| &it.components);
+        let of_plans = planned.map(|plan| match plan.has_work() {
+            _ if plan.kept_because.is_some() => (&plan.name, Outcome::Kept),
+            true => (&plan.name, Outcome::Skipped),
+            false => (&plan.name, Outcome::Unchanged),
+        });
+        let modules = self.work.modules.iter().filter(|it| it.1.has_work());
+        let outcomes = &mut self.report.borrow_mut().components;
+        let mut listed: BTreeSet<_> = outcomes.iter().map(|it| it.0.clone()).collect();
+        let all = of_plans.chain(modules.map(|it| (it.0, Outcome::Skipped)));
+        outcomes.extend(
+            all.map(|(name, it)| (name.clone(), it))
+                .filter(|it| listed.insert(it.0.clone())),
+        );
+    }
+
+    /// Plans the infrastructure again if the outputs that the cluster's settings use have changed.
+    async fn follow_inputs(&mut self) -> Result<()> {
+        let (runner, work) = (self.runner, &mut self.work);
+        let (context, references) = (runner.context, &work.cluster.references);
+        let started = runner
+            .schedule
+            .after(&Vec::from_iter(references.iter().cloned()))
+            .await;
+        started.map_err(|failed| anyhow!("it comes after {failed}, which did not succeed"))?;
+        if !work.defers_infrastructure && !runner.have_changed(&work.inputs, references) {
+            return Ok(());
+        }
+        work.inputs.extend(
+            runner
+                .applied
+                .borrow()
+                .clone()
+                .into_iter()
+                .filter(|it| references.contains(&it.0)),
+        );
+        work.cluster = context.with_settings(work.cluster, &work.inputs)?;
+        if work.cluster.awaits_outputs {
+            bail!("the cluster's settings use an output that has no value");
+        }
+        work.driver = Infrastructure::new(
+            work.cluster,
+            context.for_engines(work.cluster, runner.intent),
+        );
+        work.driver.resume().await?;
+        let plan = work.driver.plan().await?;
+        work.findings.clone_from(&plan.findings);
+        (work.infrastructure, work.defers_infrastructure) = (Some(plan), false);
+        protection::check_loss(work, runner.intent).await?;
+        let why = "The infrastructure is planned again, now that its inputs are known";
+        let fresh = describe::infrastructure(context, work);
+        (runner.guard(work.cluster))
+            .admit(&fresh, &work.findings, Since::Inputs, Some(why.into()))
+            .await
+    }
+
+    async fn change_infrastructure(&mut self) -> Result<()> {
         interrupt::check()?;
-        let Some(planned) = plan.infrastructure.take() else {
-            return Ok(Outputs::new());
+        let Some(planned) = self.work.infrastructure.take() else {
+            return Ok(());
         };
-        let count = planned.changes.len();
-        let outputs = match self.intent.extent {
-            Extent::TerraformOnly => plan.driver.apply_terraform_only(planned).await?,
-            _ => plan.driver.apply(planned).await?,
+        let (cluster, count) = (self.work.cluster, planned.changes.len());
+        let guard = async |second: &InfrastructurePlan| {
+            let fresh = UnitPlan {
+                action: UnitAction::Update,
+                resources: describe::resources(cluster, &second.changes),
+                ..UnitPlan::default()
+            };
+            (self.runner.guard(cluster))
+                .admit(&fresh, &second.findings, Since::Inputs, None)
+                .await
         };
-        self.report.infrastructure_changes = count;
-        Ok(outputs)
+        let outputs = self.work.driver.apply(planned, guard).await?;
+        self.report.borrow_mut().infrastructure_changes = count;
+        (self.runner.applied.borrow_mut()).insert(cluster.unit(None), outputs);
+        Ok(())
     }
 
     /// Now that there is a server and there are outputs. It removes only what was agreed to.
-    async fn plan_again(&self, plan: &mut ClusterPlan<'_>, outputs: &Outputs) -> Result<()> {
-        let agreed = plan
-            .components
-            .iter()
-            .flat_map(applier::ComponentsPlan::removals);
-        let agreed: BTreeSet<String> = agreed.map(|removal| removal.name.clone()).collect();
-        let components = plan::components_with(self.context, plan.cluster, outputs)?;
-        let site = plan.running.as_ref().map(|(_, site)| site);
-        let mut fresh =
-            plan::plan_components(self.context, plan, self.intent, site, &components).await?;
-        fresh.keep_removals(|removal| {
-            (!agreed.contains(&removal.name))
-                .then(|| "its removal was not in the plan that you confirmed".into())
-        });
-        applier::objections(&fresh, self.intent.consent).or_value(())?;
-        let shown: BTreeSet<_> = plan.components.iter().flat_map(losses).collect();
-        if let Some(id) = losses(&fresh).find(|id| !shown.contains(id)) {
-            let more = Diagnostic::error(format!(
-                "now that Terraform has run, {id} would be deleted or replaced, which the plan did not show"
-            ));
-            bail!(more.help(
-                "no component has changed yet; run the command again, and its plan will show that"
-            ));
-        }
-        plan.components = Some(fresh);
-        Ok(())
-    }
-
-    async fn change_components(&mut self, plan: &ClusterPlan<'_>) -> Result<()> {
-        let (Some(components), Some((_, site))) = (&plan.components, &plan.running) else {
-            return Ok(());
+    async fn reopen(&mut self) -> Result<()> {
+        self.unlock().await;
+        self.work.running = None;
+        let Reach::Running(access) = self.work.driver.reach().await? else {
+            bail!("the infrastructure is applied, but the cluster is not running");
         };
-        if let Some(deferred) = components
-            .components
-            .iter()
-            .find(|component| component.action == ComponentAction::Deferred)
-        {
-            let unknown = Diagnostic::error(format!(
-                "component `{}` uses an output that Terraform has not made yet",
-                deferred.name
-            ));
-            bail!(unknown.help("`stackctl cluster apply` runs Terraform first"));
+        self.report.borrow_mut().access = Some(access.clone());
+        let (context, intent) = (self.runner.context, self.runner.intent);
+        if !intent.covers_components() {
+            return Ok(());
         }
-        if !site.has_nodes
-            && components.has_work()
-            && components.has_workloads()
-            && !self.intent.destroys()
-        {
-            plan.reporter.note(super::NO_NODES);
+        self.work.running = Some((access.clone(), open_new(&self.work, &access).await?));
+        self.lock().await?;
+
+        let work = &mut self.work;
+        work.inputs.extend(self.runner.applied.borrow().clone());
+        let others = work
+            .cluster
+            .all_references()
+            .filter(|it| !self.runner.schedule.has(it));
+        context.add_readable(&mut work.inputs, others).await?;
+        let (mut fresh, other) = Batch {
+            context,
+            intent,
+            work,
         }
-        let run = self.run(plan);
-        let Converged { outcomes, errors } = applier::converge(site, components, &run).await?;
-        self.report.components = outcomes;
-        self.report.errors.extend(errors);
+        .plan(&work.inputs)
+        .await?;
+        let guard = self.runner.guard(work.cluster);
+        fresh.keep_removals(|removal| {
+            match guard.reviewed.and_then(|it| it.component(&removal.name)) {
+                Some(reviewed) if reviewed.action == removal.action => {
+                    reviewed.kept_because.clone()
+                }
+                _ => Some("its removal was not in the plan that you confirmed".into()),
+            }
+        });
+        work.with_other_stand_ins = other;
+        let units = Vec::from_iter(
+            fresh
+                .components
+                .iter()
+                .filter(|it| it.changes().any(|it| it.destroys()))
+                .map(|it| describe::component(it, work, context.secrets)),
+        );
+        guard
+            .admit_all(units.iter(), &fresh.findings(), Since::Inputs)
+            .await?;
+        work.components = Some(fresh);
+        self.report.borrow_mut().components.retain(|(name, _)| {
+            work.cluster
+                .component(name)
+                .is_some_and(|it| it.precedes_cluster)
+        });
+        self.expect_outcomes();
         Ok(())
     }
 
-    fn run<'a>(&'a self, plan: &'a ClusterPlan<'_>) -> applier::Run<'a> {
-        applier::Run {
-            cluster: plan.cluster,
-            helm: &self.context.helm,
-            reporter: &plan.reporter,
-            secrets: self.context.secrets,
-            consent: self.intent.consent,
-            regenerate: &self.intent.regenerate,
-            parallelism: self.context.parallelism,
+    /// So that the same command can finish a run of several clusters that dies after this one.
+    async fn note_reviewed(&self) -> Result<()> {
+        let (reviewed, expected) = (self.runner.reviewed, self.runner.approval.expected_digests);
+        let is_done = self.lock.is_some() && !self.has_failed() && reviewed.clusters.len() > 1;
+        let own = self
+            .runner
+            .guard(self.work.cluster)
+            .reviewed
+            .filter(|it| is_done && it.has_work());
+        match (own.map(|it| it.digest()).zip(self.work.client()), expected) {
+            (Some((own, opened)), [whole]) => opened.note_reviewed(&own, whole).await,
+            (Some((own, opened)), [_, ..]) => opened.note_reviewed(&own, &own).await,
+            _ => Ok(()),
         }
     }
 
-    async fn lock(&mut self, plan: &mut ClusterPlan<'_>) -> Result<()> {
-        if let Some((_, site)) = &mut plan.running {
-            self.lock = Some(site.lock(plan.cluster, &plan.reporter).await?);
+    async fn lock(&mut self) -> Result<()> {
+        if let Some((_, opened)) = &mut self.work.running {
+            self.lock = Some(opened.lock(self.work.cluster, &self.work.reporter).await?);
         }
         Ok(())
     }
@@ -220,31 +314,20 @@ impl Application<'_> {
     }
 }
 
-fn losses(plan: &applier::ComponentsPlan) -> impl Iterator<Item = &ObjectId> {
-    let working = plan
-        .components
-        .iter()
-        .filter(|component| component.has_work());
-    let changes = working.flat_map(applier::ComponentPlan::changes);
-    changes
-        .filter(|change| change.destroys())
-        .map(|change| &change.id)
-}
-
-async fn open_new(plan: &ClusterPlan<'_>, access: &Access) -> Result<ClusterClient> {
+async fn open_new(work: &ClusterWork<'_>, access: &Access) -> Result<ClusterClient> {
     let started = Instant::now();
     let mut step = None;
     loop {
-        match context::open(plan.cluster, access).await {
+        match context::open(work.cluster, access).await {
             Err(error) if error.is::<Unreachable>() && started.elapsed() < NEW_SERVER_TIMEOUT => {
-                step.get_or_insert_with(|| plan.reporter.step("Wait for the API server"))
+                step.get_or_insert_with(|| work.reporter.step("Wait for the API server"))
                     .progress(error.to_string());
-                interrupt::or_interrupted(tokio::time::sleep(Duration::from_secs(2))).await?;
+                interrupt::pause(Duration::from_secs(2)).await?;
             }
             opened => {
-                let site = opened?;
+                let opened = opened?;
                 step.into_iter().for_each(|step| step.finish("it answers"));
-                return Ok(site);
+                return Ok(opened);
             }
         }
     }

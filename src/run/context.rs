@@ -6,12 +6,16 @@ use tokio::sync::Semaphore;
 use crate::applier::{ClusterClient, SharedReads};
 use crate::diagnostic::Diagnostic;
 use crate::helm::Helm;
-use crate::infrastructure::{self, Access};
+use crate::infrastructure::{self, Access, Infrastructure};
 use crate::kubernetes::{ApiError, Client};
+use crate::plan::{Consent, Finding};
 use crate::progress::Reporter;
 use crate::secrets::Secrets;
 use crate::stack::{Cluster, Stack};
 use crate::tools::Tools;
+
+pub(crate) const STOPPED: &str =
+    "the control plane is stopped; `stackctl cluster apply` starts it again";
 
 pub(crate) struct Context<'a> {
     pub stack: &'a Stack,
@@ -38,11 +42,23 @@ impl<'a> Context<'a> {
             reporter: self.reporter_for(cluster),
             secrets: self.secrets.clone(),
             cluster_names: &self.stack.cluster_names,
-            allow_replace: false,
+            lock: self.stack.lock(),
             interactive: self.interactive,
             infrastructure_only: false,
-            read_only: true,
+            is_preview: true,
         }
+    }
+
+    /// `cluster` must have its settings filled in: see [`Self::with_stored_settings`].
+    pub(crate) fn infrastructure(&self, cluster: &'a Cluster) -> Infrastructure<'a> {
+        Infrastructure::new(cluster, self.for_infrastructure(cluster))
+    }
+
+    /// For a command that takes no flag to allow anything.
+    pub(crate) fn heed(&self, cluster: &Cluster, findings: &[Finding]) -> Result<()> {
+        let warnings = findings.iter().filter(|it| !it.is_error());
+        warnings.for_each(|it| self.reporter_for(cluster).warn(it.as_warning()));
+        Ok(Consent::default().judge(findings)?)
     }
 
     pub(crate) fn slots(&self) -> Semaphore {

@@ -1,107 +1,194 @@
-//! Turns what the applier and the infrastructure have planned into the plan as data.
+//! Turns what the engines have planned into the plan as data.
 
 use serde_json::{Value, json};
 
 use super::context::Context;
-use super::planner::{ClusterPlan, Intent};
-use crate::applier;
-use crate::diagnostic::Diagnostic;
+use super::intent::Intent;
+use super::modules::ModuleWork;
+use super::work::ClusterWork;
+use crate::applier::{self, ComponentPlan};
 use crate::infrastructure;
+use crate::kubernetes;
 use crate::object::diff::LAST_APPLIED;
 use crate::object::mask;
-use crate::plan::{self, Action, Basis, Document, InfrastructureChange, digest};
+use crate::plan::{
+    Action, ClusterPlan, Document, ObjectChange, ResourceChange, UnitAction, UnitPlan, digest,
+};
 use crate::secrets::Secrets;
-use crate::stack::{Cluster, Provides};
+use crate::stack::{Cluster, Component, Provides};
 use crate::terraform;
 
-pub(crate) fn cluster(
+pub(super) fn cluster(
     context: &Context<'_>,
-    planned: &ClusterPlan<'_>,
+    work: &ClusterWork<'_>,
     intent: &Intent,
-) -> plan::Cluster {
-    let (cluster, secrets) = (planned.cluster, context.secrets);
-    let mut infrastructure = planned.infrastructure_changes().to_vec();
-    for values in infrastructure.iter_mut().flat_map(|it| &mut it.planned) {
-        values.basis = portable_hash(cluster, &values.basis);
+) -> ClusterPlan {
+    let (cluster, secrets) = (work.cluster, context.secrets);
+    let of_components = work.components.as_ref();
+    let planned = of_components.into_iter().flat_map(|it| &it.components);
+    let mut components = Vec::from_iter(planned.map(|it| component(it, work, secrets)));
+    for module in work.modules.values() {
+        match components.iter_mut().find(|it| it.name() == module.name()) {
+            Some(unit) => add_module(unit, module, cluster),
+            None if module.has_work() => components.push(lone_module(module, cluster, intent)),
+            None => {}
+        }
     }
-    let of_components = || planned.components.iter();
-    let refusals = refusals(planned, intent).filter(|_| intent.read_only);
-    let warnings = of_components().flat_map(|it| it.warnings.iter().cloned());
-    let components = of_components().flat_map(|it| &it.components);
-    plan::Cluster {
+    let precedes = |unit: &UnitPlan| {
+        cluster
+            .component(unit.name())
+            .is_some_and(|it| it.precedes_cluster)
+    };
+    components.sort_by_cached_key(|it| precedes(it) == intent.destroys());
+    let mut findings = work.findings(intent);
+    findings.retain(|it| !intent.consent.allows(it));
+    for text in findings.iter_mut().flat_map(|it| it.diagnostic.texts_mut()) {
+        *text = secrets.mask(text).into_owned();
+    }
+    let postponed = (work.postponed_because.as_ref())
+        .map(|_| Vec::from_iter(cluster.components.iter().map(Component::whole_fingerprint)));
+    let claim = of_components.map(|it| it.claim());
+    ClusterPlan {
         stack: cluster.stack_name.clone(),
         name: cluster.name.clone(),
         platform: cluster.platform.name.clone(),
+        target: target(work),
         destroys: intent.destroys(),
-        certificates: certificates(cluster, &infrastructure),
-        load_balancers: (planned.load_balancers.iter())
-            .map(|it| it.id.clone())
-            .collect(),
-        components: components
-            .map(|it| component(it, cluster, secrets))
-            .collect(),
-        postponed_because: (planned.postponed_because.as_ref())
+        infrastructure: infrastructure(context, work),
+        certificates: certificates(cluster, work.infrastructure_changes()),
+        components_before: components
+            .iter()
+            .filter(|it| precedes(it) != intent.destroys())
+            .count(),
+        components,
+        postponed_because: (work.postponed_because.as_ref())
             .map(|it| secrets.mask(it).into_owned()),
-        notes: of_components()
-            .flat_map(|it| it.claim_notes.clone())
-            .collect(),
-        warnings: (warnings.chain(refusals))
-            .map(|it| secrets.mask(&it.message).into_owned())
-            .collect(),
-        basis: Basis {
-            infrastructure: (!infrastructure.is_empty())
-                .then(|| infrastructure_basis(context, cluster, &infrastructure)),
-            components: match &planned.postponed_because {
-                Some(_) => Some(digest::hash(
-                    &cluster
-                        .components
-                        .iter()
-                        .map(|it| it.whole_basis())
-                        .collect(),
-                )),
-                None => planned.components.as_ref().map(|it| it.digest.clone()),
-            },
-        },
-        infrastructure,
+        notes: of_components
+            .map(|it| it.claim_notes.clone())
+            .unwrap_or_default(),
+        findings,
+        fingerprint: digest::hash(&json!([intent.destroys(), postponed, claim])),
+        last_reviewed: work.client().and_then(|it| it.last_reviewed()),
     }
 }
 
-/// A warning for each thing that an apply with these flags would refuse.
-pub(crate) fn refusals(
-    planned: &ClusterPlan<'_>,
-    intent: &Intent,
-) -> impl Iterator<Item = Diagnostic> {
-    let objections = planned.objections(intent.consent).into_iter();
-    objections.map(|it| it.about("apply would refuse").into_warning())
+fn target(work: &ClusterWork<'_>) -> Option<(String, String)> {
+    let is_others = work.cluster.platform.provides == Provides::ExistingCluster;
+    let (access, opened) = work.running.as_ref().filter(|_| is_others)?;
+    let config = kubernetes::single_context(&access.kubeconfig, access.context.as_deref()).ok()?;
+    Some((
+        config["current-context"].as_str()?.to_owned(),
+        opened.client.server(),
+    ))
 }
 
-fn component(
-    planned: &applier::ComponentPlan,
-    cluster: &Cluster,
+pub(super) fn infrastructure(context: &Context<'_>, work: &ClusterWork<'_>) -> UnitPlan {
+    let (cluster, changes) = (work.cluster, work.infrastructure_changes());
+    let action = match changes.is_empty() && work.load_balancers.is_empty() {
+        _ if work.defers_infrastructure => UnitAction::Deferred,
+        true => return UnitPlan::default(),
+        false => UnitAction::Update,
+    };
+    // At other times a plan and its apply may well reach the backend with other credentials.
+    let moves_state = changes.iter().any(|change| change.address == "state");
+    let backend = cluster.backend.as_ref().filter(|_| moves_state);
+    let backend = backend.map(|it| context.secrets.mask_json(&json!([it.kind, it.settings])));
+    let balancers = Vec::from_iter(work.load_balancers.iter().map(|it| &it.id));
+    let covered = json!([
+        context.stack.platform_fingerprint(cluster, &work.inputs),
+        backend,
+        balancers
+    ]);
+    UnitPlan {
+        action,
+        resources: resources(cluster, changes),
+        objects: Vec::from_iter(
+            balancers
+                .iter()
+                .map(|id| ObjectChange::new(Action::Delete, id)),
+        ),
+        fingerprint: portable_hash(cluster, &covered.to_string()),
+        ..UnitPlan::default()
+    }
+}
+
+pub(super) fn resources(cluster: &Cluster, changes: &[ResourceChange]) -> Vec<ResourceChange> {
+    let mut changes = changes.to_vec();
+    for values in changes.iter_mut().flat_map(|it| &mut it.planned) {
+        values.fingerprint = portable_hash(cluster, &values.fingerprint);
+    }
+    changes
+}
+
+pub(super) fn component(
+    planned: &ComponentPlan,
+    work: &ClusterWork<'_>,
     secrets: &Secrets,
-) -> plan::Component {
-    let changes = planned.changes().filter(|_| planned.kept_because.is_none());
+) -> UnitPlan {
+    let objects = |plan: &ComponentPlan| {
+        Vec::from_iter(
+            plan.changes()
+                .filter(|_| planned.kept_because.is_none())
+                .map(|it| change(it, secrets)),
+        )
+    };
     let skipped = Vec::from_iter(planned.skipped_hooks.iter().cloned()).join(", ");
-    let skipped = (!skipped.is_empty() && cluster.platform.provides == Provides::LocalControlPlane)
+    let skipped = (!skipped.is_empty()
+        && work.cluster.platform.provides == Provides::LocalControlPlane)
         .then(|| format!("with no nodes, its hooks are skipped: {skipped}"));
-    plan::Component {
-        name: planned.name.clone(),
+    let mut unit = UnitPlan {
+        component: Some(planned.name.clone()),
         action: planned.action,
         version: planned.version.clone(),
         previous_version: planned.previous_version.clone(),
         kept_because: planned.kept_because.clone(),
         may_render_again: planned.may_render_again,
         notes: planned.notes.iter().cloned().chain(skipped).collect(),
-        changes: changes.map(|it| change(it, secrets)).collect(),
+        resources: Vec::new(),
+        objects: objects(planned),
+        fingerprint: planned.fingerprint.clone(),
+    };
+    let other = work
+        .with_other_stand_ins
+        .as_ref()
+        .filter(|_| planned.has_stand_ins());
+    if let Some(other) = other.and_then(|it| it.component(&planned.name)) {
+        (unit.objects.iter_mut().zip(objects(other)))
+            .for_each(|(own, other)| own.mark_unknown(&other));
+    }
+    unit
+}
+
+fn add_module(unit: &mut UnitPlan, module: &ModuleWork<'_>, cluster: &Cluster) {
+    unit.resources = resources(cluster, &module.plan.changes);
+    if module.plan.failure.is_some() {
+        unit.action = UnitAction::Deferred;
+        unit.notes.push("Terraform cannot plan it yet".into());
     }
 }
 
-fn change(planned: &applier::Change, secrets: &Secrets) -> plan::Change {
+/// One that the plan of the cluster's objects and records does not have.
+pub(super) fn lone_module(module: &ModuleWork<'_>, cluster: &Cluster, intent: &Intent) -> UnitPlan {
+    let mut unit = UnitPlan {
+        component: Some(module.name().to_owned()),
+        action: match module.plan.is_new {
+            _ if intent.goes_backwards() => UnitAction::Remove,
+            true => UnitAction::Install,
+            false => UnitAction::Update,
+        },
+        fingerprint: digest::hash(&module.component().fingerprint()),
+        ..UnitPlan::default()
+    };
+    add_module(&mut unit, module, cluster);
+    unit
+}
+
+fn change(planned: &applier::Change, secrets: &Secrets) -> ObjectChange {
     // Of an object that is no longer rendered, only the record knows that.
     if planned.sensitive.iter().any(|path| path == "metadata.name") {
         secrets.add(&planned.id.name);
     }
-    let mut change = plan::Change {
+    let mut change = ObjectChange {
         action: planned.action,
         object: planned.id.clone(),
         changed_fields: Vec::new(),
@@ -133,7 +220,7 @@ fn change(planned: &applier::Change, secrets: &Secrets) -> plan::Change {
 }
 
 /// The changes to the resources that the `local` platform itself declares.
-fn certificates(cluster: &Cluster, changes: &[InfrastructureChange]) -> Vec<String> {
+fn certificates(cluster: &Cluster, changes: &[ResourceChange]) -> Vec<String> {
     if cluster.platform.provides != Provides::LocalControlPlane || changes.is_empty() {
         return Vec::new();
     }
@@ -141,21 +228,6 @@ fn certificates(cluster: &Cluster, changes: &[InfrastructureChange]) -> Vec<Stri
     let addresses = changes.iter().map(|change| change.address.clone());
     let is_own = |address: &String| own.iter().any(|own| address.split('[').next() == Some(own));
     addresses.filter(is_own).collect()
-}
-
-fn infrastructure_basis(
-    context: &Context<'_>,
-    cluster: &Cluster,
-    changes: &[InfrastructureChange],
-) -> String {
-    // At other times a plan and its apply may well reach the backend with other credentials.
-    let moves_state = changes.iter().any(|change| change.address == "state");
-    let backend = cluster.backend.as_ref().filter(|_| moves_state);
-    let backend = backend.map(|it| context.secrets.mask_json(&json!([it.kind, it.settings])));
-    portable_hash(
-        cluster,
-        &json!([context.stack.platform_outline(cluster), backend]).to_string(),
-    )
 }
 
 /// The paths that settings hold are absolute, and must not make one clone differ from another.

@@ -1,37 +1,37 @@
-//! A run over all the chosen clusters: their order, the user's consent, and the digest check.
+//! A run over the chosen clusters: it plans their units, gets the user's consent, and carries the plan out.
 
-pub(crate) mod apply;
+mod apply;
+mod components;
 pub(crate) mod context;
-pub(crate) mod describe;
-pub(crate) mod planner;
+mod describe;
+mod guard;
+mod intent;
+mod modules;
+mod objects;
+mod planner;
 mod promotion;
+mod protection;
+pub(crate) mod rehearsal;
+mod report;
 mod runner;
+mod schedule;
+mod stored;
+mod work;
 
 use anyhow::{Result, bail};
+use futures::future::join_all;
 
-use self::apply::Report;
-use self::context::Context;
-use self::planner::{self as plan, ClusterPlan, Intent};
-use self::runner::{self as rollout, Rollout};
-use crate::applier::{Goal, SharedReads};
+use crate::applier::Goal;
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::plan::Plan;
 use crate::plan::digest::{self, Mismatch};
 use crate::stack::{Cluster, Stack};
-
-pub(crate) const STOPPED: &str =
-    "the control plane is stopped; `stackctl cluster apply` starts it again";
-const NO_NODES: &str = "This cluster has no nodes: no pod will run or be waited for, and hooks and webhooks are skipped.";
-
-/// What the user has agreed to before seeing this run's plan.
-pub(crate) struct Approval<'a> {
-    /// The whole plan's, or each cluster's own. None, if any plan will do.
-    pub expected_digests: &'a [String],
-    /// Components that have left the config may be removed.
-    pub prune: bool,
-    /// Every question is answered with yes.
-    pub confirmed: bool,
-}
+use context::Context;
+pub(crate) use intent::{Approval, Extent, Intent};
+use planner::Planner;
+pub(crate) use report::{Outcome, Report, errors_of};
+use runner::Runner;
+use work::ClusterWork;
 
 /// Why an apply shows its plan.
 #[derive(Clone, Copy, PartialEq)]
@@ -41,24 +41,25 @@ pub(crate) enum Showing {
     ToReviewAgain,
 }
 
-pub(crate) struct Planned {
-    pub plan: Plan,
-    /// Of the clusters that could not be planned, and of what could not be read.
-    pub errors: Diagnostics,
-}
-
-pub(crate) async fn plan<'a>(context: &'a Context<'a>, intent: &'a Intent) -> Result<Planned> {
-    let fleet = Fleet::plan(context, intent).await?;
-    fleet.warn_of_refusals();
-    let report = |plan: &ClusterPlan<'_>| {
-        let errors = plan.components.as_ref()?.unread().or_value(()).err()?;
-        Some(Report::failed(&plan.cluster.name, &errors.into()))
-    };
-    let unread: Vec<_> = fleet.plans.iter().filter_map(report).collect();
-    Ok(Planned {
-        errors: errors_of(fleet.failures.iter().chain(&unread), context.stack),
-        plan: fleet.describe(),
-    })
+/// Gives the plan, and all that makes it fail.
+pub(crate) async fn plan<'a>(
+    context: &'a Context<'a>,
+    intent: &'a Intent,
+) -> Result<(Plan, Diagnostics)> {
+    let mut run = Run::plan(context, intent).await?;
+    let plan = run.describe();
+    for cluster in &plan.clusters {
+        let mut errors = Diagnostics::default();
+        let faults = cluster.findings.iter().filter(|it| it.fails_a_plan());
+        errors.extend(faults.map(|it| it.diagnostic.clone()));
+        run.failures.push(Report {
+            cluster: cluster.name.clone(),
+            errors,
+            ..Report::default()
+        });
+    }
+    run.warn(&plan);
+    Ok((plan, run.errors()))
 }
 
 /// Returns a report for each cluster, in the stack's order.
@@ -68,60 +69,66 @@ pub(crate) async fn apply<'a>(
     approval: &Approval<'_>,
     mut show: impl FnMut(&Plan, Showing) -> Result<()>,
 ) -> Result<Vec<Report>> {
-    let mut fleet = Fleet::plan(context, intent).await?;
-    fleet.settle_removals(approval);
-    let plan = fleet.describe();
-    fleet.check_digests(&plan, approval, &mut show)?;
+    let mut run = Run::plan(context, intent).await?;
+    run.settle_removals(approval);
+    let plan = run.describe();
+    run.warn(&plan);
+    run.check_digests(&plan, approval, &mut show)?;
     show(&plan, Showing::ToCarryOut)?;
-    fleet.drop_refused()?;
-    fleet.warn_of_unchecked_gates();
-    fleet.ask().await?;
-    Ok(fleet.carry_out().await)
+    run.drop_refused(&plan)?;
+    run.warn_of_unchecked_gates();
+    let runner = Runner::new(context, intent, approval, &plan, run.clusters.clone());
+    runner.check_locks(&run.work)?;
+    run.ask().await?;
+    let mut reports = runner.run(run.work, run.failures).await;
+    let names = &context.stack.cluster_names;
+    reports.sort_by_key(|report| names.iter().position(|name| *name == report.cluster));
+    Ok(reports)
 }
 
-/// Each chosen cluster is in one of the two lists.
-struct Fleet<'a> {
+/// Each of the clusters is in one of the other two lists.
+struct Run<'a> {
     context: &'a Context<'a>,
     intent: &'a Intent,
-    plans: Vec<ClusterPlan<'a>>,
+    clusters: Vec<&'a Cluster>,
+    work: Vec<ClusterWork<'a>>,
     failures: Vec<Report>,
 }
 
-impl<'a> Fleet<'a> {
+impl<'a> Run<'a> {
     async fn plan(context: &'a Context<'a>, intent: &'a Intent) -> Result<Self> {
         let clusters = concerned(context.stack, &intent.goal)?;
-        let tools: Vec<_> = clusters
-            .iter()
-            .flat_map(|cluster| plan::tools_for(cluster, intent))
-            .collect();
+        let tools = Vec::from_iter(clusters.iter().flat_map(|it| intent.tools(it)));
         context.tools.ensure(&tools).await?;
-        let reads = SharedReads::default();
-        let planned = context
-            .each(&clusters, |cluster| {
-                plan::plan(context, cluster, intent, &reads)
-            })
-            .await;
+        let (planner, slots) = (Planner::new(context, intent, &clusters), context.slots());
+        let planned = join_all(clusters.iter().map(async |cluster| {
+            // One that waits for another's outputs must not keep that from its turn.
+            let _slot = match cluster
+                .all_references()
+                .all(|it| it.cluster == cluster.name)
+            {
+                true => Some(slots.acquire().await?),
+                false => None,
+            };
+            planner.plan(cluster).await
+        }))
+        .await;
         crate::interrupt::check()?;
-        let (mut plans, mut failures) = (Vec::new(), Vec::new());
-        for (cluster, planned) in clusters.into_iter().zip(planned) {
+        let (mut work, mut failures) = (Vec::new(), Vec::new());
+        for (cluster, planned) in clusters.iter().zip(planned) {
             match planned {
-                Ok(plan) => plans.push(plan),
+                Ok(planned) => work.push(planned),
                 Err(error) => failures.push(Report::failed(&cluster.name, &error)),
             }
         }
         if let Goal::Rollback { name, to: None } = &intent.goal {
-            leave_those_rolled_back(&mut plans, name, !failures.is_empty());
-        }
-        for plan in &plans {
-            let of_components = plan.components.iter();
-            for warning in of_components.flat_map(|components| components.warnings.iter()) {
-                plan.reporter.warn(warning.clone());
-            }
+            leave_those_rolled_back(&mut work, name, !failures.is_empty());
         }
         Ok(Self {
             context,
             intent,
-            plans,
+            clusters,
+            work,
             failures,
         })
     }
@@ -131,32 +138,39 @@ impl<'a> Fleet<'a> {
     }
 
     fn describe(&self) -> Plan {
-        let clusters = self.plans.iter();
-        let warnings = self.context.stack.warnings.iter();
+        let (context, warnings) = (self.context, self.context.stack.warnings.iter());
         Plan {
-            clusters: clusters
-                .map(|plan| describe::cluster(self.context, plan, self.intent))
-                .collect(),
+            clusters: Vec::from_iter(
+                self.work
+                    .iter()
+                    .map(|it| describe::cluster(context, it, self.intent)),
+            ),
             unplanned: self.failures.iter().map(|it| it.cluster.clone()).collect(),
-            warnings: warnings
-                .map(|it| self.context.secrets.mask(&it.message).into_owned())
-                .collect(),
+            warnings: Vec::from_iter(
+                warnings.map(|it| context.secrets.mask(&it.message).into_owned()),
+            ),
         }
     }
 
-    fn warn_of_refusals(&self) {
-        for plan in &self.plans {
-            for warning in describe::refusals(plan, self.intent) {
-                self.context.reporter.warn(warning);
-            }
+    /// Of the findings that this command does not fail for.
+    fn warn(&self, plan: &Plan) {
+        for (work, cluster) in self.work.iter().zip(&plan.clusters) {
+            let tolerated = cluster
+                .findings
+                .iter()
+                .filter(|it| match self.intent.is_preview {
+                    true => !it.fails_a_plan(),
+                    false => !it.is_error(),
+                });
+            tolerated.for_each(|it| work.reporter.warn(it.as_warning()));
         }
     }
 
     fn warn_of_unchecked_gates(&self) {
-        if !rollout::has_gates(&self.intent.goal) {
+        if !self.intent.goes_forwards() {
             return;
         }
-        let planned = self.plans.iter().map(|it| &it.cluster.name);
+        let planned = self.work.iter().map(|it| &it.cluster.name);
         let chosen = Vec::from_iter(planned.chain(self.failures.iter().map(|it| &it.cluster)));
         for name in &chosen {
             for earlier in self.context.stack.promotion.directly_before(name) {
@@ -192,49 +206,33 @@ impl<'a> Fleet<'a> {
 
     /// `--confirm` alone removes no component: a block can go missing by accident, in a bad merge.
     fn settle_removals(&mut self, approval: &Approval<'_>) {
-        if !matches!(self.intent.goal, Goal::Everything | Goal::Apply { .. }) {
-            return;
-        }
-        for plan in &mut self.plans {
-            let Some(components) = &mut plan.components else {
+        for work in self.work.iter_mut().filter(|_| self.intent.goes_forwards()) {
+            let Some(components) = &mut work.components else {
                 continue;
             };
             components.keep_removals(|removal| match (approval.prune, removal.protected) {
                 (true, _) => None,
                 (false, true) => Some("it was applied with `protect = true`".into()),
-                (false, false) => approval
-                    .confirmed
-                    .then(|| "add --prune to remove it".into()),
+                (false, false) => (approval.confirmed).then(|| "add --prune to remove it".into()),
             });
-            for kept in &components.components {
-                if let Some(reason) = &kept.kept_because {
-                    let fate = if kept.is_empty {
-                        "renders nothing"
-                    } else {
-                        "has left the config"
-                    };
-                    let message = format!(
-                        "component `{}` {fate}, and is kept in cluster `{}`",
-                        kept.name, plan.cluster.name
-                    );
-                    let warning = Diagnostic::warning(message).help(reason);
-                    self.context.reporter.warn(warning);
-                }
-            }
         }
     }
 
-    /// The other clusters go on without one that a guard stops.
-    fn drop_refused(&mut self) -> Result<()> {
-        self.plans.retain(|plan| match refusal(plan, self.intent) {
-            Ok(()) => true,
-            Err(error) => {
+    /// The other clusters go on without one that a finding stops.
+    fn drop_refused(&mut self, plan: &Plan) -> Result<()> {
+        let mut verdicts = plan
+            .clusters
+            .iter()
+            .map(|it| self.intent.consent.judge(&it.findings));
+        self.work.retain(|work| match verdicts.next() {
+            Some(Err(errors)) => {
                 self.failures
-                    .push(Report::failed(&plan.cluster.name, &error));
+                    .push(Report::failed(&work.cluster.name, &errors.into()));
                 false
             }
+            _ => true,
         });
-        if self.plans.is_empty() && self.failures.len() == 1 {
+        if self.work.is_empty() && self.failures.len() == 1 {
             bail!(self.errors());
         }
         Ok(())
@@ -242,22 +240,12 @@ impl<'a> Fleet<'a> {
 
     async fn ask(&self) -> Result<()> {
         let reporter = self.context.reporter;
-        if self.plans.iter().any(ClusterPlan::has_work)
-            && !reporter.confirm(question(&self.plans, self.intent)).await?
+        if self.work.iter().any(ClusterWork::has_work)
+            && !reporter.confirm(question(&self.work, self.intent)).await?
         {
             bail!("cancelled; nothing was changed");
         }
         Ok(())
-    }
-
-    async fn carry_out(self) -> Vec<Report> {
-        let (context, intent) = (self.context, self.intent);
-        let mut reports = Rollout::new(context, intent)
-            .run(self.plans, self.failures)
-            .await;
-        let names = &context.stack.cluster_names;
-        reports.sort_by_key(|report| names.iter().position(|name| *name == report.cluster));
-        reports
     }
 }
 
@@ -282,8 +270,8 @@ fn concerned<'a>(stack: &'a Stack, goal: &Goal) -> Result<Vec<&'a Cluster>> {
 
 /// A rollback of several clusters that stopped half-way is finished by the same command. Those that
 /// it has taken back must not go back once more.
-fn leave_those_rolled_back(plans: &mut [ClusterPlan<'_>], name: &str, some_are_unseen: bool) {
-    let gone_back_to = |plan: &ClusterPlan<'_>| plan.site()?.rolled_back_to(name);
+fn leave_those_rolled_back(plans: &mut [ClusterWork<'_>], name: &str, some_are_unseen: bool) {
+    let gone_back_to = |plan: &ClusterWork<'_>| plan.client()?.rolled_back_to(name);
     if !some_are_unseen && plans.iter().all(|it| gone_back_to(it).is_some()) {
         return;
     }
@@ -301,21 +289,7 @@ fn leave_those_rolled_back(plans: &mut [ClusterPlan<'_>], name: &str, some_are_u
     }
 }
 
-fn refusal(plan: &ClusterPlan<'_>, intent: &Intent) -> Result<()> {
-    let mut kept = plan
-        .components
-        .iter()
-        .flat_map(|components| &components.components)
-        .filter(|_| intent.destroys());
-    if let Some((name, reason)) =
-        kept.find_map(|component| Some((&component.name, component.kept_because.as_ref()?)))
-    {
-        bail!("component `{name}` cannot be removed: {reason}");
-    }
-    Ok(plan.objections(intent.consent).or_value(())?)
-}
-
-fn question(plans: &[ClusterPlan<'_>], intent: &Intent) -> String {
+fn question(plans: &[ClusterWork<'_>], intent: &Intent) -> String {
     let clusters: Vec<_> = plans
         .iter()
         .filter(|plan| plan.has_work())
@@ -331,20 +305,4 @@ fn question(plans: &[ClusterPlan<'_>], intent: &Intent) -> String {
         (clusters, removals) if removals.is_empty() => format!("Apply this plan to {clusters}?"),
         (clusters, removals) => format!("Apply this plan to {clusters}, and remove {removals}?"),
     }
-}
-
-/// Among several clusters, each error says which it is about.
-pub(crate) fn errors_of<'a>(
-    reports: impl IntoIterator<Item = &'a Report>,
-    stack: &Stack,
-) -> Diagnostics {
-    let mut errors = Diagnostics::default();
-    for report in reports {
-        let found = report.errors.iter().cloned();
-        errors.extend(found.map(|error| match stack.clusters.len() {
-            1 => error,
-            _ => error.about(format!("cluster `{}`", report.cluster)),
-        }));
-    }
-    errors
 }

@@ -1,358 +1,395 @@
-//! One plan for a cluster's infrastructure and its components.
+//! Plans the units of the chosen clusters, each as soon as the outputs that it uses are planned.
 
-use std::borrow::Cow;
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet};
 
-use anyhow::{Result, bail};
+use anyhow::{Result, anyhow, bail};
 
-use super::context::{self, Context};
-use crate::applier::{self, Balancer, ClusterClient, Consent, Goal, Lock, SharedReads};
+use super::context::{self, Context, STOPPED};
+use super::intent::{Extent, Intent};
+use super::modules::{ModuleWork, blame};
+use super::objects::Batch;
+use super::protection;
+use super::schedule::{Schedule, Start, Turn};
+use super::work::ClusterWork;
+use crate::applier::{self, ClusterClient, Goal, Lock, SharedReads};
 use crate::diagnostic::{Diagnostic, Diagnostics};
-use crate::infrastructure::{self, Access, Infrastructure, Reach};
+use crate::infrastructure::{Access, Reach};
 use crate::kubernetes::Unreachable;
-use crate::progress::Reporter;
-use crate::stack::{Cluster, Component, Outputs, Provides, Stack};
-use crate::tools::Tool;
+use crate::plan::{Check, Finding};
+use crate::stack::{Cluster, Component, KnownOutputs, Outputs, StandIns, UnitId};
 
-/// How much of a cluster a command is about.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Extent {
-    Whole,
-    ComponentsOnly,
-    WithoutComponents,
-    /// Terraform alone: no host and no API server is contacted.
-    TerraformOnly,
+pub(super) struct Planner<'a> {
+    context: &'a Context<'a>,
+    intent: &'a Intent,
+    /// The units whose outputs this run may change. Those of all others are read as they are stored.
+    schedule: Schedule,
+    referenced: BTreeSet<&'a UnitId>,
+    known: RefCell<KnownOutputs>,
+    reads: SharedReads,
 }
 
-pub(crate) struct Intent {
-    pub goal: Goal,
-    pub extent: Extent,
-    pub consent: Consent,
-    /// The plan will not be carried out.
-    pub read_only: bool,
-    pub render: applier::Render,
-    /// The components whose generated passwords get new values.
-    pub regenerate: Vec<String>,
-}
-
-impl Intent {
-    pub(crate) fn destroys(&self) -> bool {
-        matches!(self.goal, Goal::Destroy)
-    }
-
-    pub(crate) fn covers_components(&self) -> bool {
-        matches!(self.extent, Extent::Whole | Extent::ComponentsOnly)
-    }
-
-    /// Nobody must be left to think that a password has changed when it has not.
-    pub(crate) fn check_regenerate(&self, stack: &Stack) -> Result<()> {
-        let all = || stack.clusters.iter().flat_map(|it| &it.components);
-        for name in &self.regenerate {
-            let refusal =
-                |why: &str| Diagnostic::error(format!("--regenerate names `{name}`, {why}"));
-            let is_applied = match &self.goal {
-                Goal::Everything | Goal::Rehearse => self.covers_components(),
-                Goal::Apply { names, .. } => names.is_empty() || names.contains(name),
-                Goal::Delete(_) | Goal::Rollback { .. } | Goal::Destroy => false,
-            };
-            if !is_applied {
-                let help = format!("run `stackctl component apply {name} --regenerate {name}`");
-                bail!(refusal("which this command does not apply").help(help));
-            }
-            let mut named = all().filter(|it| it.name == *name).peekable();
-            if named.peek().is_none() {
-                bail!(refusal("which is no component").suggest(name, all().map(|it| &it.name)));
-            }
-            if !named.any(|it| it.release.is_some() || it.awaits_outputs) {
-                bail!(refusal("which has no chart").help("only charts generate passwords"));
-            }
+impl<'a> Planner<'a> {
+    pub(super) fn new(
+        context: &'a Context<'a>,
+        intent: &'a Intent,
+        clusters: &[&'a Cluster],
+    ) -> Self {
+        let changed = clusters.iter().filter(|_| intent.goes_forwards());
+        Self {
+            context,
+            intent,
+            schedule: Schedule::new(changed.flat_map(|it| intent.units(it))),
+            referenced: clusters.iter().flat_map(|it| it.all_references()).collect(),
+            known: RefCell::default(),
+            reads: SharedReads::default(),
         }
+    }
+
+    pub(super) async fn plan(&self, cluster: &'a Cluster) -> Result<ClusterWork<'a>> {
+        let planned = Box::pin(self.cluster(cluster)).await;
+        self.schedule.finish_cluster(&cluster.name, planned.is_ok());
+        planned
+    }
+
+    async fn cluster(&self, cluster: &'a Cluster) -> Result<ClusterWork<'a>> {
+        let intent = self.intent;
+        let protected = protection::declared(cluster).filter(|_| intent.destroys());
+        self.stop_early(protected.iter())?;
+        let modules = self.modules(cluster, true, None).await?;
+        self.await_outputs(&cluster.references).await?;
+        let cluster = self.context.with_settings(cluster, &self.known.borrow())?;
+        let mut work = ClusterWork::new(self.context, cluster, intent);
+        work.modules = modules;
+        work.findings.extend(protected);
+        let hidden = self.look(&mut work).await?;
+
+        // Components go first where they can, so that a mistake in them starts no Terraform.
+        let plans_components = intent.covers_components() && hidden.is_none();
+        let stands_alone =
+            |it: &Component| it.module.is_none() && (intent.destroys() || !it.uses_outputs());
+        let go_first = intent.destroys() || cluster.components.iter().all(stands_alone);
+        if plans_components && go_first {
+            self.objects(&mut work).await?;
+            let mistakes = work
+                .findings(intent)
+                .into_iter()
+                .filter(|it| matches!(it.check, Check::Invalid | Check::Rejected));
+            self.stop_early(Vec::from_iter(mistakes).iter())?;
+        }
+        self.platform(&mut work).await?;
+        if plans_components {
+            let (modules, ()) = futures::join!(
+                self.modules(cluster, false, work.running.as_ref()),
+                self.object_outputs(&work)
+            );
+            work.modules.extend(modules?);
+            if !go_first {
+                self.objects(&mut work).await?;
+            }
+            self.check_inputs(&mut work);
+        }
+        if let Some(why) = hidden.filter(|_| intent.covers_components()) {
+            if intent.destroys() {
+                bail!(Diagnostic::error(format!("{why:#}")).help("if the cluster is dead, --skip-components destroys it without removing its components"));
+            }
+            // The infrastructure's changes may be what brings it back.
+            if !work.changes_infrastructure() {
+                return Err(why);
+            }
+            work.postponed_because = Some(format!("{why:#}"));
+        }
+        if !intent.destroys() && intent.extent != Extent::ComponentsOnly {
+            let removed = removed_apis(&work).await?;
+            work.findings.extend(removed);
+        }
+        let known = self.known.borrow();
+        work.inputs = (cluster
+            .all_references()
+            .filter_map(|it| known.get_key_value(it)))
+        .map(|(unit, outputs)| (unit.clone(), outputs.clone()))
+        .collect();
+        Ok(work)
+    }
+
+    /// An apply that is sure to be refused need not wait for the rest of its plan.
+    fn stop_early<'f>(&self, findings: impl Iterator<Item = &'f Finding>) -> Result<()> {
+        Ok((self.intent.consent).judge(findings.filter(|_| !self.intent.is_preview))?)
+    }
+
+    /// Opens the cluster if it runs. If it exists and does not answer, this gives the reason.
+    async fn look(&self, work: &mut ClusterWork<'a>) -> Result<Option<anyhow::Error>> {
+        let (intent, cluster) = (self.intent, work.cluster);
+        if intent.extent == Extent::TerraformOnly {
+            return Ok(None);
+        }
+        if !intent.is_preview && !cluster.awaits_outputs {
+            work.driver.resume().await?;
+        }
+        let needs_no_cluster = intent
+            .components(cluster)
+            .map(|it| it.precedes_cluster)
+            .min()
+            == Some(true);
+        let access = match work.driver.reach().await {
+            Ok(Reach::Running(access)) => access,
+            Ok(Reach::Absent)
+                if intent.extent == Extent::ComponentsOnly
+                    && !intent.is_preview
+                    && !needs_no_cluster =>
+            {
+                let absent =
+                    Diagnostic::error(format!("the cluster `{}` does not exist yet", cluster.name));
+                bail!(absent.help("`stackctl cluster apply` creates it, with its components"));
+            }
+            Ok(Reach::Absent) => return Ok(None),
+            Ok(Reach::Stopped) => return Ok(Some(anyhow!(STOPPED))),
+            Err(_)
+                if cluster.awaits_outputs
+                    && (intent.destroys()
+                        || needs_no_cluster && intent.extent == Extent::ComponentsOnly) =>
+            {
+                return Ok(None);
+            }
+            Err(error)
+                if cluster.awaits_outputs || intent.destroys() && !intent.covers_components() =>
+            {
+                return Ok(Some(error));
+            }
+            Err(error) => return Err(error),
+        };
+        let opened = match context::open_sharing(cluster, &access, &self.reads).await {
+            Err(error) if error.is::<Unreachable>() => return Ok(Some(error)),
+            opened => opened?,
+        };
+        if !intent.is_preview && intent.covers_components() {
+            Lock::check_free(&opened.client, &work.reporter).await?;
+        }
+        work.running = Some((access, opened));
+        Ok(None)
+    }
+
+    async fn platform(&self, work: &mut ClusterWork<'a>) -> Result<()> {
+        let (intent, cluster) = (self.intent, work.cluster);
+        if intent.extent == Extent::ComponentsOnly {
+            return Ok(());
+        }
+        if !cluster.awaits_outputs {
+            work.infrastructure = Some(match intent.destroys() {
+                true => work.driver.plan_destroy().await?,
+                false => work.driver.plan().await?,
+            });
+            protection::check_loss(work, intent).await?;
+        } else if self.makes_one_of(&cluster.references) {
+            work.defers_infrastructure = true;
+        } else if !intent.destroys() || !work.driver.outputs().await?.is_empty() {
+            let error = missing_output("the cluster", &cluster.references);
+            work.findings
+                .push(Check::MissingOutput.finds(error.at(&cluster.span)));
+        }
+        let outputs = work.infrastructure.as_ref().map(|it| it.outputs.clone());
+        self.publish(cluster.unit(None), outputs.unwrap_or_default());
         Ok(())
     }
-}
 
-pub(crate) struct ClusterPlan<'a> {
-    pub cluster: &'a Cluster,
-    /// `None` if the command leaves the infrastructure alone.
-    pub infrastructure: Option<infrastructure::InfrastructurePlan>,
-    /// `None` if it leaves the components alone, or cannot see them yet.
-    pub components: Option<applier::ComponentsPlan>,
-    /// Why the components are planned only after the infrastructure has changed.
-    pub postponed_because: Option<String>,
-    /// Other people's, which go before the cluster does.
-    pub load_balancers: Vec<Balancer>,
-    pub(crate) driver: Infrastructure<'a>,
-    pub(crate) running: Option<(Access, ClusterClient)>,
-    pub(crate) reporter: Reporter,
-}
-
-impl<'a> ClusterPlan<'a> {
-    pub(crate) fn empty(context: &Context<'a>, cluster: &'a Cluster, intent: &Intent) -> Self {
-        let for_driver = infrastructure::Context {
-            allow_replace: intent.consent.allow_replace,
-            infrastructure_only: intent.extent == Extent::TerraformOnly,
-            read_only: intent.read_only,
-            ..context.for_infrastructure(cluster)
+    /// Those that come before the cluster, or those that come after it.
+    async fn modules(
+        &self,
+        cluster: &'a Cluster,
+        precede: bool,
+        running: Option<&(Access, ClusterClient)>,
+    ) -> Result<BTreeMap<String, ModuleWork<'a>>> {
+        let (context, intent) = (self.context, self.intent);
+        let are_planned = intent.goes_forwards() || intent.goes_backwards();
+        let chosen = intent
+            .components(cluster)
+            .filter(|it| are_planned && it.module.is_some() && it.precedes_cluster == precede);
+        let (planned, errors) = (
+            RefCell::new(BTreeMap::new()),
+            RefCell::new(Diagnostics::default()),
+        );
+        let plan = async |declared: &Component| {
+            if precede && matches!(intent.goal, Goal::Delete(_)) {
+                bail!(
+                    Diagnostic::error("the cluster's own settings use its outputs")
+                        .help("it goes with `stackctl cluster destroy`")
+                );
+            }
+            self.await_outputs(&declared.references).await?;
+            let component =
+                context
+                    .stack
+                    .component_with(cluster, declared, &self.known.borrow())?;
+            ModuleWork::plan(context, intent, cluster, component, running).await
         };
-        Self {
-            cluster,
-            infrastructure: None,
-            components: None,
-            postponed_because: None,
-            load_balancers: Vec::new(),
-            driver: Infrastructure::new(cluster, for_driver),
-            running: None,
-            reporter: context.reporter_for(cluster),
-        }
-    }
-
-    pub(crate) fn infrastructure_changes(&self) -> &[infrastructure::Change] {
-        self.infrastructure
-            .as_ref()
-            .map_or(&[], |plan| &plan.changes)
-    }
-
-    pub(crate) fn has_work(&self) -> bool {
-        !self.infrastructure_changes().is_empty()
-            || !self.load_balancers.is_empty()
-            || self
-                .components
-                .as_ref()
-                .is_some_and(applier::ComponentsPlan::has_work)
-    }
-
-    /// Every reason not to carry it out.
-    pub(crate) fn objections(&self, consent: Consent) -> Diagnostics {
-        let of_components = self
-            .components
-            .as_ref()
-            .map(|plan| applier::objections(plan, consent));
-        of_components.unwrap_or_default()
-    }
-}
-
-/// So that one question covers all that is missing.
-pub(crate) fn tools_for(cluster: &Cluster, intent: &Intent) -> Vec<Tool> {
-    let has_charts = cluster
-        .components
-        .iter()
-        .any(|component| component.release.is_some());
-    let helm = (has_charts && intent.covers_components()).then_some(Tool::Helm);
-    let own = (intent.extent != Extent::ComponentsOnly).then(|| infrastructure::tools_for(cluster));
-    own.into_iter().flatten().chain(helm).collect()
-}
-
-enum Sight {
-    Running(Box<(Access, ClusterClient)>),
-    Absent,
-    /// It exists, and this is why it does not answer.
-    Hidden(anyhow::Error),
-}
-
-pub(crate) async fn plan<'a>(
-    context: &Context<'a>,
-    cluster: &'a Cluster,
-    intent: &Intent,
-    reads: &SharedReads,
-) -> Result<ClusterPlan<'a>> {
-    let mut plan = ClusterPlan::empty(context, cluster, intent);
-    if intent.destroys() && cluster.protect {
-        bail!(protected(cluster, "the cluster"));
-    }
-    let guarded = cluster
-        .components
-        .iter()
-        .find(|component| component.protect);
-    if let Some(component) = guarded.filter(|_| intent.destroys()) {
-        bail!(protected(
-            cluster,
-            &format!("component `{}`", component.name)
-        ));
-    }
-    let mut hidden = None;
-    match look(&plan, intent, reads).await? {
-        Sight::Running(running) => plan.running = Some(*running),
-        Sight::Hidden(why) => hidden = Some(why),
-        Sight::Absent if intent.extent == Extent::ComponentsOnly && !intent.read_only => {
-            let absent =
-                Diagnostic::error(format!("the cluster `{}` does not exist yet", cluster.name));
-            bail!(absent.help("`stackctl cluster apply` creates it, with its components"));
-        }
-        Sight::Absent => {}
-    }
-    // Components go first where they can, so that a mistake in them starts no Terraform.
-    let plans_components = intent.covers_components() && hidden.is_none();
-    let needs_outputs = cluster.awaits_outputs() && !intent.destroys();
-    if plans_components && !needs_outputs {
-        plan.components =
-            Some(plan_components(context, &plan, intent, plan.site(), &cluster.components).await?);
-    }
-    plan.infrastructure = match intent.extent {
-        Extent::ComponentsOnly => None,
-        _ if intent.destroys() => Some(plan.driver.plan_destroy().await?),
-        _ => Some(plan.driver.plan().await?),
-    };
-    let loses_cluster = plan
-        .infrastructure
-        .as_ref()
-        .is_some_and(|planned| planned.loses_cluster);
-    if loses_cluster {
-        guard_loss(&mut plan, intent).await?;
-    }
-    if plans_components && needs_outputs {
-        let outputs = match &plan.infrastructure {
-            Some(planned) => planned.outputs.clone(),
-            None => plan.driver.outputs().await?,
+        let turn = async |component: &Component, start: Start| match plan(component).await {
+            Ok(module) => {
+                self.publish(cluster.unit(&component.name), module.plan.outputs.clone());
+                planned.borrow_mut().insert(component.name.clone(), module);
+                true
+            }
+            Err(error) => {
+                let is_said = start.is_err_and(|failed| failed.cluster == cluster.name);
+                errors
+                    .borrow_mut()
+                    .extend(blame(&error, component).into_iter().filter(|_| !is_said));
+                false
+            }
         };
-        let components = components_with(context, cluster, &outputs)?;
-        plan.components =
-            Some(plan_components(context, &plan, intent, plan.site(), &components).await?);
+        self.schedule
+            .run(turns(cluster, chosen), context.parallelism, turn)
+            .await;
+        Ok(errors.into_inner().or_value(planned.into_inner())?)
     }
-    if let Some(why) = hidden.filter(|_| intent.covers_components()) {
-        if intent.destroys() {
-            bail!(Diagnostic::error(format!("{why:#}")).help("if the cluster is dead, --skip-components destroys it without removing its components"));
-        }
-        // The infrastructure's changes may be what brings it back.
-        if plan.infrastructure_changes().is_empty() {
-            return Err(why);
-        }
-        plan.postponed_because = Some(format!("{why:#}"));
-    }
-    if !intent.destroys() && intent.extent != Extent::ComponentsOnly {
-        warn_of_removed_apis(&mut plan).await?;
-    }
-    Ok(plan)
-}
 
-async fn warn_of_removed_apis(plan: &mut ClusterPlan<'_>) -> Result<()> {
-    let target = plan.cluster.platform.settings.get("kubernetes_version");
-    let Some((site, target)) = plan.site().zip(target.and_then(|it| it.as_str())) else {
-        return Ok(());
-    };
-    for warning in applier::removed_apis(site, plan.components.as_ref(), target).await? {
-        match &mut plan.components {
-            Some(components) => components.warnings.push(warning),
-            None => plan.reporter.warn(warning),
+    /// What others use of live objects. The batch of all components says what is wrong with any of them.
+    async fn object_outputs(&self, work: &ClusterWork<'a>) {
+        let cluster = work.cluster;
+        let used = self.intent.components(cluster).filter(|it| {
+            let unit = cluster.unit(&it.name);
+            it.module.is_none() && self.schedule.has(&unit) && self.referenced.contains(&unit)
+        });
+        let mut waiting = turns(cluster, used);
+        while !waiting.is_empty() {
+            let due = self.schedule.next_due(&mut waiting, usize::MAX).await;
+            let due = Vec::from_iter(due.into_iter().map(|(turn, _)| turn.work));
+            let mut planned = self.plan_outputs(work, &due).await.unwrap_or_default();
+            for Component { name, .. } in due {
+                self.publish(cluster.unit(name), planned.remove(name).unwrap_or_default());
+            }
         }
     }
-    Ok(())
-}
 
-async fn look(plan: &ClusterPlan<'_>, intent: &Intent, reads: &SharedReads) -> Result<Sight> {
-    if intent.extent == Extent::TerraformOnly {
-        return Ok(Sight::Absent);
-    }
-    if !intent.read_only {
-        plan.driver.resume().await?;
-    }
-    let access = match plan.driver.reach().await {
-        Ok(Reach::Running(access)) => access,
-        Ok(Reach::Absent) => return Ok(Sight::Absent),
-        Ok(Reach::Stopped) => return Ok(Sight::Hidden(anyhow::anyhow!(super::STOPPED))),
-        Err(error) if intent.destroys() && !intent.covers_components() => {
-            return Ok(Sight::Hidden(error));
+    async fn plan_outputs(
+        &self,
+        work: &ClusterWork<'a>,
+        due: &[&Component],
+    ) -> Result<BTreeMap<String, Outputs>> {
+        self.await_outputs(due.iter().flat_map(|it| &it.references))
+            .await?;
+        let mut components = (self.context.stack).components_with(
+            work.cluster,
+            &self.known.borrow(),
+            Some(StandIns::First),
+        )?;
+        components.retain(|it| due.iter().any(|due| due.name == it.name));
+        let goal = Goal::Apply {
+            names: BTreeSet::new(),
+            with_dependencies: false,
+        };
+        let mut outputs = BTreeMap::new();
+        for plan in self.batch(work).of(&components, &goal).await?.components {
+            let planned =
+                applier::planned_outputs(work.client(), &plan, self.context.secrets).await?;
+            outputs.insert(plan.name, planned);
         }
-        Err(error) => return Err(error),
-    };
-    let site = match context::open_sharing(plan.cluster, &access, reads).await {
-        Err(error) if error.is::<Unreachable>() => return Ok(Sight::Hidden(error)),
-        opened => opened?,
-    };
-    if !intent.read_only && intent.covers_components() {
-        Lock::check_free(&site.client, &plan.reporter).await?;
+        Ok(outputs)
     }
-    Ok(Sight::Running(Box::new((access, site))))
+
+    async fn objects(&self, work: &mut ClusterWork<'a>) -> Result<()> {
+        let (intent, cluster) = (self.intent, work.cluster);
+        if intent.goes_forwards() {
+            self.await_outputs(intent.components(cluster).flat_map(|it| &it.references))
+                .await?;
+        }
+        let mut known = self.known.borrow().clone();
+        if !intent.destroys() {
+            let others = cluster.all_references().filter(|it| !self.schedule.has(it));
+            self.context.add_readable(&mut known, others).await?;
+        }
+        let (plan, other) = self.batch(work).plan(&known).await?;
+        (work.components, work.with_other_stand_ins) = (Some(plan), other);
+        Ok(())
+    }
+
+    fn batch<'b>(&'b self, work: &'b ClusterWork<'b>) -> Batch<'b> {
+        let (context, intent) = (self.context, self.intent);
+        Batch {
+            context,
+            intent,
+            work,
+        }
+    }
+
+    /// An output that nothing in this run makes will not be there when it is needed.
+    fn check_inputs(&self, work: &mut ClusterWork<'a>) {
+        let planned = work.components.iter().flat_map(|it| &it.components);
+        let applied = planned
+            .filter(|_| self.intent.goes_forwards())
+            .flat_map(|it| &it.component);
+        let destroyed = work
+            .modules
+            .values()
+            .filter(|it| self.intent.goes_backwards() && it.has_work());
+        // A plan for a cluster that is not there yet is only a look ahead.
+        let needy = applied
+            .filter(|_| work.running.is_some() || !self.intent.is_preview)
+            .chain(destroyed.map(ModuleWork::component));
+        for component in needy.filter(|it| it.awaits_outputs && !self.makes_one_of(&it.references))
+        {
+            let error = missing_output(
+                &format!("component `{}`", component.name),
+                &component.references,
+            );
+            work.findings.push(
+                Check::MissingOutput
+                    .finds(error.at(&component.span))
+                    .in_component(&component.name),
+            );
+        }
+    }
+
+    fn makes_one_of(&self, units: &BTreeSet<UnitId>) -> bool {
+        units.iter().any(|it| self.schedule.has(it))
+    }
+
+    async fn await_outputs<'u>(&self, units: impl IntoIterator<Item = &'u UnitId>) -> Result<()> {
+        let mut units = Vec::from_iter(units.into_iter().cloned());
+        if let Err(failed) = self.schedule.after(&units).await {
+            bail!("it uses the outputs of {failed}, which could not be planned");
+        }
+        units.retain(|it| !self.schedule.has(it) && !self.known.borrow().contains_key(it));
+        let stored = self.context.stored_outputs(&units).await?;
+        self.known.borrow_mut().extend(stored);
+        Ok(())
+    }
+
+    fn publish(&self, unit: UnitId, outputs: Outputs) {
+        if self.schedule.has(&unit) {
+            self.schedule.finish(&unit, true);
+            self.known.borrow_mut().insert(unit, outputs);
+        }
+    }
 }
 
-impl ClusterPlan<'_> {
-    pub(crate) fn site(&self) -> Option<&ClusterClient> {
-        self.running.as_ref().map(|(_, site)| site)
-    }
-}
-
-pub(crate) fn components_with<'a>(
-    context: &Context<'_>,
-    cluster: &'a Cluster,
-    outputs: &Outputs,
-) -> Result<Cow<'a, [Component]>> {
-    if cluster.awaits_outputs() {
-        return Ok(context.stack.components_with(cluster, outputs)?.into());
-    }
-    Ok(cluster.components.as_slice().into())
-}
-
-pub(crate) async fn plan_components(
-    context: &Context<'_>,
-    plan: &ClusterPlan<'_>,
-    intent: &Intent,
-    site: Option<&ClusterClient>,
-    components: &[Component],
-) -> Result<applier::ComponentsPlan> {
-    let request = applier::Request {
-        cluster: plan.cluster,
-        components,
-        goal: &intent.goal,
-        cluster_client: site,
-        render: intent.render.clone(),
-        regenerate: &intent.regenerate,
-        has_nodes: site.map_or(
-            plan.cluster.platform.provides != Provides::LocalControlPlane,
-            |site| site.has_nodes,
-        ),
-        helm: &context.helm,
-        secrets: context.secrets,
+fn turns<'c>(
+    cluster: &Cluster,
+    components: impl Iterator<Item = &'c Component>,
+) -> Vec<Turn<&'c Component>> {
+    let turn = |work: &'c Component| Turn {
+        unit: cluster.unit(&work.name),
+        needs: work.references.iter().cloned().collect(),
+        work,
     };
-    let step = plan.reporter.step("Plan components");
-    let planned = applier::plan(&request).await?;
-    step.finish("");
-    Ok(planned)
+    components.map(turn).collect()
 }
 
-/// What the cluster itself has to say against being destroyed or replaced.
-async fn guard_loss(plan: &mut ClusterPlan<'_>, intent: &Intent) -> Result<()> {
-    let Some((_, site)) = &plan.running else {
-        return Ok(());
-    };
-    let provides = plan.cluster.platform.provides;
-    let goes_with_its_components = provides != Provides::ExistingCluster;
-    let component = site
-        .protected_components()
-        .next()
-        .filter(|_| goes_with_its_components);
-    let protected = match component {
-        _ if site.is_protected() => Some(protected(plan.cluster, "the cluster")),
-        name => name.map(|name| protected(plan.cluster, &format!("component `{name}`"))),
-    };
-    match protected {
-        Some(refusal) if !intent.read_only => bail!(refusal),
-        Some(refusal) => plan.reporter.warn(refusal.into_warning()),
-        None => {}
-    }
-    if !intent.destroys() || !goes_with_its_components {
-        return Ok(());
-    }
-    for tenant in site.other_tenants() {
-        plan.reporter.warn(Diagnostic::warning(format!(
-            "this also destroys what {tenant} keeps in the cluster"
-        )));
-    }
-    if let (Some(components), Some(_)) = (&plan.components, &plan.cluster.platform.terraform) {
-        let deleted: Vec<_> = components
-            .components
-            .iter()
-            .flat_map(applier::ComponentPlan::changes)
-            .map(|change| &change.id)
-            .collect();
-        plan.load_balancers = applier::load_balancers(site).await?;
-        plan.load_balancers
-            .retain(|balancer| !deleted.contains(&&balancer.id));
-    }
-    Ok(())
-}
-
-fn protected(cluster: &Cluster, what: &str) -> Diagnostic {
+fn missing_output(user: &str, references: &BTreeSet<UnitId>) -> Diagnostic {
+    let units = Vec::from_iter(references.iter().map(UnitId::to_string)).join(" or ");
     Diagnostic::error(format!(
-        "{what} has `protect = true`, and this would destroy it"
+        "{user} uses an output of {units} that has no value yet"
     ))
-    .at(&cluster.span)
-    .help("no flag overrides that: apply `protect = false` first")
+    .help("apply that first; `stackctl cluster apply --all-clusters` applies everything in order")
+}
+
+async fn removed_apis(work: &ClusterWork<'_>) -> Result<Vec<Finding>> {
+    let target = work.cluster.platform.settings.get("kubernetes_version");
+    let Some((opened, target)) = work.client().zip(target.and_then(|it| it.as_str())) else {
+        return Ok(Vec::new());
+    };
+    let warnings = applier::removed_apis(opened, work.components.as_ref(), target).await?;
+    Ok(warnings
+        .into_iter()
+        .map(|it| Check::RemovedApi.finds(it))
+        .collect())
 }

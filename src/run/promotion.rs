@@ -6,25 +6,25 @@ use anyhow::{Result, bail};
 use humantime::format_duration;
 
 use super::context::{self, Context};
-use super::planner::Intent;
+use super::intent::Intent;
 use crate::applier::{self, Goal};
 use crate::infrastructure::Access;
 use crate::interrupt;
 use crate::progress::Step;
-use crate::stack::{self, Cluster, Component};
+use crate::stack::{Cluster, Component};
 
 const CHECK_EVERY: Duration = Duration::from_secs(3);
 
 /// A cluster that this run has applied.
 #[derive(Clone)]
-pub(crate) struct Earlier<'a> {
+pub(super) struct Earlier<'a> {
     pub cluster: &'a Cluster,
     pub access: Access,
     /// Of its records, once they are known to be at this config.
     pub fingerprint: Option<String>,
 }
 
-pub(crate) struct Gate<'a> {
+pub(super) struct Gate<'a> {
     pub context: &'a Context<'a>,
     pub intent: &'a Intent,
     pub cluster: &'a Cluster,
@@ -41,7 +41,7 @@ enum Verdict {
 
 impl Gate<'_> {
     /// Fails as soon as an earlier cluster is unwell, or is no longer as this run left it.
-    pub(crate) async fn pass(mut self) -> Result<()> {
+    pub(super) async fn pass(mut self) -> Result<()> {
         let names =
             Vec::from_iter(self.earlier.iter().map(|it| it.cluster.name.as_str())).join(", ");
         let title = match self.cluster.soak_time {
@@ -66,7 +66,7 @@ impl Gate<'_> {
             };
             (step.get_or_insert_with(|| self.context.reporter_for(self.cluster).step(&title)))
                 .progress(detail);
-            interrupt::or_interrupted(tokio::time::sleep(pause)).await?;
+            interrupt::pause(pause).await?;
         }
         step.into_iter().for_each(|step| step.finish(""));
         Ok(())
@@ -110,13 +110,9 @@ impl Gate<'_> {
 
 /// `component apply NAME` vouches only for that component, and for all that it needs.
 fn concerned<'a>(cluster: &'a Cluster, goal: &Goal) -> Vec<&'a Component> {
-    let needs = |name: &str| {
-        let found = cluster.components.iter().find(|it| it.name == name);
-        found.map_or(&[][..], |it| &it.depends_on)
-    };
     let is_concerned = |component: &&Component| match goal {
         Goal::Apply { names, .. } if !names.is_empty() => {
-            (names.iter()).any(|name| stack::reaches(name, &component.name, needs))
+            (names.iter()).any(|name| cluster.needs(name, &component.name))
         }
         _ => true,
     };

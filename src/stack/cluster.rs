@@ -7,12 +7,14 @@ use std::rc::Rc;
 use serde_json::Map;
 
 use super::inputs::Inputs;
-use super::model::{Backend, Cluster, Outputs, Platform, Provides};
-use super::{names, terraform};
+use super::model::{Backend, Cluster, Platform, Provides};
+use super::outputs::OutputNames;
+use super::purpose::Part;
+use super::{names, references, terraform};
 use crate::catalog::{
-    self, Body, Folder, Instance, Kind, Nested, Placed, Settings, alternatives, resolve_path,
+    self, Body, Entry, Folder, Instance, Kind, Nested, Placed, Settings, alternatives, resolve_path,
 };
-use crate::config::Value;
+use crate::config::{Mention, Scope, Value};
 use crate::diagnostic::{Diagnostic, Diagnostics, Span};
 
 const PROVIDES: [(&str, Provides); 4] = [
@@ -30,7 +32,7 @@ pub(super) struct Named {
     pub instance: Instance,
 }
 
-/// What a cluster's components are made from, once before Terraform and again after it.
+/// What a cluster's components are made from.
 pub(super) struct Blueprint {
     pub name: String,
     pub instance: Instance,
@@ -38,6 +40,10 @@ pub(super) struct Blueprint {
     pub settings: Settings,
     /// `None` if the module has an error.
     pub output_names: Option<BTreeSet<String>>,
+    pub names: OutputNames,
+    /// Where its own settings use outputs.
+    pub mentions: Vec<Mention>,
+    pub awaits_outputs: bool,
 }
 
 impl Named {
@@ -52,7 +58,9 @@ impl Named {
                     .into(),
             );
         }
-        let name = block.peek_placed::<String>("cluster_name", &mut found);
+        let mut with_locals = block.clone();
+        with_locals.declare_locals(&mut found);
+        let name = with_locals.peek_placed::<String>("cluster_name", &mut found);
         let Placed { value: name, span } = name.unwrap_or_else(|| Placed {
             value: "default".into(),
             span: block.span.clone(),
@@ -74,13 +82,15 @@ impl Named {
     ) -> Option<Placed<Vec<String>>> {
         self.instance.block.peek("after")?;
         inputs.enter_cluster(&self.name);
-        bound(&self.instance, &self.name, None, Value::unknown()).peek_placed("after", found)
+        let (block, _) = bound(&self.instance, &self.name, None, &OutputNames::unknown());
+        block.peek_placed("after", found)
     }
 
     pub(super) fn load(
         &self,
         stack_name: &str,
         backend: Option<&Backend>,
+        names: OutputNames,
         inputs: &Inputs,
         found: &mut Diagnostics,
     ) -> Option<(Cluster, Blueprint)> {
@@ -93,7 +103,14 @@ impl Named {
         let provides = found.keep(provides(&folder, span))?;
 
         let mut mistakes = Diagnostics::default();
-        let block = bound(&self.instance, &self.name, Some(&folder), Value::unknown());
+        let for_settings = OutputNames {
+            platform: None,
+            ..names.clone()
+        };
+        let (block, _) = bound(&self.instance, &self.name, Some(&folder), &for_settings);
+        let mut mentions = block.mentions(&references::ROOTS, &["component", "locals"]);
+        mentions.retain(|it| it.root != "cluster");
+        let may_wait = !mentions.is_empty() || !names.component.is_unknown();
         let mut body = block.open(&mut mistakes);
         folder
             .schema
@@ -124,7 +141,13 @@ impl Named {
         let settings = inputs
             .reader(&scope, &subject)
             .read(&folder.schema, body, &mut mistakes);
-        let json = known_settings(&settings, &mut mistakes);
+        let unknown = unknown_setting(&settings, own_variables.as_ref());
+        let unknown = unknown.filter(|_| !mistakes.has_errors());
+        let awaits_outputs = may_wait && unknown.is_some();
+        mistakes.extend(unknown.filter(|_| !may_wait));
+        let known =
+            (settings.values.iter()).filter_map(|(name, it)| Some((name.clone(), it.to_json()?)));
+        let json = (!mistakes.has_errors()).then(|| known.collect::<Map<_, _>>());
 
         let mut module = None;
         let mut output_names = (!has_terraform).then(BTreeSet::new);
@@ -133,11 +156,14 @@ impl Named {
                 folder: &folder,
                 own_files: own_files.as_ref(),
                 own_variables,
-                settings: json.as_ref(),
+                settings: json
+                    .as_ref()
+                    .filter(|_| !settings.value().contains_unknown()),
                 cluster: Value::object(facts).to_json().unwrap_or_default(),
                 stack_name,
             };
             (module, output_names) = mistakes.keep(request.build(inputs)).unzip();
+            module = module.or_else(|| awaits_outputs.then(Default::default));
         }
         found.extend(mistakes);
         let cluster = Cluster {
@@ -159,6 +185,8 @@ impl Named {
             when_destroying: settings.when_destroying.clone(),
             backend: backend.cloned(),
             components: Vec::new(),
+            references: BTreeSet::new(),
+            awaits_outputs,
         };
         let blueprint = Blueprint {
             name: self.name.clone(),
@@ -166,32 +194,38 @@ impl Named {
             platform: folder,
             settings,
             output_names,
+            names,
+            mentions,
+            awaits_outputs,
         };
         Some((cluster, blueprint))
     }
 }
 
 impl Blueprint {
-    /// `cluster.outputs`, in which those that Terraform has not given yet are unknown.
-    pub(super) fn outputs(&self, known: &Outputs, inputs: &Inputs) -> Value {
-        let Some(names) = &self.output_names else {
-            return Value::unknown();
-        };
-        Value::object(names.iter().map(|name| {
-            let output = known.get(name);
-            let json = output.and_then(|output| output.value.as_ref());
-            let mut value = json.map_or_else(Value::unknown, Value::from_json);
-            value.sensitive = output.is_some_and(|output| output.sensitive);
-            if value.sensitive {
-                catalog::for_each_text(&value, &mut |text| inputs.secrets.add(text));
-            }
-            (name.clone(), value)
-        }))
+    /// `cluster.outputs`, as components see it.
+    pub(super) fn outputs(&self) -> Value {
+        let unknown =
+            |names: &BTreeSet<_>| Value::object(names.iter().map(|it| (it, Value::unknown())));
+        (self.names.platform.clone())
+            .or_else(|| self.output_names.as_ref().map(unknown))
+            .unwrap_or_else(Value::unknown)
     }
 
-    /// `cluster`, as the user's expressions see it.
-    pub(super) fn cluster_value(&self, outputs: Value) -> Value {
-        cluster_value(&self.instance, &self.name, Some(&self.platform), outputs)
+    /// The cluster's block as its components see it, and the scope that has its locals.
+    pub(super) fn block(&self) -> (Nested, Option<Scope>) {
+        let names = OutputNames {
+            platform: Some(self.outputs()),
+            ..self.names.clone()
+        };
+        bound(&self.instance, &self.name, Some(&self.platform), &names)
+    }
+
+    /// What is wrong with a local of the cluster's own, used or not.
+    pub(super) fn check_locals(&self, inputs: &Inputs) -> impl Iterator<Item = Diagnostic> + use<> {
+        let own = self.block().1.filter(Scope::has_own_locals);
+        let found = own.map(|it| it.check_all()).unwrap_or_default();
+        inputs.purpose.tolerate(Part::Definitions, found)
     }
 }
 
@@ -217,25 +251,24 @@ pub(super) fn older_name(written: &str, folder: &Folder, span: &Span) -> Option<
     })
 }
 
-fn cluster_value(
+/// The block with all the names that it may use, and the scope that has its locals.
+fn bound(
     instance: &Instance,
     name: &str,
     platform: Option<&Folder>,
-    outputs: Value,
-) -> Value {
-    let mut fields = vec![
-        ("name".to_owned(), name.into()),
-        ("outputs".to_owned(), outputs),
-    ];
-    fields.extend(platform.map(|folder| ("platform".into(), folder.name.as_str().into())));
-    fields.extend(instance.each.clone().map(|each| ("each".into(), each)));
-    Value::object(fields)
-}
-
-fn bound(instance: &Instance, name: &str, platform: Option<&Folder>, outputs: Value) -> Nested {
+    names: &OutputNames,
+) -> (Nested, Option<Scope>) {
+    let outputs = names.platform.clone().unwrap_or_else(Value::unknown);
+    let mut fields = vec![("name", name.into()), ("outputs", outputs)];
+    fields.extend(platform.map(|folder| ("platform", folder.name.as_str().into())));
+    fields.extend(instance.each.clone().map(|each| ("each", each)));
     let mut block = instance.block.clone();
-    block.bind("cluster", &cluster_value(instance, name, platform, outputs));
-    block
+    block.bind("cluster", &Value::object(fields));
+    block.bind("clusters", &names.clusters);
+    block.bind("component", &names.component);
+    // `Named::new` has reported their mistakes.
+    let scope = block.declare_locals(&mut Diagnostics::default());
+    (block, scope)
 }
 
 fn take_what_others_read(body: &mut Body) {
@@ -243,6 +276,7 @@ fn take_what_others_read(body: &mut Body) {
         body.take(key);
     }
     body.take_blocks("component");
+    body.take_blocks("locals");
 }
 
 fn asset_dir(
@@ -251,7 +285,7 @@ fn asset_dir(
     directory: &Path,
 ) -> Result<Placed<PathBuf>, Diagnostics> {
     let mut found = Diagnostics::default();
-    let block = bound(instance, name, None, Value::unknown());
+    let (block, _) = bound(instance, name, None, &OutputNames::unknown());
     let written = block.peek_placed::<String>("asset_dir", &mut found);
     let Placed { value, span } = written.unwrap_or_else(|| Placed {
         value: format!(".stackctl/{name}"),
@@ -287,21 +321,16 @@ fn provides(folder: &Folder, used_at: &Span) -> Result<Provides, Diagnostic> {
     })
 }
 
-/// `None` if a setting is wrong, or uses the outputs that it helps to make.
-fn known_settings(
-    settings: &Settings,
-    found: &mut Diagnostics,
-) -> Option<Map<String, serde_json::Value>> {
-    if found.has_errors() {
-        return None;
-    }
-    let json = settings.values.iter().map(|(name, value)| {
-        let json = value.to_json().ok_or_else(|| {
-            Diagnostic::error(format!("`{name}` cannot use `cluster.outputs`"))
-                .at(settings.place(name))
-                .help("Terraform makes the outputs from the cluster's settings, so only components can use them")
-        })?;
-        Ok((name.clone(), json))
-    });
-    found.keep(json.collect::<Result<_, Diagnostic>>())
+/// The error for a setting that is unknown though it uses no other unit's outputs.
+fn unknown_setting(settings: &Settings, variables: Option<&Entry>) -> Option<Diagnostic> {
+    let unknown = settings.values.iter().filter(|it| it.1.contains_unknown());
+    let unknown = unknown.map(|(name, _)| (name, settings.place(name)));
+    let variables = variables.filter(|it| it.evaluate().is_ok_and(|it| it.contains_unknown()));
+    let (name, span) = unknown
+        .chain(variables.map(|it| (&it.name, it.value_span())))
+        .next()?;
+    let error = Diagnostic::error(format!("`{name}` cannot use `cluster.outputs`"));
+    Some(error.at(span).help(
+        "Terraform makes the outputs from the cluster's settings, so only components can use them",
+    ))
 }

@@ -1,5 +1,6 @@
 //! Reads and renders one component.
 
+use std::collections::BTreeSet;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -7,14 +8,16 @@ use super::inputs::Inputs;
 use super::members::Member;
 use super::model::{Component, Requirement};
 use super::selectors::Among;
-use super::sources::{ChartChoice, Request, Source};
+use super::sources::{ChartChoice, Rendered, Request, Source};
+use super::stand_ins::{SourceInputs, StandIns};
 use super::terraform::identities;
-use super::{fingerprint, patches, selectors, sensitive, values};
+use super::values::Layer;
+use super::{fingerprint, outputs, patches, references, selectors, sensitive, values};
 use crate::catalog::{
     Body, Code, Content, Entry, Folder, Kind, Nested, Placed, Settings, declared_twice,
     reserved_keys,
 };
-use crate::config::{Scope, Value};
+use crate::config::{Mention, Scope, Value};
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::version;
 
@@ -30,6 +33,9 @@ pub struct Surroundings<'a> {
     /// The same, with its marks.
     pub facts: Value,
     pub inputs: &'a Inputs,
+    /// Some of the platform's settings wait for outputs.
+    pub awaits_settings: bool,
+    pub stand_ins: Option<StandIns>,
 }
 
 /// A component whose dependencies are not resolved yet.
@@ -47,6 +53,9 @@ pub(super) struct Draft {
     pub after: Vec<String>,
     /// The labels of the components that it brings, and whether each follows it.
     pub brings: Vec<(String, bool)>,
+    pub mentions: Vec<Mention>,
+    /// `None` if they cannot be told.
+    pub output_names: Option<BTreeSet<String>>,
     pub has_errors: bool,
 }
 
@@ -67,6 +76,17 @@ impl Draft {
             .schema
             .translate(&mut body, &inputs.catalog.scope, found);
 
+        for entry in source.refused_keys.iter().filter_map(|key| body.take(key)) {
+            let refusal = format!(
+                "the source `{}` has no setting `{}`",
+                member.source, entry.name
+            );
+            found.push(
+                Diagnostic::error(refusal).label(&entry.span, "this is for Kubernetes objects"),
+            );
+        }
+        let outputs =
+            (body.take("outputs")).map(|it| found.keep(outputs::read(&it, &member.namespace)));
         let version = body.read_placed::<String>("version", found);
         let chart = (source.has_chart)
             .then(|| ChartChoice::read(member, version.as_ref(), &mut body, inputs, found))
@@ -96,14 +116,17 @@ impl Draft {
             .reader(&scope, &subject)
             .read(&folder.schema, body, found);
         draft.component.identity = identities::asked_for(folder, &settings, &values);
-        let values = values.layers();
+        let (given, values) = (&values.all, values.layers());
         let settings_value = settings.value();
         let scope = scope.with("settings", settings_value.clone());
         draft.read_folder_facts(timeout, &scope, found);
 
+        let lacks_facts =
+            surroundings.awaits_settings && !folder.files.is_empty() && source.is_a_folder;
         // What is wrong is unknown too, and waits for no output.
         let is_unknown = settings_value.contains_unknown()
             || values.is_none()
+            || lacks_facts
             || patches
                 .as_ref()
                 .is_some_and(|it| it.value.contains_unknown());
@@ -118,15 +141,33 @@ impl Draft {
             values,
             patches: patches.as_ref(),
             is_whole: !is_unknown && !found.has_errors(),
+            has_mistakes: found.has_errors(),
         };
-        let rendered = sensitive::render(source, &request, found);
-        if draft.component.awaits_outputs
-            || request.is_whole && sensitive::has_sensitive_input(&request)
-        {
-            draft.component.outline = Some(fingerprint::component_outline(&request, &rendered));
+        let mut rendered = sensitive::render(source, &request, found);
+        let is_shown_whole = !draft.component.awaits_outputs
+            && rendered.module.is_none()
+            && !(request.is_whole && sensitive::has_sensitive_input(&request))
+            && (rendered.objects.iter()).all(|(object, _)| object.sensitive.is_empty());
+        if !is_shown_whole {
+            draft.component.outline = Some(fingerprint::component_fingerprint(
+                &request, given, &rendered,
+            ));
         }
-        draft.component.external = rendered.external;
-        if !is_unknown {
+        let may_stand_in = draft.component.awaits_outputs && !lacks_facts && source.takes_stand_ins;
+        if let Some(stand_ins) = surroundings.stand_ins.filter(|_| may_stand_in)
+            && let Some(shown) = render_with(stand_ins, source, &request, given)
+        {
+            (rendered, draft.component.has_stand_ins) = (shown, true);
+        }
+        draft.output_names = match &rendered.module {
+            Some(module) => Some(module.output_names.clone()),
+            None if !source.refused_keys.is_empty() => None,
+            None => (outputs.clone().unwrap_or(Some(Default::default())))
+                .map(|it| it.into_keys().collect()),
+        };
+        draft.component.outputs = outputs.flatten().unwrap_or_default();
+        (draft.component.external, draft.component.module) = (rendered.external, rendered.module);
+        if !is_unknown || draft.component.has_stand_ins {
             draft.component.release = rendered.release;
             (draft.component.objects, draft.origins) = rendered.objects.into_iter().unzip();
         }
@@ -182,7 +223,12 @@ impl Draft {
             release: None,
             external: None,
             identity: None,
+            module: None,
+            outputs: Default::default(),
+            references: BTreeSet::new(),
+            precedes_cluster: false,
             awaits_outputs: false,
+            has_stand_ins: false,
             outline: None,
         };
         Self {
@@ -194,6 +240,8 @@ impl Draft {
             needs: Vec::new(),
             after: Vec::new(),
             brings: Vec::new(),
+            mentions: member.block.mentions(&references::ROOTS, &["depends_on"]),
+            output_names: None,
             has_errors: false,
         }
     }
@@ -298,6 +346,30 @@ impl Draft {
             }
         }
     }
+}
+
+/// `None` if the source does not take the stand-ins.
+fn render_with(
+    stand_ins: StandIns,
+    source: Source,
+    request: &Request,
+    values: &[Layer],
+) -> Option<Rendered> {
+    let filled = stand_ins.fill(SourceInputs {
+        settings: request.settings.clone(),
+        values: values.to_vec(),
+        patches: request.patches.cloned(),
+    })?;
+    let request = Request {
+        settings: &filled.settings,
+        values: Some(&filled.values),
+        patches: filled.patches.as_ref(),
+        is_whole: true,
+        ..*request
+    };
+    let mut mistakes = Diagnostics::default();
+    let rendered = sensitive::render(source, &request, &mut mistakes);
+    (!mistakes.has_errors() && !rendered.is_partial).then_some(rendered)
 }
 
 /// A disabled component is not evaluated, but a key that its source lacks is still a mistake.

@@ -5,8 +5,9 @@ use std::rc::Rc;
 
 use super::cluster::Named;
 use super::inputs::Inputs;
+use super::outputs::OutputNames;
 use super::root::Root;
-use super::{LoadOptions, Outputs, Purpose, members};
+use super::{LoadOptions, Purpose, members};
 use crate::config;
 use crate::diagnostic::Diagnostics;
 use crate::secrets::Secrets;
@@ -28,9 +29,10 @@ pub fn declared(options: &LoadOptions, secrets: &Secrets) -> BTreeMap<String, Ve
     let chosen = clusters
         .filter(|named| options.clusters.is_empty() || options.clusters.contains(&named.name));
     let with_components = chosen.map(|named| {
-        let loaded = (!options.skip_components).then(|| named.load("", None, &inputs, ignored));
+        let loaded = (!options.skip_components)
+            .then(|| named.load("", None, OutputNames::unknown(), &inputs, ignored));
         let components = loaded.flatten().map(|(_, blueprint)| {
-            members::load(&blueprint, &Outputs::new(), &root, &inputs, ignored)
+            members::load(&blueprint, None, &root, &inputs, ignored).components
         });
         let names = components
             .into_iter()

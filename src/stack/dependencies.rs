@@ -87,11 +87,17 @@ fn plain_references(entry: &Entry, root: &str) -> Vec<Placed<String>> {
 }
 
 /// Fills in `depends_on`, and checks `requires`.
-pub(super) fn link(drafts: &mut [Draft], labels: &Labels, found: &mut Diagnostics) {
+pub(super) fn link(drafts: &mut [Draft], cluster: &str, labels: &Labels, found: &mut Diagnostics) {
     let mut graph = Graph::new(drafts, labels);
     let known = graph.references();
     let mut requirements = Vec::new();
     for (index, draft) in drafts.iter().enumerate() {
+        let own = draft
+            .component
+            .references
+            .iter()
+            .filter(|it| it.cluster == cluster);
+        graph.edges[index].extend(own.filter_map(|it| it.component.clone()));
         graph.add_written(index, draft, &known, found);
         requirements.push(graph.add_requirements(index, draft, found));
         graph.add_folder_needs(index, draft, found);
@@ -375,6 +381,10 @@ impl<'a> Graph<'a> {
     }
 
     fn add_unless_cycle(&mut self, index: usize, dependency: &str) {
+        // A module has no objects, and may have to come before the cluster.
+        if self.drafts[index].component.module.is_some() {
+            return;
+        }
         let depends_on = |name: &str| {
             self.index_of
                 .get(name)

@@ -3,12 +3,11 @@
 use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
 
 use super::cluster::Blueprint;
 use super::model::{Cluster, Component, Release};
 use super::sources::{Rendered, Request};
-use super::values;
+use super::values::Layer;
 use crate::catalog::{Content, Nested, for_each_text};
 use crate::config;
 use crate::diagnostic::Diagnostics;
@@ -16,11 +15,11 @@ use crate::object::{Object, mask};
 use crate::secrets::Secrets;
 
 /// In a cluster's block, these say nothing of its infrastructure. `each.value` counts where it is used.
-const NOT_THE_PLATFORMS: [&str; 3] = ["component", "include", "for_each"];
+const NOT_THE_PLATFORMS: [&str; 4] = ["component", "include", "for_each", "locals"];
 
 impl Component {
     /// All but its objects and its chart's files. It names every field, so that a new one is not forgotten.
-    pub fn basis(&self) -> Value {
+    pub fn fingerprint(&self) -> Value {
         let Self {
             name,
             span: _,
@@ -41,7 +40,13 @@ impl Component {
             external,
             // The platform's Terraform has it.
             identity: _,
+            // The outline has its code and its variables.
+            module: _,
+            outputs,
+            references: _,
+            precedes_cluster: _,
             awaits_outputs,
+            has_stand_ins: _,
             outline,
         } = self;
         let requires: Vec<_> = requires
@@ -54,17 +59,17 @@ impl Component {
             depends_on,
             requires,
             [wait, protect, rollback_on_failure, awaits_outputs],
-            format!("{timeout:?} {wait_for:?} {ignore_fields:?} {external:?}"),
-            release.as_ref().map(Release::basis),
+            format!("{timeout:?} {wait_for:?} {ignore_fields:?} {external:?} {outputs:?}"),
+            release.as_ref().map(Release::fingerprint),
             outline,
         ])
     }
 
     /// With its objects and its chart, for when there is no plan of it to go by.
-    pub fn whole_basis(&self) -> Value {
+    pub fn whole_fingerprint(&self) -> Value {
         let chart = (self.release.as_ref()).and_then(|release| release.chart.identity().ok());
         json!([
-            self.basis(),
+            self.fingerprint(),
             self.objects.iter().map(public_body).collect::<Value>(),
             chart
         ])
@@ -81,7 +86,7 @@ impl Release {
         }
     }
 
-    pub fn basis(&self) -> Value {
+    pub fn fingerprint(&self) -> Value {
         let Self {
             name,
             chart: _,
@@ -110,45 +115,49 @@ fn public_body(object: &Object) -> Value {
     body
 }
 
-/// Stands for what a plan cannot show of a component: the fields that depend on a secret or, while it
-/// waits for outputs, all of it.
-pub(super) fn component_outline(request: &Request, rendered: &Rendered) -> String {
+/// Stands for what a plan cannot show of a component: the fields that depend on a secret or on an
+/// output that is not known yet. Its files count as they are stored, so a SOPS file by its ciphertext.
+pub(super) fn component_fingerprint(
+    request: &Request,
+    values: &[Layer],
+    rendered: &Rendered,
+) -> String {
     let (member, inputs) = (request.member, request.surroundings.inputs);
-    let folder = member.folder.files.values().chain(&rendered.templates);
-    let files: Vec<_> = folder.map(|file| &file.text).collect();
-    let mut outline = vec![
-        block_outline(&member.block, &[], &inputs.secrets),
-        json!(files),
-    ];
-    if !request.is_whole {
-        let mut unreported = Diagnostics::default();
-        let mut body = member.block.open(&mut unreported);
-        body.take_all("values");
-        let given = values::read(&mut body, inputs, &mut unreported);
-        let of_files = given.layers().unwrap_or_default();
-        outline.extend(of_files.iter().map(|layer| match layer {
-            values::Layer::Public(values) => Value::Object(values.as_ref().clone()),
-            values::Layer::Marked(value) => config::public_part(value, &inputs.secrets),
-        }));
-        outline.extend((request.patches).map(|it| config::public_part(&it.value, &inputs.secrets)));
-        outline.extend(
-            rendered
-                .objects
-                .iter()
-                .map(|(object, _)| public_body(object)),
-        );
-        outline.push(json!(
-            request
-                .chart
-                .and_then(|choice| choice.chart.identity().ok())
-        ));
-    }
-    hex::encode(Sha256::digest(Value::from(outline).to_string()))
+    let (secrets, read) = (&inputs.secrets, inputs.read.borrow());
+    let files = member.folder.files.values().chain(read.iter());
+    let files: Vec<_> = files.map(|file| &file.text).collect();
+    let values = values.iter().map(|layer| match layer {
+        Layer::Public(values) => Value::Object(values.as_ref().clone()),
+        Layer::Marked(value) => config::public_part(value, secrets),
+    });
+    let outline = json!([
+        block_fingerprint(&member.block, &[], secrets),
+        match &rendered.module {
+            Some(module) => json!(without_comments(&module.code)),
+            None => json!(files),
+        },
+        rendered.overlay_digest,
+        values.collect::<Value>(),
+        (request.patches).map(|it| config::public_part(&it.value, secrets)),
+        (request.chart.filter(|_| !request.is_whole)).and_then(|it| it.chart.identity().ok()),
+    ]);
+    crate::hash::sha256(outline.to_string())
+}
+
+fn without_comments(files: &BTreeMap<String, String>) -> BTreeMap<&String, String> {
+    let plain = files.iter().map(|(path, text)| {
+        let parsed = path.ends_with(".tf").then(|| hcl::parse(text).ok());
+        let plain = parsed
+            .flatten()
+            .and_then(|it| hcl::format::to_string(&it).ok());
+        (path, plain.unwrap_or_else(|| text.clone()))
+    });
+    plain.collect()
 }
 
 /// A cluster's settings and its Terraform's code. They decide what planned values leave out: unknown
 /// attributes, provisioners, and what is put on hosts.
-pub(super) fn platform_outline(
+pub(super) fn platform_fingerprint(
     cluster: &Cluster,
     blueprint: &Blueprint,
     secrets: &Secrets,
@@ -162,30 +171,15 @@ pub(super) fn platform_outline(
             false => parts.extend(part.parts().filter(|it| it.contains_sensitive()).cloned()),
         }
     }
-    let files = cluster
-        .platform
-        .terraform
-        .iter()
-        .flat_map(|module| &module.files);
-    let code = files.map(|(path, text)| {
-        let parsed = path
-            .ends_with(".tf")
-            .then(|| hcl::parse(text).ok())
-            .flatten();
-        let plain = parsed.and_then(|body| hcl::format::to_string(&body).ok());
-        (
-            path,
-            own_secrets
-                .mask(plain.as_ref().unwrap_or(text))
-                .into_owned(),
-        )
-    });
+    let module = cluster.platform.terraform.iter();
+    let code = module.flat_map(|module| without_comments(&module.files));
+    let code = code.map(|(path, text)| (path, own_secrets.mask(&text).into_owned()));
     let identities = cluster
         .components
         .iter()
         .flat_map(|component| &component.identity);
     json!([
-        block_outline(&blueprint.instance.block, &NOT_THE_PLATFORMS, secrets),
+        block_fingerprint(&blueprint.block().0, &NOT_THE_PLATFORMS, secrets),
         code.collect::<BTreeMap<_, _>>(),
         identities
             .map(|it| config::public_part(it, secrets))
@@ -193,7 +187,7 @@ pub(super) fn platform_outline(
     ])
 }
 
-fn block_outline(block: &Nested, skipped: &[&str], secrets: &Secrets) -> Value {
+fn block_fingerprint(block: &Nested, skipped: &[&str], secrets: &Secrets) -> Value {
     let body = block.open(&mut Diagnostics::default());
     let mut settings: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for entry in body
@@ -216,7 +210,7 @@ fn block_outline(block: &Nested, skipped: &[&str], secrets: &Secrets) -> Value {
         .iter()
         .filter(|nested| !skipped.contains(&nested.kind.as_str()));
     let nested: Value = nested
-        .map(|nested| block_outline(nested, &[], secrets))
+        .map(|nested| block_fingerprint(nested, &[], secrets))
         .collect();
     json!([block.kind, block.labels, settings, nested])
 }

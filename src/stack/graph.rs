@@ -1,7 +1,7 @@
 //! Dependencies as a diagram. An arrow points from a component to one that it needs, and from a
 //! cluster to one that it comes after.
 
-use super::model::{Cluster, Component};
+use super::model::{Cluster, Component, UnitId};
 use super::promotion::Promotion;
 
 pub(crate) fn mermaid(clusters: &[Cluster], promotion: &Promotion) -> String {
@@ -38,6 +38,12 @@ pub(crate) fn mermaid(clusters: &[Cluster], promotion: &Promotion) -> String {
         }
         lines.push("  end".into());
     }
+    for edge in uses(clusters) {
+        let [user, used] = edge.map(|it| {
+            format!("{}__{}", it.cluster, it.component.unwrap_or_default()).replace('-', "_")
+        });
+        lines.push(format!("  {user} -->|outputs| {used}"));
+    }
     for (later, earlier) in order(clusters, promotion) {
         let [later, earlier] = [later, earlier].map(|name| name.replace('-', "_"));
         lines.push(format!("  {later}__ -.->|after| {earlier}__"));
@@ -68,6 +74,14 @@ pub(crate) fn dot(clusters: &[Cluster], promotion: &Promotion) -> String {
         }
         lines.push("  }".into());
     }
+    for edge in uses(clusters) {
+        let [user, used] = edge.map(|it| match (it.component, clusters) {
+            (Some(name), [_]) => name,
+            (Some(name), _) => format!("{}/{name}", it.cluster),
+            (None, _) => it.cluster,
+        });
+        lines.push(format!("  \"{user}\" -> \"{used}\" [label=\"outputs\"];"));
+    }
     for (later, earlier) in order(clusters, promotion) {
         lines.push(format!(
             "  \"{later}\" -> \"{earlier}\" [label=\"after\", style=dashed];"
@@ -75,6 +89,24 @@ pub(crate) fn dot(clusters: &[Cluster], promotion: &Promotion) -> String {
     }
     lines.push("}".into());
     lines.join("\n")
+}
+
+/// The references that are no dependency of one component on another in its cluster.
+fn uses(clusters: &[Cluster]) -> impl Iterator<Item = [UnitId; 2]> {
+    let all = clusters.iter().flat_map(|cluster| {
+        let own = cluster
+            .references
+            .iter()
+            .map(|used| [cluster.unit(None), used.clone()]);
+        own.chain(cluster.components.iter().flat_map(|component| {
+            let others = component
+                .references
+                .iter()
+                .filter(|it| it.cluster != cluster.name);
+            others.map(|used| [cluster.unit(&component.name), used.clone()])
+        }))
+    });
+    all.filter(|[_, used]| clusters.iter().any(|it| it.name == used.cluster))
 }
 
 fn order<'a>(

@@ -56,6 +56,8 @@ pub struct Inputs {
     pub built: Cache<Rc<str>, Vec<Object>, Diagnostic>,
     /// By the file's text.
     pub declarations: Cache<String, Declarations>,
+    /// The files that the present component has read.
+    pub read: RefCell<Vec<Arc<Source>>>,
     cluster: RefCell<String>,
     sources: Cache<PathBuf, Arc<Source>, Diagnostic>,
     matches: Cache<(PathBuf, &'static [&'static str]), Vec<Matched>, Diagnostic>,
@@ -67,6 +69,7 @@ impl Inputs {
             catalog: Catalog::with_scope(Scope::with_vault(secrets, &store.vault)),
             store: store.clone(),
             purpose,
+            read: RefCell::default(),
             cluster: RefCell::default(),
             overlays: RefCell::default(),
             built: Cache::default(),
@@ -100,6 +103,7 @@ impl Inputs {
     }
 
     pub fn enter_component(&self, name: &str, block: &Nested) {
+        self.read.take();
         let addresses = ADDRESS_KEYS.iter().filter_map(|key| block.peek(key));
         let mut computed =
             addresses.filter(|entry| !entry.code().is_some_and(|code| code.is_literal()));
@@ -166,6 +170,7 @@ impl Inputs {
 
     pub fn source(&self, path: &Path) -> Result<Arc<Source>, Diagnostic> {
         let source = self.sources.get(path, || read_source(path).map(Arc::new))?;
+        self.read.borrow_mut().push(Arc::clone(&source));
         Ok(Arc::clone(&source))
     }
 

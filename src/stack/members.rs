@@ -7,12 +7,14 @@ use super::cluster::{Blueprint, older_name, platform_facts};
 use super::component::{self, Draft, Surroundings};
 use super::dependencies::{self, Labels};
 use super::inputs::Inputs;
-use super::model::{Component, Outputs};
+use super::model::{Cluster, Component, UnitId};
+use super::outputs::{Interface, Interfaces};
 use super::purpose::Part;
 use super::root::Root;
-use super::{conflicts, names};
+use super::stand_ins::StandIns;
+use super::{conflicts, names, references};
 use crate::catalog::{Brought, Entry, Folder, Kind, Nested, Placed, declared_twice};
-use crate::config::Value;
+use crate::config::{Mention, Scope, Value};
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::interrupt;
 
@@ -37,28 +39,46 @@ struct Declaration {
     found: Diagnostics,
 }
 
+/// For a load that follows the first, once outputs are known.
+#[derive(Clone, Copy)]
+pub(super) struct Reload<'a> {
+    pub first: &'a Cluster,
+    /// The one component that is wanted.
+    pub only: Option<&'a str>,
+    pub stand_ins: Option<StandIns>,
+}
+
+#[derive(Default)]
+pub(super) struct Members {
+    pub components: Vec<Component>,
+    pub labels: Labels,
+    pub interfaces: Interfaces,
+    /// By component, where it uses `clusters`.
+    pub mentions: Vec<(String, Mention)>,
+}
+
 pub(super) fn load(
     blueprint: &Blueprint,
-    outputs: &Outputs,
+    reload: Option<Reload>,
     root: &Root,
     inputs: &Inputs,
     found: &mut Diagnostics,
-) -> Vec<Component> {
+) -> Members {
     inputs.enter_cluster(&blueprint.name);
     let mut mistakes = Diagnostics::default();
-    let components = load_all(blueprint, outputs, root, inputs, &mut mistakes);
+    let members = load_all(blueprint, reload, root, inputs, &mut mistakes);
     found.extend(inputs.purpose.tolerate(Part::Outline, mistakes));
-    components
+    members
 }
 
 fn load_all(
     blueprint: &Blueprint,
-    outputs: &Outputs,
+    reload: Option<Reload>,
     root: &Root,
     inputs: &Inputs,
     found: &mut Diagnostics,
-) -> Vec<Component> {
-    let outputs = blueprint.outputs(outputs, inputs);
+) -> Members {
+    let outputs = blueprint.outputs();
     let mut facts = platform_facts(&blueprint.name, &blueprint.platform);
     facts.push(("settings".into(), blueprint.settings.value()));
     let cluster = |facts: &[(String, Value)]| {
@@ -74,7 +94,7 @@ fn load_all(
         .into_iter()
         .map(|brought| brought.block)
         .collect();
-    let written = written_blocks(blueprint, &outputs, root, inputs, found);
+    let written = written_blocks(blueprint, root, inputs, found);
     let mut pending: Vec<_> = (overlay(from_platform, written).into_iter())
         .filter_map(|block| found.keep(Declaration::new(block, inputs)))
         .collect();
@@ -92,19 +112,118 @@ fn load_all(
         cluster_json: Value::object(facts.clone()).to_json(),
         facts: Value::object(facts),
         inputs,
+        awaits_settings: blueprint.awaits_outputs,
+        stand_ins: reload.and_then(|it| it.stand_ins),
     };
-    let (mut drafts, labels) = build_all(pending.into(), &surroundings, found);
+    let only = reload.and_then(|it| it.only);
+    let (mut drafts, labels) = build_all(pending.into(), only, &surroundings, found);
     if let Err(interrupted) = interrupt::check() {
         found.push(Diagnostic::error(interrupted.to_string()));
-        return Vec::new();
+        return Members::default();
     }
-    conflicts::check(&drafts, found);
-    dependencies::link(&mut drafts, &labels, found);
-    dependencies::sort(drafts, found)
+    let mut members = Members {
+        interfaces: interfaces(blueprint, &drafts, &labels),
+        labels,
+        ..Members::default()
+    };
+    match reload {
+        None => members.note_references(&blueprint.name, &mut drafts, found),
+        Some(reload) => {
+            drafts.retain(|it| only.is_none_or(|name| name == it.component.name));
+            keep_place(&mut drafts, reload.first, found);
+        }
+    }
+    members.components = match only {
+        Some(_) => drafts.into_iter().map(|it| it.component).collect(),
+        None => {
+            conflicts::check(&drafts, found);
+            dependencies::link(&mut drafts, &blueprint.name, &members.labels, found);
+            dependencies::sort(drafts, found)
+        }
+    };
+    members
+}
+
+fn interfaces(blueprint: &Blueprint, drafts: &[Draft], labels: &Labels) -> Interfaces {
+    let unit = |component: Option<&String>| UnitId {
+        cluster: blueprint.name.clone(),
+        component: component.cloned(),
+    };
+    let mut all = Interfaces::new();
+    all.entry(unit(None)).or_default().outputs = blueprint.output_names.clone();
+    for (label, instances) in labels {
+        all.extend(instances.iter().map(|(key, name)| {
+            let instance = key.clone().map(|key| (label.clone(), key));
+            let outputs = None;
+            (unit(Some(name)), Interface { instance, outputs })
+        }));
+    }
+    for draft in drafts {
+        let interface = all.entry(unit(Some(&draft.component.name)));
+        interface.or_default().outputs = draft.output_names.clone();
+    }
+    all
+}
+
+impl Members {
+    /// Within the cluster. The other clusters may not be loaded yet.
+    fn note_references(&mut self, cluster: &str, drafts: &mut [Draft], found: &mut Diagnostics) {
+        let names = references::Names {
+            cluster,
+            labels: &self.labels,
+            interfaces: &self.interfaces,
+        };
+        for draft in drafts {
+            let component = &mut draft.component;
+            for mention in std::mem::take(&mut draft.mentions) {
+                let units = found.keep(names.units(&mention, cluster));
+                let is_vague = mention.steps.first().is_none_or(Option::is_none);
+                let is_itself = |it: &UnitId| it.component.as_ref() == Some(&component.name);
+                let units = units
+                    .into_iter()
+                    .flatten()
+                    .filter(|it| !(is_vague && is_itself(it)));
+                component.references.extend(units.collect::<Vec<_>>());
+                if mention.root == "clusters" {
+                    self.mentions.push((component.name.clone(), mention));
+                }
+            }
+            // A folder may use the platform's outputs too.
+            if component.awaits_outputs && component.module.is_none() {
+                component.references.insert(UnitId {
+                    cluster: cluster.to_owned(),
+                    component: None,
+                });
+            }
+        }
+    }
+}
+
+/// Gives each component the place in the graph that the first load found for it.
+fn keep_place(drafts: &mut [Draft], first: &Cluster, found: &mut Diagnostics) {
+    let first: HashMap<_, _> = first.components.iter().map(|it| (&it.name, it)).collect();
+    for component in drafts.iter_mut().map(|it| &mut it.component) {
+        let Some(first) = first.get(&component.name) else {
+            let late = format!(
+                "whether there is a component `{}` depends on an output",
+                component.name
+            );
+            found.push(
+                Diagnostic::error(late)
+                    .at(&component.span)
+                    .help("use a variable or a local in the setting that turns it on"),
+            );
+            continue;
+        };
+        component.references.clone_from(&first.references);
+        component.precedes_cluster = first.precedes_cluster;
+        component.depends_on.clone_from(&first.depends_on);
+    }
 }
 
 fn build_all(
     mut pending: VecDeque<Declaration>,
+    only: Option<&str>,
     surroundings: &Surroundings,
     found: &mut Diagnostics,
 ) -> (Vec<Draft>, Labels) {
@@ -121,6 +240,9 @@ fn build_all(
             if let Some(first) = places.insert(member.name.clone(), member.block.span.clone()) {
                 let what = format!("the component `{}`", member.name);
                 found.push(declared_twice(&what, &first, &member.block.span));
+                continue;
+            }
+            if only.is_some_and(|name| name != member.name) && member.folder.brings.is_empty() {
                 continue;
             }
             let (mut draft, bindings) = Draft::build(&member, surroundings, found);
@@ -255,22 +377,18 @@ fn brought(folder: &Folder, bindings: &[(&str, Value)], found: &mut Diagnostics)
 /// The cluster's own blocks, over those of the sets that it includes.
 fn written_blocks(
     blueprint: &Blueprint,
-    outputs: &Value,
     root: &Root,
     inputs: &Inputs,
     found: &mut Diagnostics,
 ) -> Vec<Nested> {
-    let mut bindings = vec![("cluster", blueprint.cluster_value(outputs.clone()))];
-    bindings.extend(blueprint.instance.each.clone().map(|each| ("each", each)));
+    let (block, scope) = blueprint.block();
     let mut includer = Includer {
         root,
-        bindings,
+        scope,
         seen: HashSet::new(),
         found,
     };
-    let mut body = includer
-        .bound(&blueprint.instance.block)
-        .open(includer.found);
+    let mut body = block.open(includer.found);
     let mut own = body.take_blocks("component");
     own.extend(root.components.iter().map(|block| includer.bound(block)));
     let blocks = includer.over_included(body.take("include"), own);
@@ -280,7 +398,8 @@ fn written_blocks(
 
 struct Includer<'a> {
     root: &'a Root,
-    bindings: Vec<(&'static str, Value)>,
+    /// That of the cluster's block.
+    scope: Option<Scope>,
     /// A set counts once, however it is reached.
     seen: HashSet<String>,
     found: &'a mut Diagnostics,
@@ -289,8 +408,8 @@ struct Includer<'a> {
 impl Includer<'_> {
     fn bound(&self, block: &Nested) -> Nested {
         let mut block = block.clone();
-        for (name, value) in &self.bindings {
-            block.bind(name, value);
+        if let Some(scope) = &self.scope {
+            block.evaluate_in(scope);
         }
         block
     }

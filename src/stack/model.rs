@@ -1,6 +1,7 @@
 //! What loading a stack gives: everything that planning and applying need to know.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -30,11 +31,56 @@ pub struct Cluster {
     pub backend: Option<Backend>,
     /// Each comes after all that it depends on.
     pub components: Vec<Component>,
+    /// The units whose outputs its own settings use.
+    pub references: BTreeSet<UnitId>,
+    /// One of those outputs is not known yet, so `platform` lacks the settings that use it.
+    pub awaits_outputs: bool,
 }
 
 impl Cluster {
-    pub fn awaits_outputs(&self) -> bool {
-        (self.components.iter()).any(|component| component.awaits_outputs)
+    pub fn component(&self, name: &str) -> Option<&Component> {
+        self.components.iter().find(|it| it.name == name)
+    }
+
+    /// Whether one component is the other, or depends on it, directly or not.
+    pub fn needs(&self, dependant: &str, needed: &str) -> bool {
+        let direct = |name: &str| self.component(name).map_or(&[][..], |it| &it.depends_on);
+        super::order::reaches(dependant, needed, direct)
+    }
+
+    /// Its platform, or one of its components.
+    pub fn unit<'a>(&self, component: impl Into<Option<&'a String>>) -> UnitId {
+        UnitId {
+            cluster: self.name.clone(),
+            component: component.into().cloned(),
+        }
+    }
+
+    pub fn units(&self) -> impl Iterator<Item = UnitId> {
+        let components = self.components.iter().map(|it| self.unit(&it.name));
+        [self.unit(None)].into_iter().chain(components)
+    }
+
+    /// Those of its own settings, and of all its components.
+    pub fn all_references(&self) -> impl Iterator<Item = &UnitId> {
+        let of_components = self.components.iter().flat_map(|it| &it.references);
+        self.references.iter().chain(of_components)
+    }
+}
+
+/// What is planned and applied as one, and has outputs: a cluster's platform, or a component.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct UnitId {
+    pub cluster: String,
+    pub component: Option<String>,
+}
+
+impl fmt::Display for UnitId {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(component) = &self.component {
+            write!(formatter, "component `{component}` of ")?;
+        }
+        write!(formatter, "cluster `{}`", self.cluster)
     }
 }
 
@@ -62,7 +108,7 @@ pub enum Provides {
     Hosts,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct TerraformModule {
     /// By path within the module.
     pub files: BTreeMap<String, String>,
@@ -93,7 +139,7 @@ pub struct Backend {
 pub struct Component {
     pub name: String,
     pub span: Span,
-    /// A catalog name, `helm`, `manifests`, `kustomize`, `app`, `group`, `external`, or a folder's path or git address.
+    /// A catalog name, `helm`, `manifests`, `kustomize`, `terraform`, `app`, `group`, `external`, or a folder's path or git address.
     pub source: String,
     pub namespace: String,
     /// As written, or else the version that its folder pins.
@@ -115,10 +161,65 @@ pub struct Component {
     pub external: Option<External>,
     /// The cloud permissions that it asks the platform for.
     pub identity: Option<crate::config::Value>,
-    /// It uses an output that is not known yet, so `objects` and `release` are left empty.
+    pub module: Option<Module>,
+    /// The fields of live objects that are its outputs.
+    pub outputs: BTreeMap<String, ObjectOutput>,
+    /// The units whose outputs it uses.
+    pub references: BTreeSet<UnitId>,
+    /// It is a module that its cluster's settings need, so it comes before the cluster and goes after it.
+    pub precedes_cluster: bool,
+    /// It uses an output that is not known yet. Unless it `has_stand_ins`, `objects` and `release` are empty.
     pub awaits_outputs: bool,
-    /// A hash of what it is made from, if it awaits outputs or has a sensitive input.
+    /// It is rendered with made-up values for those outputs, so it can be shown and must not be applied.
+    pub has_stand_ins: bool,
+    /// A hash of what it is made from, if its objects do not show all of that.
     pub outline: Option<String>,
+}
+
+impl Component {
+    /// Of a component as it is first loaded, with no output known.
+    pub fn uses_outputs(&self) -> bool {
+        self.awaits_outputs || !self.references.is_empty()
+    }
+
+    /// Whether nothing is known yet of what it installs.
+    pub fn is_deferred(&self) -> bool {
+        self.awaits_outputs && !self.has_stand_ins && self.module.is_none()
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct ObjectOutput {
+    pub kind: String,
+    pub name: String,
+    pub namespace: String,
+    /// As in [`IgnoredField`].
+    pub path: Vec<String>,
+}
+
+/// A Terraform root module that is a component.
+#[derive(Clone, Debug)]
+pub struct Module {
+    /// Absolute.
+    pub folder: PathBuf,
+    /// Its Terraform files and those of the local modules that it calls, by path from its folder.
+    pub code: BTreeMap<String, String>,
+    /// They may be unknown.
+    pub variables: BTreeMap<String, crate::config::Value>,
+    pub output_names: BTreeSet<String>,
+    pub backend: Option<OwnBackend>,
+    /// The state that plain Terraform has left in its folder, if it has no backend.
+    pub earlier_state: Option<PathBuf>,
+}
+
+/// A module's `backend` or `cloud` block.
+#[derive(Clone, Debug)]
+pub struct OwnBackend {
+    pub kind: String,
+    /// What `init` is given on top of the block.
+    pub config: Map<String, Value>,
+    /// Tells this state from others. It holds no credential, and no clone's path.
+    pub place: String,
 }
 
 #[derive(Clone, Debug)]
@@ -205,12 +306,14 @@ pub enum External {
     },
 }
 
-/// A cluster's Terraform outputs, by name.
+/// A unit's outputs, by name.
 pub type Outputs = BTreeMap<String, Output>;
+
+pub type KnownOutputs = BTreeMap<UnitId, Outputs>;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Output {
-    /// `None` until Terraform has applied its plan.
+    /// `None` until the unit is applied.
     pub value: Option<Value>,
     pub sensitive: bool,
 }

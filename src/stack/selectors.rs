@@ -134,7 +134,7 @@ pub(super) fn misspelt_field(
 
 /// `spec.containers[web].image` or `metadata.labels["a.b/c"]`. A JSON pointer or a JSONPath is
 /// refused, since it would be read as keys that no object has.
-fn parse_path(text: &str) -> Option<Vec<String>> {
+pub(super) fn parse_path(text: &str) -> Option<Vec<String>> {
     if text.starts_with(['/', '$', '.']) {
         return None;
     }

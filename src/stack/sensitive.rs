@@ -27,7 +27,7 @@ pub(super) fn has_sensitive_input(request: &Request) -> bool {
             .values
             .into_iter()
             .flatten()
-            .any(|layer| matches!(layer, Layer::Marked(_)))
+            .any(|layer| matches!(layer, Layer::Marked(it) if it.contains_sensitive()))
         || request
             .patches
             .is_some_and(|patches| patches.value.contains_sensitive())
@@ -42,7 +42,7 @@ fn may_read_sensitive_facts(request: &Request) -> bool {
 
 /// Its objects note which fields depend on a secret, and its release has a stand-in.
 pub(super) fn render(source: Source, request: &Request, found: &mut Diagnostics) -> Rendered {
-    if !request.is_whole || !has_sensitive_input(request) {
+    if !request.is_whole || !source.takes_stand_ins || !has_sensitive_input(request) {
         return source.render(request, found);
     }
     let (mut mistakes, mut public_mistakes) = (Diagnostics::default(), Diagnostics::default());
@@ -129,7 +129,7 @@ fn render_with_stand_ins(source: Source, request: &Request, found: &mut Diagnost
             cluster: real.cluster.clone(),
             cluster_json: facts.to_json(),
             facts,
-            inputs: real.inputs,
+            ..*real
         }
     });
     let request = Request {

@@ -19,7 +19,7 @@ pub(super) type Values = Map<String, Value>;
 #[derive(Clone)]
 pub enum Layer {
     Public(Rc<Values>),
-    /// A known object, with sensitive parts.
+    /// An object with sensitive or unknown parts.
     Marked(config::Value),
 }
 
@@ -39,16 +39,15 @@ impl Layer {
 #[derive(Default)]
 pub(super) struct Given {
     /// `values_files` and then `values`, weakest first.
-    layers: Vec<Layer>,
-    /// Each `values` that has a part which only Terraform knows.
-    unknown: Vec<config::Value>,
+    pub all: Vec<Layer>,
     has_errors: bool,
 }
 
 impl Given {
     /// `None` while one is unknown or wrong.
     pub(super) fn layers(&self) -> Option<&[Layer]> {
-        (self.unknown.is_empty() && !self.has_errors).then_some(&self.layers)
+        let is_unknown = |it: &Layer| matches!(it, Layer::Marked(it) if it.contains_unknown());
+        (!self.all.iter().any(is_unknown) && !self.has_errors).then_some(&self.all)
     }
 
     /// At any depth, and whether or not its value is known yet.
@@ -57,8 +56,10 @@ impl Given {
             let mut inner = values.values().filter_map(Value::as_object);
             values.contains_key(key) || inner.any(|it| is_in(it, key))
         }
-        self.layers.iter().any(|it| is_in(&it.values(), key))
-            || self.unknown.iter().any(|it| it.has_key(key))
+        self.all.iter().any(|layer| match layer {
+            Layer::Public(values) => is_in(values, key),
+            Layer::Marked(values) => values.has_key(key),
+        })
     }
 }
 
@@ -83,7 +84,6 @@ pub(super) fn read(body: &mut Body, inputs: &Inputs, found: &mut Diagnostics) ->
             places.resize(layers.len(), Span::new(&source, 0..0));
         }
     }
-    let mut unknown = Vec::new();
     for entry in body.take_all("values") {
         let Some(value) = mistakes.keep(entry.evaluate()) else {
             continue;
@@ -98,7 +98,7 @@ pub(super) fn read(body: &mut Body, inputs: &Inputs, found: &mut Diagnostics) ->
                 (entry.expected("an object, such as `{ replicas = 3 }`", &value))
                     .help("for YAML, use `values_files = [\"values.yaml\"]` or `yamldecode(...)`"),
             ),
-            None => unknown.push(value),
+            None => layers.push(Layer::Marked(value)),
         }
         places.resize(layers.len(), entry.value_span().clone());
     }
@@ -106,8 +106,7 @@ pub(super) fn read(body: &mut Body, inputs: &Inputs, found: &mut Diagnostics) ->
     let has_errors = mistakes.has_errors();
     found.extend(mistakes);
     Given {
-        layers,
-        unknown,
+        all: layers,
         has_errors,
     }
 }

@@ -1,5 +1,7 @@
 //! Terraform's `-json` stream, as progress and errors.
 
+use std::collections::BTreeMap;
+
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
@@ -13,6 +15,13 @@ struct Message {
     r#type: String,
     diagnostic: Option<Problem>,
     state: Option<Box<RawValue>>,
+    #[serde(default)]
+    outputs: BTreeMap<String, PlannedOutput>,
+}
+
+#[derive(Deserialize)]
+struct PlannedOutput {
+    action: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -42,6 +51,10 @@ pub(super) enum Event {
     Error(String),
     Warning(String),
     UnsavedState(String),
+    /// A plan does something to a resource or an output.
+    Change,
+    /// A plan has listed all its resources.
+    Summary,
     Other(String),
 }
 
@@ -59,6 +72,13 @@ pub(super) fn parse(line: &str) -> Event {
         (Some(problem), _) if problem.severity == "error" => Event::Error(problem.describe()),
         (Some(problem), _) => Event::Warning(problem.describe()),
         (None, "refresh_start" | "apply_start" | "apply_progress") => Event::Progress(message.text),
+        (None, "planned_change") => Event::Change,
+        (None, "change_summary") => Event::Summary,
+        (None, "outputs")
+            if (message.outputs.values()).any(|it| it.action.as_deref() != Some("noop")) =>
+        {
+            Event::Change
+        }
         (None, _) => Event::Other(message.text),
     }
 }

@@ -28,6 +28,8 @@ pub enum Location {
         prefix: String,
         settings: Map<String, Value>,
     },
+    /// A module's own `backend` block says where, and this describes it. Only the module can reach it.
+    Own(String),
 }
 
 /// No cluster can have this name.
@@ -38,6 +40,16 @@ impl Location {
         Ok(match Self::as_written(cluster)? {
             Some(written) => written.for_cluster(&cluster.name),
             None => Self::in_asset_directory(&cluster.asset_dir),
+        })
+    }
+
+    /// For a module that has no backend of its own. `directory` is its part of the `asset_dir`.
+    pub fn of_component(cluster: &Cluster, name: &str, directory: &Path) -> Result<Self> {
+        Ok(match Self::as_written(cluster)? {
+            Some(written) => {
+                (written.for_cluster(&cluster.name).for_cluster("components")).for_cluster(name)
+            }
+            None => Self::in_asset_directory(directory),
         })
     }
 
@@ -102,6 +114,7 @@ impl Location {
                 prefix: joined(prefix, name),
                 settings: settings.clone(),
             },
+            Self::Own(_) => self.clone(),
         }
     }
 
@@ -138,12 +151,14 @@ impl Location {
             Self::S3 { .. } => "s3",
             Self::Azurerm { .. } => "azurerm",
             Self::Gcs { .. } => "gcs",
+            Self::Own(_) => "",
         }
     }
 
     pub(super) fn settings(&self) -> Value {
         let (name, place, settings) = match self {
             Self::File(path) => return json!({"path": path.to_string_lossy()}),
+            Self::Own(_) => return json!({}),
             Self::S3 { key, settings } | Self::Azurerm { key, settings } => ("key", key, settings),
             Self::Gcs { prefix, settings } => ("prefix", prefix, settings),
         };
@@ -159,6 +174,7 @@ impl fmt::Display for Location {
         let text = |name: &str| settings[name].as_str().unwrap_or_default();
         match self {
             Self::File(path) => path.display().fmt(formatter),
+            Self::Own(place) => place.fmt(formatter),
             Self::S3 { key, .. } => write!(formatter, "s3://{}/{key}", text("bucket")),
             Self::Azurerm { key, .. } => {
                 let (account, container) = (text("storage_account_name"), text("container_name"));

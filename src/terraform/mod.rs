@@ -1,13 +1,16 @@
 //! Drives OpenTofu or Terraform: init, plan to a file, apply that file, and read state.
 
+pub mod copy;
 mod events;
 mod location;
 mod module;
 mod plan;
+mod providers;
 mod rescue;
 mod state;
 mod store;
 mod taint;
+mod unknown;
 mod workspace;
 
 use std::path::Path;
@@ -25,12 +28,18 @@ use crate::stack::Outputs;
 use crate::tools::Found;
 use events::Event;
 pub use location::Location;
-pub use module::{Files, VARIABLES_FILE, assemble, declared_addresses, root_module};
-pub use plan::{Action, Change, Plan};
+pub use module::{
+    Files, VARIABLES_FILE, assemble, backend_files, backend_settings, declared_addresses,
+    root_module,
+};
+pub use plan::Plan;
+pub use providers::ProviderPins;
 pub use rescue::RescueCopy;
 pub use state::{Owner, State};
 pub use store::folder_names;
-pub use taint::note_sensitive;
+pub use taint::{mark_derived, note_sensitive};
+pub use unknown::with_unknown_variables;
+pub(crate) use workspace::LOCK_FILE;
 pub use workspace::{Purpose, Workspace};
 
 /// Shorter parts of a sensitive output, such as a port, would match unrelated text.
@@ -42,6 +51,15 @@ pub struct Terraform {
     pub program: Found,
     pub reporter: Reporter,
     pub secrets: Secrets,
+}
+
+/// What a command has said besides its progress and its errors.
+#[derive(Default)]
+struct Told {
+    /// It printed this, as it could save it nowhere.
+    unsaved_state: Option<String>,
+    has_changes: bool,
+    is_summed_up: bool,
 }
 
 impl Terraform {
@@ -76,7 +94,14 @@ impl Terraform {
 
     fn init_command(&self, directory: &Path, options: &[&str]) -> Command {
         let backend = format!("-backend-config={}", module::BACKEND_SETTINGS_FILE);
-        let arguments = ["init", "-no-color", "-reconfigure", &backend];
+        let mut arguments = vec!["init", "-no-color", "-reconfigure"];
+        // A `cloud` block takes none.
+        arguments.extend(
+            directory
+                .join(module::BACKEND_SETTINGS_FILE)
+                .exists()
+                .then_some(&*backend),
+        );
         self.command(directory, &[&arguments, options].concat())
     }
 
@@ -98,20 +123,21 @@ impl Terraform {
         Ok(String::from_utf8(output.stdout)?)
     }
 
-    /// Runs a command that was given `-json`. State that it prints, as it could save it nowhere,
-    /// goes into `unsaved`.
+    /// Runs a command that was given `-json`.
     async fn follow(
         &self,
         command: Command,
         verb: &str,
         step: &Step,
-        unsaved: &mut Option<String>,
+        told: &mut Told,
     ) -> Result<()> {
         let mut errors = Vec::new();
         let output = process::stream(command, None, |line| match events::parse(line) {
             Event::Progress(text) => step.progress(self.secrets.mask(&text)),
             Event::Error(text) => errors.push(text),
-            Event::UnsavedState(state) => *unsaved = Some(state),
+            Event::UnsavedState(state) => told.unsaved_state = Some(state),
+            Event::Change => told.has_changes = true,
+            Event::Summary => told.is_summed_up = true,
             Event::Warning(text) | Event::Other(text) => {
                 self.reporter.debug(self.secrets.mask(&text));
             }

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use anyhow::{Context, Result, bail};
 use regex::Regex;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::state::OWNER_OUTPUT;
 use super::{Location, Owner};
@@ -51,15 +51,15 @@ pub fn assemble(module: &TerraformModule, owner: &Owner, location: &Location) ->
     Ok(files)
 }
 
-pub(super) fn backend_files(location: &Location) -> Files {
+pub fn backend_files(location: &Location) -> Files {
     let block = json!({"terraform": {"backend": {location.kind(): {}}}});
-    Files::from([
-        (BACKEND_FILE.to_owned(), format!("{block:#}\n")),
-        (
-            BACKEND_SETTINGS_FILE.to_owned(),
-            format!("{:#}\n", location.settings()),
-        ),
-    ])
+    let block = (BACKEND_FILE.to_owned(), format!("{block:#}\n"));
+    Files::from([block, backend_settings(&location.settings())])
+}
+
+/// The file that `init` is given for the backend.
+pub fn backend_settings(settings: &Value) -> (String, String) {
+    (BACKEND_SETTINGS_FILE.to_owned(), format!("{settings:#}\n"))
 }
 
 /// The addresses of the root module's own `resource` and `module` blocks.

@@ -3,78 +3,33 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Result, anyhow};
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::Files;
 use super::state::{OWNER_OUTPUT, SENSITIVE_OUTPUT};
 use super::taint::Taint;
 use crate::diagnostic::excerpt;
+use crate::plan::{Action, Planned, ResourceChange, UNKNOWN};
 use crate::secrets::{MASK, Secrets};
 use crate::stack::{Output, Outputs};
 
-const UNKNOWN: &str = "(known after apply)";
-
-pub use crate::action::Action;
-
-#[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Change {
-    pub address: String,
-    pub action: Action,
-    /// What differs, a line each, with secrets masked.
-    pub details: Vec<String>,
-    /// `None` for what is not Terraform's, such as a host.
-    #[serde(flatten)]
-    pub planned: Option<Planned>,
-}
-
-/// A resource or an output, as it will be.
-#[derive(Clone, Debug, PartialEq, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Planned {
-    /// `None` for an output.
-    #[serde(rename = "type")]
-    pub resource_type: Option<String>,
-    /// Masked.
-    pub after: Value,
-    /// Mirrors `after`, with `true` where a part is known only after the apply.
-    pub after_unknown: Value,
-    /// For the digest. It is masked by origin alone, so it does not depend on what the secrets are.
-    #[serde(skip)]
-    pub basis: String,
-}
-
-impl Change {
-    pub fn new(address: impl Into<String>, action: Action) -> Self {
-        Self {
-            address: address.into(),
-            action,
-            details: Vec::new(),
-            planned: None,
-        }
-    }
-
-    pub fn detail(mut self, detail: impl Into<String>) -> Self {
-        self.details.push(detail.into());
-        self
-    }
-}
-
+#[derive(Default)]
 pub struct Plan {
-    pub changes: Vec<Change>,
+    pub changes: Vec<ResourceChange>,
     pub outputs: Outputs,
 }
 
 #[derive(Deserialize)]
 struct Shown {
     #[serde(default)]
-    resource_changes: Vec<ResourceChange>,
+    resource_changes: Vec<ShownResource>,
     #[serde(default)]
     output_changes: BTreeMap<String, Difference>,
 }
 
 #[derive(Deserialize)]
-struct ResourceChange {
+struct ShownResource {
     address: String,
     previous_address: Option<String>,
     #[serde(rename = "type")]
@@ -145,7 +100,7 @@ impl Shown {
                 output.after_sensitive = taint.marks(&output.after, secrets);
             }
         }
-        for ResourceChange {
+        for ShownResource {
             address, change, ..
         } in &mut self.resource_changes
         {
@@ -197,12 +152,13 @@ fn block_of(address: &str) -> [&str; 2] {
     [(); 2].map(|()| parts.next().unwrap_or(""))
 }
 
-impl ResourceChange {
-    fn describe(&self, secrets: &Secrets) -> Option<Change> {
+impl ShownResource {
+    fn describe(&self, secrets: &Secrets) -> Option<ResourceChange> {
         let mut change = self.change.describe(&self.address, secrets);
         for planned in change.iter_mut().flat_map(|change| &mut change.planned) {
             planned.resource_type.clone_from(&self.resource_type);
-            planned.basis += &json!([self.previous_address, self.change.importing]).to_string();
+            planned.fingerprint +=
+                &json!([self.previous_address, self.change.importing]).to_string();
         }
         let note = match &self.previous_address {
             Some(previous) => format!("moved from {}", secrets.mask(previous)),
@@ -210,7 +166,7 @@ impl ResourceChange {
             None if self.change.actions == ["forget"] => "no longer managed".to_owned(),
             None => return change,
         };
-        let unchanged = || Change::new(secrets.mask(&self.address), Action::Update);
+        let unchanged = || ResourceChange::new(secrets.mask(&self.address), Action::Update);
         Some(change.unwrap_or_else(unchanged).detail(note))
     }
 }
@@ -226,8 +182,8 @@ impl Difference {
         }
     }
 
-    fn describe(&self, address: &str, secrets: &Secrets) -> Option<Change> {
-        let mut change = Change::new(secrets.mask(address), self.action()?);
+    fn describe(&self, address: &str, secrets: &Secrets) -> Option<ResourceChange> {
+        let mut change = ResourceChange::new(secrets.mask(address), self.action()?);
         let mut differences = Vec::new();
         if matches!(change.action, Action::Update | Action::Replace) {
             self.compare(&mut Vec::new(), secrets, &mut change.details);
@@ -237,7 +193,7 @@ impl Difference {
         let after_unknown = pruned(&self.after_unknown, &self.after_sensitive);
         change.planned = Some(Planned {
             resource_type: None,
-            basis: json!([self.actions, after, after_unknown, differences]).to_string(),
+            fingerprint: json!([self.actions, after, after_unknown, differences]).to_string(),
             after: secrets.mask_json(&after),
             after_unknown,
         });
@@ -376,7 +332,7 @@ mod tests {
                 "replace_paths": [["size"]],
             }},
         ]}));
-        let expected = Change::new("a.b", Action::Replace)
+        let expected = ResourceChange::new("a.b", Action::Replace)
             .detail("keys: (sensitive) -> (sensitive)")
             .detail("size: 1 -> 2 (forces replacement)")
             .detail(r#"tags[0].note: (sensitive) -> "is (sensitive)""#);
@@ -384,7 +340,7 @@ mod tests {
         let after = json!({"size": 2, "keys": MASK, "tags": [{"note": "is (sensitive)"}]});
         assert_eq!(change.planned.as_ref().unwrap().after, after);
         assert_eq!(
-            Change {
+            ResourceChange {
                 planned: None,
                 ..change
             },

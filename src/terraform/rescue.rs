@@ -58,15 +58,29 @@ impl RescueCopy {
         Ok(Self { module, path })
     }
 
-    /// Whether the backend has been given this copy since.
-    pub fn is_saved_as(&self, saved: &State) -> bool {
+    /// Refuses unless the backend has been given this copy since. A run that holds the lock then removes it.
+    pub fn check_saved(
+        &self,
+        saved: Option<&State>,
+        location: &Location,
+        program: &str,
+        has_lock: bool,
+    ) -> Result<()> {
+        match saved.is_some_and(|it| self.is_saved_as(it)) {
+            true if has_lock => self.discard(),
+            true => Ok(()),
+            false => Err(self.refusal(location, program).into()),
+        }
+    }
+
+    fn is_saved_as(&self, saved: &State) -> bool {
         let text = fs::read_to_string(&self.path).unwrap_or_default();
         let is_whole = !text.trim().is_empty();
         let copy = State::parse(text, &Location::File(self.path.clone()));
         is_whole && copy.is_ok_and(|copy| copy.has_resources_of(saved))
     }
 
-    pub fn discard(&self) -> Result<()> {
+    fn discard(&self) -> Result<()> {
         remove_if_present(&self.path)?;
         remove_if_present(&self.module.join(FILE))
     }

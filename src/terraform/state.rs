@@ -106,6 +106,11 @@ impl State {
         self.managed().next().is_some()
     }
 
+    /// Whether nothing has ever been made here. Some backends store an empty state when they are first read.
+    pub fn is_blank(&self) -> bool {
+        !self.has_resources() && self.outputs.is_empty() && self.serial <= 1
+    }
+
     /// The root module's `resource` and `module` blocks that have made something.
     pub fn root_addresses(&self) -> impl Iterator<Item = String> {
         self.managed().map(|resource| match &resource.module {
@@ -134,7 +139,7 @@ impl State {
     }
 
     /// What has been given a secret. An older state does not say.
-    pub(super) fn sensitive_names(&self) -> Vec<String> {
+    pub fn sensitive_names(&self) -> Vec<String> {
         let stored = self.outputs.get(SENSITIVE_OUTPUT);
         (stored.and_then(|it| Vec::deserialize(&it.value).ok())).unwrap_or_default()
     }

@@ -13,8 +13,9 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::state::SENSITIVE_OUTPUT;
-use super::{Files, State, VARIABLES_FILE};
-use crate::secrets::Secrets;
+use super::{Files, VARIABLES_FILE};
+use crate::secrets::{MASK, Secrets};
+use crate::stack::Outputs;
 
 /// These say how a resource is made, and give it no value.
 const META_ARGUMENTS: [&str; 4] = ["depends_on", "lifecycle", "provisioner", "connection"];
@@ -42,15 +43,25 @@ pub(super) struct Taint {
 
 /// Has the module add to what its state remembers. Nothing is forgotten, since an apply that fails
 /// writes its outputs and may leave the resources as they were.
-pub fn note_sensitive(files: &mut Files, state: &State, secrets: &Secrets) {
+pub fn note_sensitive(files: &mut Files, remembered: &[String], secrets: &Secrets) -> Vec<String> {
     let mut names: BTreeSet<_> = Taint::of(files, secrets).names().collect();
-    names.extend(state.sensitive_names());
+    names.extend(remembered.iter().cloned());
     if let Some(text) = files.get_mut(VARIABLES_FILE).filter(|_| !names.is_empty())
         && let Ok(Value::Object(mut variables)) = text.parse()
     {
         variables.insert(SENSITIVE_OUTPUT.to_owned(), json!(names));
         *text = format!("{:#}\n", json!(variables));
     }
+    names.into_iter().collect()
+}
+
+/// An output that is computed from a secret is one too, whatever its module says.
+pub fn mark_derived(outputs: &mut Outputs, files: &Files, secrets: &Secrets) {
+    let taint = Taint::of(files, secrets);
+    for (name, output) in outputs.iter_mut() {
+        output.sensitive |= taint.covers(&["output", name]);
+    }
+    super::hide_sensitive_outputs(outputs, secrets);
 }
 
 impl Taint {
@@ -204,7 +215,7 @@ fn name(parts: &[&str]) -> Name {
 
 fn holds_secret(value: &Value, secrets: &Secrets) -> bool {
     match value {
-        Value::String(text) => secrets.contains(text),
+        Value::String(text) => text == MASK || secrets.contains(text),
         Value::Number(number) => secrets.contains(&number.to_string()),
         Value::Array(items) => items.iter().any(|item| holds_secret(item, secrets)),
         Value::Object(fields) => fields.values().any(|field| holds_secret(field, secrets)),

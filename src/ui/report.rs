@@ -2,10 +2,9 @@
 
 use serde_json::{Value, json};
 
-use crate::applier::Outcome;
 use crate::diagnostic::Diagnostic;
 use crate::infrastructure::Access;
-use crate::run::apply::Report;
+use crate::run::{Outcome, Report};
 
 const OUTCOMES: [(Outcome, &str); 7] = [
     (Outcome::Installed, "installed"),

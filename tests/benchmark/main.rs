@@ -45,11 +45,13 @@ const GROUPS: &[Group] = &[
     ("halves", halves),
     ("charts", charts),
     ("terraform", terraform),
+    ("modules", modules),
     ("fleet", fleet),
     ("overlays", overlays),
     ("scale", scale),
     ("crowded", crowded),
     ("distant", distant),
+    ("units", units),
     ("local", local),
     ("typing", typing::typing),
 ];
@@ -115,6 +117,29 @@ fn charts(results: &mut Results) {
         results.measure("charts, first apply", &stage, &project, apply);
         stage.settle();
         results.measure("charts, nothing changed", &stage, &project, apply);
+    }
+}
+
+fn modules(results: &mut Results) {
+    let (stage, project) = (Stage::fresh(), work::modules(5, 4));
+    let apply = "terragrunt run --all --non-interactive apply";
+    let plan = "terragrunt run --all --non-interactive plan";
+    for (apply, plan) in [(APPLY, PLAN), (apply, plan)] {
+        results.measure("modules, first apply", &stage, &project, apply);
+        // Each tool has then initialised all that its plan needs.
+        stage.time(&project, plan);
+        stage.settle();
+        results.measure("modules, plan with nothing changed", &stage, &project, plan);
+    }
+}
+
+fn units(results: &mut Results) {
+    let stage = Stage::without_cluster();
+    for (case, length) in [
+        ("validate, 100 modules", 20),
+        ("validate, 1,000 modules", 200),
+    ] {
+        results.measure(case, &stage, &work::modules(5, length), "stackctl validate");
     }
 }
 

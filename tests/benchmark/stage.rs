@@ -15,6 +15,7 @@ use crate::support::http::{self, Listener};
 use crate::support::{Project, programs};
 use crate::work::NAMESPACE;
 
+const TERRAGRUNT_VERSION: &str = "1.0.6";
 const HELMFILE_VERSION: &str = "1.5.2";
 pub(crate) const SERVERS: [&str; 3] = ["kube-apiserver", "etcd", "kube-controller-manager"];
 /// The unit of /proc's CPU times, which is the same on every Linux.
@@ -73,12 +74,13 @@ impl Stage {
         std::thread::sleep(Duration::from_secs(3));
     }
 
-    /// `line` starts with `stackctl`, `kubectl`, `helmfile`, `tofu` or `curl`.
+    /// `line` starts with `stackctl`, `kubectl`, `helmfile`, `terragrunt`, `tofu` or `curl`.
     pub(crate) fn time(&self, project: &Project, line: &str) -> Sample {
         let (program, arguments) = line.split_once(' ').unwrap();
         let path = match program {
             "stackctl" => programs::stackctl(),
             "helmfile" => programs::package(program, HELMFILE_VERSION).join("bin/helmfile"),
+            "terragrunt" => programs::package(program, TERRAGRUNT_VERSION).join("bin/terragrunt"),
             "curl" => program.into(),
             _ => programs::program(program),
         };

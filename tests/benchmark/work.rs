@@ -236,3 +236,31 @@ pub(crate) fn fleet(clusters: usize, components: usize) -> Project {
     }
     project
 }
+
+/// Chains of one module, each of which takes the output of the one before it, for stackctl and for Terragrunt.
+pub(crate) fn modules(chains: usize, length: usize) -> Project {
+    const MODULE: &str = "variable \"before\" { default = \"\" }\nresource \"terraform_data\" \"it\" { input = var.before }\noutput \"id\" { value = terraform_data.it.id }\n";
+    let (project, mut blocks) = (Project::empty(), String::new());
+    for (chain, link) in (0..chains).flat_map(|chain| (0..length).map(move |link| (chain, link))) {
+        let name = format!("m{chain}-{link}");
+        let (mut variables, mut terragrunt) = (String::new(), String::new());
+        if let Some(before) = link.checked_sub(1).map(|link| format!("m{chain}-{link}")) {
+            variables = format!("before = component.{before}.outputs.id");
+            terragrunt = format!(
+                "dependency \"before\" {{ config_path = \"../{before}\" }}\ninputs = {{ before = dependency.before.outputs.id }}\n"
+            );
+        }
+        blocks += &format!(
+            "component \"{name}\" {{\n source = \"terraform\"\n path = \"modules/{name}\"\n variables = {{ {variables} }}\n}}\n"
+        );
+        project
+            .write(&format!("modules/{name}/main.tf"), MODULE)
+            .write(&format!("terragrunt/{name}/main.tf"), MODULE)
+            .write(&format!("terragrunt/{name}/terragrunt.hcl"), terragrunt);
+    }
+    project.write(
+        "stack.hcl",
+        format!("cluster \"self-managed\" {{\n{blocks}}}\n"),
+    );
+    project
+}

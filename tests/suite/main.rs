@@ -10,6 +10,7 @@ mod language;
 mod lints;
 mod loading;
 mod manual;
+mod modules;
 mod releasing;
 mod reviewing;
 mod sequences;

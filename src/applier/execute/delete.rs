@@ -8,7 +8,7 @@ use futures::future::join_all;
 
 use super::work::{Task, Work, each};
 use super::write::{Deletion, outdated};
-use crate::applier::plan::model::{Change, ComponentAction, ComponentPlan};
+use crate::applier::plan::model::{Change, ComponentPlan, UnitAction};
 use crate::applier::store::inventory;
 use crate::applier::store::record::Record;
 use crate::applier::store::releases::Opened;
@@ -35,28 +35,39 @@ struct Leaving<'a> {
     deleted: Cell<usize>,
 }
 
-/// Prunes components that do not need each other. Gives each one's outcome, or `None` for one that
-/// another's failure cut short.
-pub(super) async fn prune<'a>(
+impl Work<'_> {
+    /// Prunes components that do not need each other. Gives each one's outcome, or `None` for one that
+    /// another's failure cut short.
+    pub(crate) async fn prune(
+        &self,
+        wave: &[(&ComponentPlan, &Record)],
+    ) -> Vec<Option<Result<()>>> {
+        prune(self, wave).await
+    }
+}
+
+async fn prune<'a>(
     work: &'a Work<'a>,
     wave: &[(&'a ComponentPlan, &'a Record)],
 ) -> Vec<Option<Result<()>>> {
     let begin = |(plan, record): &(&'a ComponentPlan, &'a Record)| {
-        let is_removed = plan.action == ComponentAction::Remove;
+        let is_removed = plan.action == UnitAction::Remove;
         let title = format!(
             "{} {}",
             if is_removed { "Remove" } else { "Prune" },
             plan.name
         );
-        (is_removed || plan.pruning.deletes_something()).then(|| Leaving {
-            plan,
-            record,
-            task: work.task(&title, Duration::from_secs(record.timeout_seconds)),
-            deletions: (plan.pruning.deletions.iter())
-                .map(|it| (round_of(it, record), it))
-                .collect(),
-            uninstalling: RefCell::default(),
-            deleted: Cell::default(),
+        (is_removed && record.module.is_none() || plan.pruning.deletes_something()).then(|| {
+            Leaving {
+                plan,
+                record,
+                task: work.task(&title, Duration::from_secs(record.timeout_seconds)),
+                deletions: (plan.pruning.deletions.iter())
+                    .map(|it| (round_of(it, record), it))
+                    .collect(),
+                uninstalling: RefCell::default(),
+                deleted: Cell::default(),
+            }
         })
     };
     let leaving: Vec<_> = wave.iter().map(begin).collect();
@@ -111,7 +122,7 @@ fn round_of(change: &Change, record: &Record) -> Round {
 impl Leaving<'_> {
     async fn play(&self, round: Round) -> Result<()> {
         let (task, pruning) = (&self.task, &self.plan.pruning);
-        let is_removed = self.plan.action == ComponentAction::Remove && pruning.deletes_something();
+        let is_removed = self.plan.action == UnitAction::Remove && pruning.deletes_something();
         for uninstall in &pruning.uninstalls {
             match round {
                 Round::OwnFinalized => {
@@ -169,7 +180,7 @@ async fn close_record(work: &Work<'_>, plan: &ComponentPlan, stored: &Record) ->
         &work.cluster.client,
         plan.pruning.applied_to(stored.clone()),
     );
-    let is_removed = plan.action == ComponentAction::Remove;
+    let is_removed = plan.action == UnitAction::Remove;
     if let Some(id) = plan.unread.keys().next().filter(|_| is_removed) {
         bail!(
             "{id} cannot be deleted while its API is down; run the command again once it is back"

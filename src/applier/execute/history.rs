@@ -3,7 +3,7 @@
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::work::Task;
+use super::work::Work;
 use crate::applier::observe::{Observed, Sought};
 use crate::applier::plan::model::ComponentPlan;
 use crate::applier::store::history::{self, Entry, State};
@@ -17,19 +17,17 @@ use crate::{git, process};
 /// Where a CI system names whoever started the job.
 const ACTOR_VARIABLES: [&str; 2] = ["GITHUB_ACTOR", "GITLAB_USER_LOGIN"];
 
-impl Task<'_> {
+impl Work<'_> {
     /// Puts this apply into the record that is about to be written, so that a kill leaves a trace.
     pub(super) async fn begin_apply(
         &self,
         plan: &ComponentPlan,
         component: &Component,
+        is_change: bool,
         record: &mut Record,
     ) -> Result<()> {
-        let previous = self.work.cluster.inventory.records.get(&plan.name);
-        if previous.is_some_and(|it| it.complete)
-            && plan.changes().next().is_none()
-            && plan.chart.iter().all(|chart| chart.stands())
-        {
+        let previous = self.cluster.inventory.records.get(&plan.name);
+        if previous.is_some_and(|it| it.complete) && !is_change {
             return Ok(());
         }
         if let Some(killed) = record.unfinished.take() {
@@ -38,20 +36,15 @@ impl Task<'_> {
             self.keep_first_state(plan, component, previous).await?;
             record.applies = 1;
         }
-        let folder = &self.work.run.cluster.span.source.directory;
-        let head = self
-            .work
-            .head
-            .get_or_init(|| git::head(folder))
-            .await
-            .as_ref();
+        let folder = &self.run.cluster.span.source.directory;
+        let head = self.head.get_or_init(|| git::head(folder)).await.as_ref();
         let actor = ACTOR_VARIABLES
             .iter()
             .find_map(|name| std::env::var(name).ok());
         record.applies += 1;
         record.unfinished = Some(Apply {
             number: record.applies,
-            time: format!("{:.0}", self.client.now()),
+            time: format!("{:.0}", self.cluster.client.now()),
             user: Some(actor.unwrap_or_else(process::user)),
             commit: head.map(|it| it.commit.clone()),
             dirty: head.is_some_and(|it| it.is_dirty),
@@ -91,7 +84,7 @@ impl Task<'_> {
         component: &Component,
         record: &Record,
     ) -> Result<()> {
-        let cluster = self.work.cluster;
+        let cluster = self.cluster;
         let own = || {
             record
                 .current_objects()
@@ -129,12 +122,12 @@ impl Task<'_> {
 
     async fn succeed(&self, entry: &mut Entry, mut state: State, objects: Vec<&Value>) {
         let objects = serde_json::to_string(&objects).unwrap_or_default();
-        let salt = &self.work.cluster.inventory.salt;
+        let salt = &self.cluster.inventory.salt;
         let revision = state.release.as_ref().map(|it| it.revision);
         state.fingerprint = salt.fingerprint(&format!("{revision:?}{objects}"));
         state.objects_fingerprint = Some(salt.fingerprint(&objects));
         entry.apply.outcome = ApplyOutcome::Succeeded;
-        let kept = entry.keep(state, &objects, &self.work.keys).await;
+        let kept = entry.keep(state, &objects, &self.keys).await;
         entry.lacks = kept
             .err()
             .map(|error| format!("its objects were not kept: {error:#}"));
@@ -142,25 +135,25 @@ impl Task<'_> {
 
     /// The UIDs of the release's revisions that a rollback with no `--to` may need.
     pub(super) async fn revisions_to_keep(&self, release: &ReleaseId) -> Result<Vec<String>> {
-        let mut records = self.work.cluster.inventory.records.values();
+        let mut records = self.cluster.inventory.records.values();
         let Some(record) = records.find(|it| it.releases().any(|own| own == release)) else {
             return Ok(Vec::new());
         };
-        let entries = history::read(self.client, record).await?;
+        let entries = history::read(&self.cluster.client, record).await?;
         let states = retention::fallbacks(&entries).flat_map(|it| &it.state);
         Ok(states.filter_map(|it| it.revision_uid.clone()).collect())
     }
 
     /// The apply itself matters more than the note of it.
     async fn store_entry(&self, entry: Entry, record: &Record) {
-        if let Err(error) = entry.store(self.client, record).await
-            && self.work.may_go_on().await.is_ok()
+        if let Err(error) = entry.store(&self.cluster.client, record).await
+            && self.may_go_on().await.is_ok()
         {
             let lost = format!(
                 "cannot write the history of `{}`: {error:#}",
                 record.component
             );
-            self.work.run.reporter.warn(Diagnostic::warning(lost));
+            self.run.reporter.warn(Diagnostic::warning(lost));
         }
     }
 }

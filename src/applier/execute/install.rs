@@ -18,7 +18,7 @@ use crate::helm::Stored;
 use crate::kubernetes::{ApiError, Mode};
 use crate::object::readiness::{self, Readiness};
 use crate::object::{ObjectId, Stage};
-use crate::stack::{Component, Hooks};
+use crate::stack::{Component, Hooks, Outputs};
 
 struct Installation<'a> {
     task: &'a Task<'a>,
@@ -33,12 +33,12 @@ struct Installation<'a> {
     revision_uid: RefCell<Option<String>>,
 }
 
-/// Returns the record that it stored.
 pub(super) async fn install(
     task: &Task<'_>,
     plan: &ComponentPlan,
     component: &Component,
-) -> Result<Record> {
+    needs_outputs: bool,
+) -> Result<(Record, Outputs)> {
     if let Some(chart) = &plan.chart {
         task.check_release(&chart.recorded.id, &chart.revisions)
             .await?;
@@ -48,7 +48,11 @@ pub(super) async fn install(
         complete: false,
         ..plan.record.clone()
     };
-    task.begin_apply(plan, component, &mut record).await?;
+    let is_change = plan.changes().next().is_some() || plan.chart.iter().any(|it| !it.stands());
+    (task
+        .work
+        .begin_apply(plan, component, is_change, &mut record))
+    .await?;
     inventory::store(task.client, &record).await?;
     let (record, pending, expiring_jobs) = (record.into(), RefCell::default(), RefCell::default());
     let installation = Installation {
@@ -64,18 +68,20 @@ pub(super) async fn install(
             .and_then(|it| Some(it.revisions.last()?.uid.clone())))
         .into(),
     };
-    let outcome = installation.run().await;
+    let outcome = installation.run(needs_outputs).await;
     let mut record = installation.record.into_inner();
     record.complete = outcome.is_ok();
-    task.end_apply(component, &mut record, installation.revision_uid.take())
+    task.work
+        .end_apply(component, &mut record, installation.revision_uid.take())
         .await;
     // After a failure too, as it spares the next run what is done. The first error is the one to report.
     let stored = inventory::store(task.client, &record).await;
-    outcome.and(stored).map(|()| record)
+    let outputs = outcome?;
+    stored.map(|()| (record, outputs))
 }
 
 impl Installation<'_> {
-    async fn run(&self) -> Result<()> {
+    async fn run(&self, needs_outputs: bool) -> Result<Outputs> {
         self.create_namespaces().await?;
         self.apply(Phase::BeforeRelease).await?;
         match self.plan.chart.as_ref().map(|chart| (chart, &chart.work)) {
@@ -102,7 +108,11 @@ impl Installation<'_> {
         for (id, entry) in &mut self.record.borrow_mut().objects {
             entry.expires |= expiring.contains(id);
         }
-        Ok(())
+        if self.component.outputs.is_empty() || !self.component.wait && !needs_outputs {
+            return Ok(Outputs::new());
+        }
+        let record = self.record.borrow().clone();
+        self.task.await_outputs(self.component, Some(&record)).await
     }
 
     async fn revise(&self, release: &mut Stored) -> Result<()> {

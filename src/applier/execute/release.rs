@@ -43,7 +43,7 @@ impl Task<'_> {
         let surplus = (chart.revisions.len() + 1).saturating_sub(MOST_REVISIONS);
         let needed = match surplus {
             0 => Vec::new(),
-            _ => self.revisions_to_keep(id).await?,
+            _ => self.work.revisions_to_keep(id).await?,
         };
         next.start(operation, self.client.now());
         let opened = match id.create(self.client, next, latest).await {

@@ -13,12 +13,14 @@ use tokio::sync::{Mutex, OnceCell};
 use tokio::time::Instant;
 
 use crate::applier::cluster_client::ClusterClient;
+use crate::applier::outputs;
 use crate::applier::plan;
 use crate::applier::plan::desired::Desired;
-use crate::applier::plan::guards::Consent;
 use crate::applier::plan::model::ComponentsPlan;
 use crate::applier::plan::request::{Goal, Render, Request};
 use crate::applier::store::keys::Keys;
+use crate::applier::store::record::Record;
+use crate::diagnostic::Diagnostic;
 use crate::git::Head;
 use crate::helm::Helm;
 use crate::interrupt;
@@ -26,7 +28,7 @@ use crate::kubernetes::{Client, Discovery, Resource, Watch};
 use crate::object::ObjectId;
 use crate::progress::{Reporter, Step};
 use crate::secrets::Secrets;
-use crate::stack::{Cluster, Component};
+use crate::stack::{Cluster, Component, Outputs};
 
 const OBJECTS_AT_ONCE: usize = 16;
 const RETRY_PAUSE: Duration = Duration::from_millis(250);
@@ -36,24 +38,25 @@ pub(crate) struct Run<'a> {
     pub helm: &'a Helm<'a>,
     pub reporter: &'a Reporter,
     pub secrets: &'a Secrets,
-    pub consent: Consent,
     pub regenerate: &'a [String],
-    pub parallelism: usize,
+    /// Whether to take over an object that the plan could not look for, as its kind was not served.
+    pub adopts_unseen: bool,
 }
 
-pub(super) struct Work<'a> {
+/// It writes, so `cluster` must hold the lock.
+pub(crate) struct Work<'a> {
     pub cluster: &'a ClusterClient,
     pub run: &'a Run<'a>,
     /// One for each collection and selector.
-    pub watches: RefCell<HashMap<(String, String), Watch>>,
-    pub head: OnceCell<Option<Head>>,
-    pub keys: Keys<'a>,
+    pub(super) watches: RefCell<HashMap<(String, String), Watch>>,
+    pub(super) head: OnceCell<Option<Head>>,
+    pub(super) keys: Keys<'a>,
     discovery: RefCell<Rc<Discovery>>,
     discovered_at: Mutex<Instant>,
 }
 
 impl<'a> Work<'a> {
-    pub(super) fn new(cluster: &'a ClusterClient, run: &'a Run<'a>) -> Self {
+    pub(crate) fn new(cluster: &'a ClusterClient, run: &'a Run<'a>) -> Self {
         Self {
             cluster,
             run,
@@ -77,7 +80,7 @@ impl<'a> Work<'a> {
     }
 
     /// Fails after an interrupt, and once the lock is lost.
-    pub(super) async fn may_go_on(&self) -> Result<()> {
+    pub(crate) async fn may_go_on(&self) -> Result<()> {
         interrupt::check().and(self.cluster.client.may_write().await)
     }
 
@@ -103,6 +106,7 @@ impl<'a> Work<'a> {
             has_nodes: now.has_nodes,
             render,
             regenerate: self.run.regenerate,
+            modules: &Default::default(),
             helm: self.run.helm,
             secrets: self.run.secrets,
         };
@@ -146,9 +150,44 @@ impl Task<'_> {
     /// Waits a little before another try. False if the time is up.
     pub(super) async fn pause(&self, why: String) -> Result<bool> {
         self.step.progress(why);
-        interrupt::or_interrupted(tokio::time::sleep(RETRY_PAUSE)).await?;
+        interrupt::pause(RETRY_PAUSE).await?;
         self.client.may_write().await?;
         Ok(Instant::now() < self.deadline)
+    }
+
+    /// `record` is the component's, if this run has changed it.
+    pub(super) async fn await_outputs(
+        &self,
+        component: &Component,
+        record: Option<&Record>,
+    ) -> Result<Outputs> {
+        let work = self.work;
+        loop {
+            work.refresh_discovery().await?;
+            let outputs = outputs::live(
+                work.cluster,
+                &work.discovery(),
+                component,
+                record,
+                work.run.secrets,
+            )
+            .await?;
+            let mut declared = component.outputs.iter();
+            let Some((name, missing)) = declared.find(|it| outputs[it.0].value.is_none()) else {
+                return Ok(outputs);
+            };
+            if !self
+                .pause(format!("waiting for the output `{name}`"))
+                .await?
+            {
+                let (timeout, path) = (format_duration(self.timeout), missing.path.join("."));
+                let (kind, object) = (&missing.kind, &missing.name);
+                let late = format!(
+                    "after {timeout}, its output `{name}` has no value: there is no {kind} {object} with `{path}`"
+                );
+                bail!(Diagnostic::error(late).help("check the output's `kind`, `name` and `path`, or raise the component's `timeout`"));
+            }
+        }
     }
 
     /// A kind is served a moment after its CRD is established, or once an operator has made that.

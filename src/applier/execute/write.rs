@@ -196,7 +196,7 @@ impl Task<'_> {
             Holder::Component(_) if id.is_namespace() => true,
             holder => holder == tenant.holder_of(&object.desired.parsed()),
         };
-        let may_adopt = matches!(object.assumed, Assumed::Unseen) && self.work.run.consent.adopt;
+        let may_adopt = matches!(object.assumed, Assumed::Unseen) && self.work.run.adopts_unseen;
         let happened = match (expected, now) {
             (None, Some(now)) if !is_ours(now) && !may_adopt && !id.comes_with_its_namespace() => {
                 Some("created")

@@ -8,10 +8,10 @@ use super::compare::phase_of_hook;
 use super::draft::{self, Draft};
 use super::kinds::Kinds;
 use super::model::{
-    ChartPlan, ChartWork, ComponentAction, ComponentPlan, ObjectPlan, Phase, cannot_read,
+    ChartPlan, ChartWork, ComponentPlan, ObjectPlan, Phase, UnitAction, cannot_read,
 };
 use super::revisions;
-use crate::applier::external::Finding;
+use crate::applier::external::Found;
 use crate::applier::store::claim::Tenant;
 use crate::applier::store::fingerprint;
 use crate::applier::store::record::{Entry, Origin, Record, RecordedRelease};
@@ -19,8 +19,12 @@ use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::helm::Operation;
 use crate::object::Stage;
 use crate::object::readiness::Readiness;
+use crate::plan::Check;
 use crate::stack::Chart;
 use crate::version;
+
+pub(super) const ONLY_THE_RECORD: &str =
+    "no object changes; only stackctl's record of the component does";
 
 /// The stored record, with all that the draft no longer wants marked as left over.
 pub(super) fn previous_record(draft: &Draft<'_>, tenant: &Tenant) -> Record {
@@ -36,7 +40,7 @@ pub(super) fn previous_record(draft: &Draft<'_>, tenant: &Tenant) -> Record {
             ..Entry::default()
         });
     }
-    if !draft.component.awaits_outputs {
+    if !draft.component.is_deferred() {
         let next = draft.chart.as_ref().map(|chart| match chart.stands() {
             true => chart.recorded.clone(),
             false => {
@@ -62,7 +66,7 @@ pub(super) fn previous_record(draft: &Draft<'_>, tenant: &Tenant) -> Record {
 pub(super) fn complete(
     mut plan: ComponentPlan,
     draft: Draft<'_>,
-    external: Option<Finding>,
+    external: Option<Found>,
     kinds: &Kinds,
     problems: &mut Diagnostics,
 ) -> ComponentPlan {
@@ -85,11 +89,19 @@ pub(super) fn complete(
         .filter_map(|it| Some((it.component.clone(), it.version.clone()?)));
     record.requires = ranges.collect();
     problems.extend(downgrade(&draft, record));
-    let left = plan.objects.iter().flat_map(|it| &it.left_because);
-    problems.extend(left.map(|reason| draft.blame(Diagnostic::warning(reason))));
+    plan.findings.extend(plan.objects.iter().filter_map(|it| {
+        let warning = draft.blame(Diagnostic::warning(it.left_because.as_ref()?));
+        Some(
+            Check::NotApplied
+                .finds(warning)
+                .in_component(&component.name)
+                .of_object(&it.desired.id),
+        )
+    }));
     problems.extend(check_size(record).err().map(|error| draft.error(error)));
 
     let is_due = plan.objects.iter().any(|object| object.apply)
+        || component.has_stand_ins
         || !plan.unread.is_empty()
         || draft
             .chart
@@ -98,17 +110,17 @@ pub(super) fn complete(
         || external.is_some_and(|found| found.readiness != Readiness::Ready);
     let next = plan.pruning.applied_to(record.clone());
     plan.action = match previous {
-        _ if component.awaits_outputs => ComponentAction::Deferred,
-        None => ComponentAction::Install,
+        _ if component.is_deferred() => UnitAction::Deferred,
+        None => UnitAction::Install,
         Some(stored)
             if is_due
                 || !stored.complete
                 || plan.pruning.deletes_something()
                 || !next.means_the_same_as(stored) =>
         {
-            ComponentAction::Update
+            UnitAction::Update
         }
-        Some(_) => ComponentAction::Unchanged,
+        Some(_) => UnitAction::Unchanged,
     };
     plan.notes.splice(0..0, remarks(&draft, &plan.record));
     (plan.notes).extend(cannot_read(&plan.unread).map(|it| it.message));
@@ -119,25 +131,38 @@ pub(super) fn complete(
         plan.notes
             .push("it renders no object, so with --confirm this needs --prune".into());
     }
-    if plan.action == ComponentAction::Update
-        && plan.notes.is_empty()
-        && plan.changes().next().is_none()
+    if plan.action == UnitAction::Update && plan.notes.is_empty() && plan.changes().next().is_none()
     {
-        plan.notes
-            .push("no object changes; only stackctl's record of the component does".into());
+        plan.notes.push(ONLY_THE_RECORD.into());
     }
-    if plan.action == ComponentAction::Unchanged {
+    if plan.action == UnitAction::Unchanged {
         plan.refreshes_record = previous != Some(&next);
-        problems.extend(plan.objects.iter().find_map(|object| {
+        plan.findings.extend(plan.objects.iter().find_map(|object| {
             let (name, id, reason) = (
                 &component.name,
                 &object.desired.id,
                 object.readiness.reason()?,
             );
-            Some(Diagnostic::warning(format!(
+            let warning = Diagnostic::warning(format!(
                 "component `{name}` is unchanged, but {id} is not ready: {reason}"
-            )))
+            ));
+            Some(
+                Check::NotReady
+                    .finds(warning)
+                    .in_component(name)
+                    .of_object(id),
+            )
         }));
+    }
+    if previous.is_some_and(|it| it.protect) && !component.protect {
+        let lifted = draft.blame(Diagnostic::warning(
+            "it loses `protect`, so a later apply can destroy what it has",
+        ));
+        plan.findings.push(
+            Check::ProtectionLifted
+                .finds(lifted)
+                .in_component(&component.name),
+        );
     }
     let is_run = |index| {
         plan.objects
@@ -220,10 +245,9 @@ fn downgrade(draft: &Draft<'_>, next: &Record) -> Option<Diagnostic> {
 fn remarks(draft: &Draft<'_>, next: &Record) -> Vec<String> {
     let mut remarks = Vec::from_iter(draft.chart.as_ref().and_then(remark_on_release));
     remarks.extend(draft.left_alone.values().flatten().cloned());
-    if draft.component.awaits_outputs {
+    if draft.component.is_deferred() {
         remarks.push(
-            "it uses `cluster.outputs`, so its objects are known only after Terraform has run"
-                .into(),
+            "it uses an output that has no value yet, and its objects are known only then".into(),
         );
     }
     if draft

@@ -8,12 +8,13 @@ use base64::engine::general_purpose::STANDARD;
 
 use super::desired::{Desired, Manifest};
 use super::kinds::Kinds;
-use super::model::{ChartWork, ComponentAction, ComponentPlan, ObjectPlan};
-use crate::diagnostic::{Diagnostic, Diagnostics};
+use super::model::{ChartWork, ComponentPlan, ObjectPlan, UnitAction};
+use crate::diagnostic::Diagnostic;
 use crate::helm::Lookup;
 use crate::kubernetes::{ApiError, Reason};
 use crate::object::mask;
 use crate::object::{ObjectId, Stage, builtin};
+use crate::plan::{self, Finding};
 use crate::secrets::Secrets;
 
 pub(crate) struct Check<'a> {
@@ -28,7 +29,7 @@ pub(crate) struct Check<'a> {
 
 impl Check<'_> {
     /// The plans are in the order in which they run.
-    pub(crate) fn run(&self, plans: &mut [ComponentPlan], problems: &mut Diagnostics) {
+    pub(crate) fn run(&self, plans: &mut [ComponentPlan]) {
         let changes = plans.iter().flat_map(ComponentPlan::changes);
         let changed: BTreeSet<ObjectId> = changes.map(|change| change.id.clone()).collect();
         let (mut changing, mut starting, mut untried) = <_>::default();
@@ -46,10 +47,13 @@ impl Check<'_> {
                     continue;
                 }
             }
-            let mut mistakes =
-                announce_second_render(plan, follows_change, follows_start, &changed);
+            let unrendered = announce_second_render(plan, follows_change, follows_start, &changed);
+            let mut mistakes = Vec::from_iter(unrendered.into_iter().map(|it| (it, None)));
+            let has_stand_ins = plan.component.iter().any(|it| it.has_stand_ins);
             let starts = self.has_nodes && plan.changes().any(|change| change.id.makes_pods());
-            let is_unknown = plan.action == ComponentAction::Deferred
+            // A module can make anything in the cluster.
+            let is_unknown = plan.action == UnitAction::Deferred
+                || plan.record.module.is_some() && plan.has_work()
                 || plan
                     .chart
                     .as_ref()
@@ -81,11 +85,22 @@ impl Check<'_> {
                         || matches!(reason, Reason::Unanswered | Reason::Missing);
                     redefined || may_pass && !reason.is_the_objects_fault()
                 };
+                // What it has against a made-up value says nothing of the real one.
+                object.rejection.take_if(|_| has_stand_ins);
                 if object.apply || redefined {
-                    mistakes.extend(self.mistake(object, may_come, is_excused));
+                    let mistake = self.mistake(object, may_come, is_excused);
+                    mistakes.extend(mistake.map(|it| (it, Some(object.desired.id.clone()))));
                 }
             }
-            problems.extend(mistakes.into_iter().map(|mistake| plan.blame(mistake)));
+            for (mistake, object) in mistakes {
+                let check = object
+                    .as_ref()
+                    .map_or(plan::Check::Invalid, |_| plan::Check::Rejected);
+                plan.findings.push(Finding {
+                    object,
+                    ..plan.finding(check, mistake)
+                });
+            }
             let changes = follows_change || is_unknown || plan.changes().next().is_some();
             changing.extend(changes.then(|| plan.name.clone()));
             starting.extend((may_come || starts).then(|| plan.name.clone()));
@@ -94,10 +109,11 @@ impl Check<'_> {
 
     fn obstacle_to_rehearsal(&self, plan: &ComponentPlan, follows_untried: bool) -> Option<String> {
         let component = plan.component.as_ref()?;
+        if component.module.is_some() {
+            return Some("it is a Terraform module, and a rehearsal does not run Terraform".into());
+        }
         if component.awaits_outputs {
-            return Some(
-                "it uses `cluster.outputs`, and a rehearsal does not run Terraform".into(),
-            );
+            return Some("it uses outputs, and a rehearsal has none".into());
         }
         if component.external.is_some() {
             return Some("it is `external`, so stackctl does not install it".into());
@@ -232,8 +248,8 @@ fn announce_second_render(
         return Vec::new();
     }
     plan.may_render_again = true;
-    if plan.action == ComponentAction::Unchanged {
-        (plan.action, plan.refreshes_record) = (ComponentAction::Update, false);
+    if plan.action == UnitAction::Unchanged {
+        (plan.action, plan.refreshes_record) = (UnitAction::Update, false);
     }
     Vec::new()
 }

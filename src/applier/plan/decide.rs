@@ -16,7 +16,7 @@ use crate::kubernetes::{ApiError, Reason};
 use crate::object::diff::{self, FieldChange};
 use crate::object::dropped::{self, Past};
 use crate::object::readiness::Readiness;
-use crate::object::{self, Stage, fields, handover, policy, server_side};
+use crate::object::{self, Stage, fields, handover, marks, policy, server_side};
 
 /// The component that the objects are for.
 pub(crate) struct Owner<'a> {
@@ -237,9 +237,7 @@ impl Owner<'_> {
         // Taking up a release as it is writes nothing, so its CRDs go without our marks.
         let holder = self.inventory.tenant.holder_of(live);
         let is_unmarked = origin == Origin::ChartDefinition && holder == Holder::Nobody;
-        if self.is_standing(origin)
-            && is_unmarked
-            && change.differences.iter().all(ownership::is_mark)
+        if self.is_standing(origin) && is_unmarked && change.differences.iter().all(marks::is_mark)
         {
             (change.differences, change.adopted_from) = Default::default();
         }
@@ -395,10 +393,7 @@ fn dropped_fields(
     let (present, mut dropped) = (diff::leaves(live), diff::between(&theirs, body));
     dropped.retain(|it| {
         let is_container = it.before == Some(json!({}));
-        it.after.is_none()
-            && !is_container
-            && !ownership::is_mark(it)
-            && present.contains_key(&it.path)
+        it.after.is_none() && !is_container && !marks::is_mark(it) && present.contains_key(&it.path)
     });
     dropped
 }

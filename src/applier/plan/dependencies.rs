@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::draft::Draft;
 use super::kinds::Kinds;
-use super::model::{ComponentAction, ComponentPlan};
+use super::model::{ComponentPlan, UnitAction};
 use super::request::Goal;
 use crate::applier::store::inventory::Inventory;
 use crate::diagnostic::{Diagnostic, Diagnostics};
@@ -113,7 +113,7 @@ pub(super) fn check_versions(
     problems: &mut Diagnostics,
 ) {
     let planned: BTreeMap<_, _> = plans.iter().map(|it| (it.name.as_str(), it)).collect();
-    let stays = |plan: &&ComponentPlan| plan.action != ComponentAction::Remove;
+    let stays = |plan: &&ComponentPlan| plan.action != UnitAction::Remove;
     let declared = |name: &str| planned.get(name).copied().filter(stays);
     let left_alone =
         (inventory.records.values()).filter(|it| !planned.contains_key(&*it.component));

@@ -6,31 +6,15 @@
 use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
 
-use super::model::{ChartPlan, ComponentAction, ComponentPlan, ObjectPlan};
-use crate::applier::store::claim::Claim;
+use super::model::{Action, Change, ChartPlan, ComponentPlan, ObjectPlan};
 use crate::applier::store::record::Origin;
 use crate::helm::Lookup;
 use crate::object::mask;
-use crate::secrets::Secrets;
+use crate::plan::digest::hash;
 use crate::stack::Component;
 
-pub(super) fn of(plans: &[ComponentPlan], claim: Option<&Claim>) -> String {
-    let working = plans
-        .iter()
-        .filter(|plan| plan.action != ComponentAction::Unchanged);
-    hash(&json!([
-        claim,
-        working.map(of_component).collect::<Value>()
-    ]))
-}
-
-fn hash(value: &Value) -> String {
-    hex::encode(Sha256::digest(value.to_string()))
-}
-
-fn of_component(plan: &ComponentPlan) -> String {
+pub(super) fn of(plan: &ComponentPlan) -> String {
     let revised = plan.chart.as_ref().filter(|chart| !chart.stands());
     // What a chart made of its lookups says more exactly than they do whether they matter.
     let counts_render =
@@ -62,15 +46,18 @@ fn of_component(plan: &ComponentPlan) -> String {
         let hooks: Vec<_> = it.hooks.iter().map(by_what_is_there).collect();
         json!([it.id, it.revisions.last().map(|it| it.number()), hooks])
     });
+    let mut changes: Vec<_> = plan.changes().map(|it| of_change(it, revised)).collect();
+    changes.sort();
     hash(&json!({
         "component": [plan.name, plan.action, plan.version, plan.depends_on],
-        "settings": plan.component.as_ref().map(Component::basis),
+        "settings": plan.component.as_ref().map(Component::fingerprint),
         "release": plan.chart.as_ref().map(|it| (&it.recorded.id, it.recorded.revision, it.adopts)),
         "chart": chart,
         // Names that are random would give another order.
         "objects": objects.collect::<BTreeSet<_>>(),
         "namespaces": plan.namespaces.iter().map(|it| &it.id).collect::<Vec<_>>(),
         "deletions": deletions,
+        "changes": changes,
         "claims": of_claims,
         "takesAway": plan.changes().flat_map(|it| &it.takes_away).collect::<Vec<_>>(),
         "uninstalls": uninstalls.collect::<Value>(),
@@ -89,12 +76,7 @@ fn by_content(object: &ObjectPlan) -> Option<String> {
         }
     };
     let action = change.map(|it| (it.action, it.adopted_from.is_some()));
-    Some(hash(&json!([
-        public,
-        action,
-        object.live_fingerprint,
-        changed_secrets(object)
-    ])))
+    Some(hash(&json!([public, action, object.live_fingerprint,])))
 }
 
 /// For an object of a chart that exists. One that does not may have a random name.
@@ -108,23 +90,30 @@ fn by_what_is_there(object: &ObjectPlan) -> Option<String> {
     is_there.then(|| hash(&counted))
 }
 
-/// Which of the sensitive fields change.
-fn changed_secrets(object: &ObjectPlan) -> Vec<&String> {
-    let (id, paths) = (&object.desired.id, &object.desired.sensitive);
-    let Some(change) = object.change.as_ref().filter(|_| !paths.is_empty()) else {
-        return Vec::new();
-    };
-    let fields = mask::mask_fields(
-        id,
-        &change.differences,
-        [].iter(),
-        paths,
-        &Secrets::default(),
-    );
-    let changes = |path: &&String| fields.iter().any(|field| field.path == **path);
-    BTreeSet::from_iter(paths.iter().filter(changes))
-        .into_iter()
-        .collect()
+/// What is masked still counts: which fields change, and from what. The UID salts that, and no plan shows it.
+fn of_change(change: &Change, chart: Option<&ChartPlan>) -> String {
+    let may_be_random = chart.is_some_and(|it| it.can_vary);
+    if change.action == Action::Create || change.hook.is_some() {
+        return hash(&json!([
+            change.id.kind,
+            (!may_be_random).then_some(&change.id)
+        ]));
+    }
+    let fields = change
+        .differences
+        .iter()
+        .map(|it| json!([it.path, it.before]));
+    // A chart may draw a key too, and one that is new has no value to tell it by.
+    let fields = fields.filter(|it| !may_be_random || !it[1].is_null());
+    let live = change.before.as_ref().map(|it| it.parse());
+    let uid = live.as_ref().map(|it| &it["metadata"]["uid"]);
+    hash(&json!([
+        change.id,
+        change.action,
+        uid,
+        change.differences.len(),
+        fields.collect::<Value>()
+    ]))
 }
 
 fn found(chart: &ChartPlan) -> impl Iterator<Item = &Lookup> {

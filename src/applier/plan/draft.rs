@@ -74,7 +74,7 @@ impl Draft<'_> {
         let of_chart = self.chart.is_some() && self.output.objects.is_none();
         let recorded = self.previous.into_iter().flat_map(Record::current_objects);
         recorded.filter(move |(_, entry)| {
-            self.component.awaits_outputs
+            self.component.is_deferred()
                 || of_chart && entry.origin != Origin::Config
                 || self.output.keeps_definitions && entry.origin == Origin::ChartDefinition
         })

@@ -12,10 +12,11 @@ mod dependencies;
 pub(super) mod desired;
 mod digest;
 mod draft;
-pub(super) mod guards;
+mod guards;
 mod in_force;
 pub(super) mod kinds;
 pub(super) mod model;
+mod modules;
 mod namespaces;
 mod prune;
 mod remove;
@@ -25,11 +26,11 @@ mod rollback;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use futures::future::try_join_all;
 use futures::{StreamExt, stream};
 
-use super::external::{self, Finding};
+use super::external::{self, Found};
 use super::observe::{Observed, Sought};
 use super::status;
 use super::store::claim::{Claim, Tenant};
@@ -38,6 +39,7 @@ use super::store::record::Record;
 use super::store::releases::Releases;
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::object::readiness::Readiness;
+use crate::plan::Finding;
 use crate::stack::External;
 use charts::Charts;
 use check::Check;
@@ -45,7 +47,7 @@ use compare::Comparison;
 use decide::Owner;
 use draft::Draft;
 use kinds::Kinds;
-use model::{ChartWork, ComponentPlan, ComponentsPlan, Phase};
+use model::{ChartWork, ComponentPlan, ComponentsPlan, Phase, UnitAction};
 use prune::Pruner;
 use request::{Goal, Render, Request};
 
@@ -139,6 +141,7 @@ async fn plan_declared(request: &Request<'_>) -> Result<ComponentsPlan> {
         ));
     }
     namespaces::add(&mut plans, missing_namespaces, &provided_namespaces);
+    modules::note(request, inventory, &mut plans);
     plans.extend(removals);
     try_join_all(
         plans
@@ -157,16 +160,13 @@ async fn plan_declared(request: &Request<'_>) -> Result<ComponentsPlan> {
         unprovided_namespaces: missing_namespaces - &provided_namespaces,
         open_groups: open_groups(request),
     };
-    check.run(&mut plans, &mut problems);
+    check.run(&mut plans);
     plans.iter_mut().for_each(charts::mark_passwords);
     // A second render sees one component alone, and changes no version.
     if !matches!(request.render, Render::Again(..)) {
         dependencies::check_versions(&plans, inventory, &installed_versions, &mut problems);
     }
     crate::interrupt::check()?;
-    if problems.has_errors() {
-        bail!(problems);
-    }
     let mut plan = finish(request, inventory, plans, problems);
     match &request.render {
         Render::Stored(target) => rollback::mark(&mut plan, target, inventory),
@@ -334,7 +334,7 @@ async fn find_external(
     draft: &Draft<'_>,
     earlier: &[ComponentPlan],
     problems: &mut Diagnostics,
-) -> Result<Option<Finding>> {
+) -> Result<Option<Found>> {
     let Some(cluster) =
         (request.cluster_client).filter(|_| !matches!(request.goal, Goal::Rehearse))
     else {
@@ -366,8 +366,8 @@ fn open_groups(request: &Request<'_>) -> BTreeSet<String> {
 fn finish(
     request: &Request<'_>,
     inventory: &Inventory,
-    components: Vec<ComponentPlan>,
-    mut warnings: Diagnostics,
+    mut components: Vec<ComponentPlan>,
+    problems: Diagnostics,
 ) -> ComponentsPlan {
     let stored = inventory.own_claim();
     let claim = match request.goal {
@@ -375,12 +375,39 @@ fn finish(
         Goal::Delete(_) | Goal::Rollback { .. } => stored.cloned(),
         Goal::Destroy => None,
     };
-    warnings.extend((request.cluster_client.iter()).flat_map(|cluster| cluster.new_warnings()));
+    let warnings = (request.cluster_client.iter()).flat_map(|cluster| cluster.new_warnings());
+    let attributed = problems.into_iter().chain(warnings).map(|problem| {
+        let place = problem.labels.first().map(|it| &it.span);
+        let mut blocks = request
+            .components
+            .iter()
+            .filter(|it| Some(&it.span) == place);
+        // The copies of a block with `for_each` share their place.
+        let named = blocks
+            .clone()
+            .find(|it| problem.message.contains(&format!("`{}`", it.name)));
+        let component = named.or(blocks.next()).map(|it| it.name.clone());
+        Finding {
+            component,
+            ..problem.into()
+        }
+    });
+    let mut findings: Vec<_> = attributed.collect();
+    if stored.is_some_and(|it| it.protect) && claim.as_ref().is_some_and(|it| !it.protect) {
+        let lifted =
+            Diagnostic::warning("the cluster loses `protect`, so a later run can destroy it");
+        findings.push(crate::plan::Check::ProtectionLifted.finds(lifted.at(&request.cluster.span)));
+    }
+    for plan in components
+        .iter_mut()
+        .filter(|it| it.action != UnitAction::Unchanged)
+    {
+        plan.fingerprint = digest::of(plan);
+    }
     ComponentsPlan {
-        digest: digest::of(&components, claim.as_ref()),
         claim_notes: Claim::describe_change(stored, claim.as_ref()),
         components,
-        warnings,
+        findings,
         claim,
     }
 }

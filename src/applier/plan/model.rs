@@ -3,23 +3,22 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
-use serde::Serialize;
 use serde_json::Value;
 
 use super::charts::NewPasswords;
 use super::desired::{Desired, Manifest};
-pub(crate) use crate::action::Action;
 use crate::applier::store::claim::Claim;
-use crate::applier::store::ownership;
 use crate::applier::store::record::{Entry, Record, RecordedRelease, ReleaseId};
 use crate::applier::store::releases::Revision;
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::helm::{Fetched, Lookup, Operation, Stored};
 use crate::kubernetes::Api;
-use crate::object::diff::{self, FieldChange};
+use crate::object::diff::FieldChange;
 use crate::object::handover::Handover;
 use crate::object::readiness::Readiness;
 use crate::object::{ObjectId, Stage, mask};
+pub(crate) use crate::plan::{Action, UnitAction};
+use crate::plan::{Check, Finding};
 use crate::secrets::Secrets;
 use crate::stack::Component;
 
@@ -84,34 +83,11 @@ impl Change {
         (objects, fields)
     }
 
-    /// Masked. For a new object they are all that it has.
-    pub(crate) fn fields(&self, secrets: &Secrets) -> Vec<FieldChange> {
-        match self.masked(secrets) {
-            ([None, Some(new)], _) => {
-                let mut fields = diff::between(&Value::Null, &new);
-                fields.retain(|it| !ownership::is_mark(it) && !it.is_in_schema());
-                fields
-            }
-            (_, fields) => fields,
-        }
-    }
-
     /// Whether something is lost that would not be made again anyway.
     pub(crate) fn destroys(&self) -> bool {
         matches!(self.action, Action::Delete | Action::Replace) && !self.is_rerun
             || self.takes_away.is_some()
     }
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
-pub(crate) enum ComponentAction {
-    Install,
-    Update,
-    Remove,
-    #[default]
-    Unchanged,
-    /// It uses outputs of Terraform's, and is planned once that has run.
-    Deferred,
 }
 
 /// The parts of a component's apply, in order. Its own manifests stand around its chart's release.
@@ -237,7 +213,7 @@ impl Pruning {
 #[derive(Default)]
 pub(crate) struct ComponentPlan {
     pub name: String,
-    pub action: ComponentAction,
+    pub action: UnitAction,
     pub depends_on: Vec<String>,
     pub version: Option<String>,
     pub previous_version: Option<String>,
@@ -267,6 +243,9 @@ pub(crate) struct ComponentPlan {
     pub(crate) record: Record,
     /// Nothing changes, but its record can now note what spares the next run a render.
     pub(crate) refreshes_record: bool,
+    pub(crate) findings: Vec<Finding>,
+    /// Covers the inputs and the live fields that this plan rests on.
+    pub fingerprint: String,
 }
 
 impl ComponentPlan {
@@ -291,15 +270,24 @@ impl ComponentPlan {
     }
 
     pub(crate) fn has_work(&self) -> bool {
-        self.action != ComponentAction::Unchanged && self.kept_because.is_none()
+        self.action != UnitAction::Unchanged && self.kept_because.is_none()
+    }
+
+    pub(crate) fn has_stand_ins(&self) -> bool {
+        self.component.as_ref().is_some_and(|it| it.has_stand_ins)
     }
 
     /// A file is emptied by accident as easily as a block goes missing.
     fn needs_a_yes(&self) -> bool {
-        let is_removed = self.action == ComponentAction::Remove;
+        let is_removed = self.action == UnitAction::Remove;
         self.has_work()
             && (is_removed && self.protected
                 || (is_removed || self.is_empty) && self.pruning.deletes_something())
+    }
+
+    /// With the component's name and place.
+    pub(crate) fn finding(&self, check: Check, diagnostic: Diagnostic) -> Finding {
+        check.finds(self.blame(diagnostic)).in_component(&self.name)
     }
 
     pub(crate) fn blame(&self, diagnostic: Diagnostic) -> Diagnostic {
@@ -325,13 +313,12 @@ pub(crate) fn blame(diagnostic: Diagnostic, name: &str, block: Option<&Component
 pub(crate) struct ComponentsPlan {
     /// In the order in which they run, removals last.
     pub components: Vec<ComponentPlan>,
-    pub warnings: Diagnostics,
+    /// Those that are about no component that it has.
+    pub(crate) findings: Vec<Finding>,
     /// What changes in the cluster's own record.
     pub claim_notes: Vec<String>,
     /// `None` gives the cluster up.
     pub(crate) claim: Option<Claim>,
-    /// Covers the inputs and the live fields that this plan rests on.
-    pub digest: String,
 }
 
 impl ComponentsPlan {
@@ -344,11 +331,13 @@ impl ComponentsPlan {
         self.has_work() || self.components.iter().any(|plan| plan.refreshes_record)
     }
 
-    /// An error for each component of which something could not be read.
-    pub(crate) fn unread(&self) -> Diagnostics {
-        let (mut errors, plans) = (Diagnostics::default(), self.components.iter());
-        errors.extend(plans.filter_map(|plan| Some(plan.blame(cannot_read(&plan.unread)?))));
-        errors
+    pub(crate) fn component(&self, name: &str) -> Option<&ComponentPlan> {
+        self.components.iter().find(|it| it.name == name)
+    }
+
+    /// For the digest.
+    pub(crate) fn claim(&self) -> Value {
+        serde_json::json!(self.claim)
     }
 
     /// The components that have left the config or render nothing, and whose removal needs a yes.

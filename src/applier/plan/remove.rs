@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 
-use super::draft;
-use super::model::{ComponentAction, ComponentPlan};
+use super::model::{ComponentPlan, UnitAction};
 use super::prune::Pruner;
 use super::request::{Goal, Request};
+use super::{draft, modules};
 use crate::applier::store::fingerprint;
 use crate::applier::store::inventory::Inventory;
 use crate::applier::store::record::Record;
@@ -93,6 +93,7 @@ pub(super) fn plans(
             record.component.clone(),
             request.declared(&record.component),
         );
+        let left_behind = modules::left_behind(request, &record);
         let mut plan = pruner.plan(record)?;
         let (record, pruning) = (&mut plan.record, &plan.pruning);
         record.skips_hooks = block.map_or(record.skips_hooks, draft::skips_hooks);
@@ -103,13 +104,13 @@ pub(super) fn plans(
         let is_renamed =
             !pruning.deletes_something() && !pruning.keeps_data && pruner.inherits_from(record);
         Ok(ComponentPlan {
-            action: ComponentAction::Remove,
+            action: UnitAction::Remove,
             depends_on: record.depends_on.clone(),
             version: record.version.clone(),
             previous_version: record.version.clone(),
-            kept_because: (!may_remove_any && !lineages.contains(&record.lineage)).then(|| {
+            kept_because: left_behind.or((!may_remove_any && !lineages.contains(&record.lineage)).then(|| {
                 format!("another repository may own it under the same stack name, since none of your components was installed along with it; if it is yours, run `stackctl component delete {name}`")
-            }),
+            })),
             component: block.cloned(),
             protected: record.protect && !is_renamed || block.is_some_and(|block| block.protect),
             name,

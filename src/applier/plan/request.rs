@@ -1,10 +1,11 @@
 //! What a plan is asked for.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use crate::applier::cluster_client::ClusterClient;
 use crate::applier::store::history::State;
+use crate::applier::store::record::RecordedModule;
 use crate::helm::{Fetched, Helm};
 use crate::secrets::Secrets;
 use crate::stack::{Cluster, Component, Provides};
@@ -31,7 +32,7 @@ pub(crate) enum Goal {
 
 impl Goal {
     /// Whether a declared component is applied. `None` if it goes, and so wants nothing.
-    pub(super) fn selects(&self, name: &str) -> Option<bool> {
+    pub(crate) fn selects(&self, name: &str) -> Option<bool> {
         match self {
             Self::Everything | Self::Rehearse => Some(true),
             Self::Apply { names, .. } => Some(names.is_empty() || names.contains(name)),
@@ -60,6 +61,13 @@ pub(crate) struct Target {
     pub state: State,
 }
 
+pub(crate) struct PlannedModule {
+    pub recorded: RecordedModule,
+    pub has_changes: bool,
+    /// Its state has never held anything.
+    pub is_new: bool,
+}
+
 pub(crate) struct Request<'a> {
     pub cluster: &'a Cluster,
     pub components: &'a [Component],
@@ -70,6 +78,8 @@ pub(crate) struct Request<'a> {
     pub render: Render,
     /// The components whose generated passwords get new values.
     pub regenerate: &'a [String],
+    /// What Terraform has planned for the components that are modules.
+    pub modules: &'a BTreeMap<String, PlannedModule>,
     pub helm: &'a Helm<'a>,
     pub secrets: &'a Secrets,
 }

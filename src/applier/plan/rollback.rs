@@ -6,9 +6,7 @@ use anyhow::{Context, Result, bail};
 use serde_json::json;
 
 use super::draft::ChartOutput;
-use super::model::{
-    ChartPlan, ChartWork, ComponentAction, ComponentPlan, ComponentsPlan, ObjectPlan,
-};
+use super::model::{ChartPlan, ChartWork, ComponentPlan, ComponentsPlan, ObjectPlan, UnitAction};
 use super::request::{Request, Target};
 use super::{charts, check, in_force, revisions};
 use crate::applier::store::fingerprint::Salt;
@@ -37,6 +35,12 @@ pub(super) async fn recall(
     let (Some((cluster, record)), Some(now)) = (installed, request.declared(name)) else {
         bail!("component `{name}` is not installed, so there is nothing to go back to");
     };
+    if record.module.is_some() {
+        let refusal = Diagnostic::error(format!(
+            "component `{name}` is a Terraform module, which cannot be rolled back"
+        ));
+        bail!(refusal.help("revert the change in git, and apply that"));
+    }
     let entries = history::read(&cluster.client, record).await?;
     let refuse = |message: String| {
         Diagnostic::error(message).help(format!("`stackctl history {name}` lists its applies"))
@@ -204,8 +208,9 @@ pub(super) fn leave_what_cannot_go_back(object: &mut ObjectPlan, salt: &Salt) {
 
 pub(super) fn mark(plan: &mut ComponentsPlan, target: &Target, inventory: &Inventory) {
     let Target { number, state } = target;
-    plan.digest = fingerprint::plain(&json!([plan.digest, number, state.fingerprint]));
     for plan in &mut plan.components {
+        plan.fingerprint =
+            fingerprint::plain(&json!([plan.fingerprint, number, state.fingerprint]));
         plan.record.rolled_back_to = Some(*number);
         plan.refreshes_record = false;
         plan.notes
@@ -220,7 +225,7 @@ pub(super) fn mark(plan: &mut ComponentsPlan, target: &Target, inventory: &Inven
 
 /// Tells what an ordinary update has to do with rollbacks.
 pub(super) fn remark(plan: &mut ComponentPlan, inventory: &Inventory) {
-    if plan.action != ComponentAction::Update {
+    if plan.action != UnitAction::Update {
         return;
     }
     if let Some(number) = inventory

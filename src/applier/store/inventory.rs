@@ -17,11 +17,13 @@ use super::history;
 
 use super::record::{Record, ReleaseId};
 use super::releases::Revision;
-use crate::kubernetes::Client;
+use crate::kubernetes::{ApiError, Client};
 use crate::object::{ObjectId, fields};
 
 /// On the salt's Secret, which every plan reads anyway.
 const CHANGED_AT: &str = "stackctl/changed-at";
+/// There too: the two digests of the last plan that was applied with `--expect-plan`.
+const REVIEWED: &str = "stackctl/reviewed-plan";
 
 /// Lets the clusters that share a server read its records once.
 #[derive(Default)]
@@ -68,6 +70,7 @@ pub(crate) struct Inventory {
     pub written_at: BTreeMap<String, String>,
     /// When something that has no record last changed, if a cluster comes after this one.
     pub changed_at: Option<String>,
+    pub last_reviewed: Option<(String, String)>,
     pub salt: Salt,
     contents: Rc<Contents>,
     salt_is_stored: bool,
@@ -82,6 +85,7 @@ impl Inventory {
             records: BTreeMap::new(),
             contents: Rc::default(),
             changed_at: None,
+            last_reviewed: None,
             written_at: BTreeMap::new(),
             salt: Salt::random()?,
             salt_is_stored: false,
@@ -109,9 +113,10 @@ impl Inventory {
             inventory.salt =
                 Salt(STANDARD.decode(secret["data"]["salt"].as_str().unwrap_or_default())?);
             inventory.salt_is_stored = true;
-            inventory.changed_at = secret["metadata"]["annotations"][CHANGED_AT]
-                .as_str()
-                .map(str::to_owned);
+            let note = |key: &str| secret["metadata"]["annotations"][key].as_str();
+            inventory.changed_at = note(CHANGED_AT).map(str::to_owned);
+            let digests = note(REVIEWED).and_then(|it| it.split_once(' '));
+            inventory.last_reviewed = digests.map(|(own, whole)| (own.into(), whole.into()));
         }
         for (record, time) in contents
             .records
@@ -136,14 +141,30 @@ impl Inventory {
     }
 
     pub(crate) async fn note_change(&self, client: &Client) -> Result<()> {
-        if self.salt_is_stored {
-            let patch =
-                json!({"metadata": {"annotations": {CHANGED_AT: format!("{:.0}", client.now())}}});
-            client
-                .merge(&path("secrets", &salt_name(&self.tenant)), &patch)
-                .await?;
+        self.annotate(client, CHANGED_AT, format!("{:.0}", client.now()))
+            .await
+    }
+
+    pub(crate) async fn note_reviewed(
+        &self,
+        client: &Client,
+        own: &str,
+        whole: &str,
+    ) -> Result<()> {
+        self.annotate(client, REVIEWED, format!("{own} {whole}"))
+            .await
+    }
+
+    /// Nothing is noted in a cluster that is not claimed.
+    async fn annotate(&self, client: &Client, key: &str, text: String) -> Result<()> {
+        let patch = json!({"metadata": {"annotations": {key: text}}});
+        match client
+            .merge(&path("secrets", &salt_name(&self.tenant)), &patch)
+            .await
+        {
+            Err(error) if !ApiError::has_code(&error, 404) => Err(error),
+            _ => Ok(()),
         }
-        Ok(())
     }
 
     pub(crate) fn own_claim(&self) -> Option<&Claim> {

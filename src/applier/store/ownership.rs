@@ -7,7 +7,10 @@ use super::claim::Tenant;
 use super::fingerprint;
 pub(crate) use super::format::MANAGER;
 use super::record::{Entry, Origin, Record, ReleaseId};
-use crate::object::diff::FieldChange;
+use crate::object::marks::{
+    COMPONENT_ANNOTATION, MANAGED_BY_LABEL, RELEASE_NAME_ANNOTATION, RELEASE_NAMESPACE_ANNOTATION,
+    TENANT_LABEL,
+};
 use crate::object::server_side::map_in;
 use crate::object::{ObjectId, fields};
 
@@ -42,19 +45,6 @@ const INSTALLERS: [(&str, &[&str]); 7] = [
             "before-first-apply",
         ],
     ),
-];
-
-/// Finds all of a tenant's objects in one list.
-pub(crate) const TENANT_LABEL: &str = "stackctl/owner";
-pub(crate) const COMPONENT_ANNOTATION: &str = "stackctl/component";
-const MANAGED_BY_LABEL: &str = "app.kubernetes.io/managed-by";
-const RELEASE_NAME_ANNOTATION: &str = "meta.helm.sh/release-name";
-const RELEASE_NAMESPACE_ANNOTATION: &str = "meta.helm.sh/release-namespace";
-const MARKS: [&str; 4] = [
-    TENANT_LABEL,
-    COMPONENT_ANNOTATION,
-    RELEASE_NAME_ANNOTATION,
-    RELEASE_NAMESPACE_ANNOTATION,
 ];
 
 #[derive(Clone, Debug, PartialEq)]
@@ -212,18 +202,6 @@ pub(crate) fn mark_for_release(body: &mut Value, release: &ReleaseId) -> Result<
         release.namespace.as_str().into(),
     );
     Ok(())
-}
-
-pub(crate) fn is_mark(field: &FieldChange) -> bool {
-    let field_path = &field.path;
-    let marks_as_helms = field_path.contains(MANAGED_BY_LABEL)
-        && field
-            .before
-            .iter()
-            .chain(&field.after)
-            .all(|value| value == "Helm");
-    field_path.starts_with("metadata.")
-        && (marks_as_helms || MARKS.iter().any(|mark| field_path.contains(mark)))
 }
 
 /// The managers other than `manager`'s own apply whose fields are ours to set and to drop: stackctl

@@ -40,6 +40,8 @@ pub(crate) struct Record {
     /// Version ranges, by component.
     pub requires: BTreeMap<String, String>,
     pub release: Option<RecordedRelease>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub module: Option<RecordedModule>,
     /// Releases that it had before, until they are uninstalled.
     pub former_releases: Vec<ReleaseId>,
     /// The UID of a revision that Helm made, in a release that has none of ours.
@@ -117,6 +119,18 @@ pub(crate) struct RecordedRelease {
     /// Older records lack it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub capabilities: Option<Capabilities>,
+}
+
+/// Enough to say what a Terraform module has left behind once its block is gone.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub(crate) struct RecordedModule {
+    /// Where its state is, if its own `backend` block says that.
+    pub place: Option<String>,
+    /// Its `resource` and `module` blocks that have made something.
+    pub resources: BTreeSet<String>,
+    /// Where secrets have gone in it.
+    pub sensitive: Vec<String>,
 }
 
 impl RecordedRelease {
@@ -238,10 +252,11 @@ impl Record {
         (self.objects.get(id)).is_some_and(|entry| entry.origin == Origin::Release)
     }
 
-    /// Apart from the note of a rollback, where the secrets are, and the fingerprints that only spare a run from rendering the chart.
+    /// Apart from the note of a rollback, where the secrets are, what a module has made, and the fingerprints that only spare a run from rendering the chart.
     pub(crate) fn means_the_same_as(&self, other: &Self) -> bool {
         let mut aligned = self.clone();
         aligned.rolled_back_to = other.rolled_back_to;
+        aligned.module.clone_from(&other.module);
         if let (Some(own), Some(other)) = (&mut aligned.release, other.release.clone()) {
             (own.inputs, own.capabilities) = (other.inputs, other.capabilities);
             (own.secrets, own.lookups) = (other.secrets, other.lookups);

@@ -253,6 +253,7 @@ impl Fetcher<'_> {
         let sha256 = archive::content_hash(&fetched.path)?;
         pin.map_or(Ok(()), |pin| pin.check(&sha256))?;
         let pin = Pin {
+            hashes: Vec::new(),
             version: Some(fetched.version.clone()),
             sha256,
         };

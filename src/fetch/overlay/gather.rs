@@ -80,6 +80,7 @@ impl Overlay {
             name: name.to_owned(),
             has_remotes: false,
             is_opaque: false,
+            stored_digest: String::new(),
             digest: String::new(),
             root: root.clone(),
             files: Default::default(),
@@ -285,6 +286,8 @@ impl Gatherer<'_> {
     /// Gives its text.
     fn add(&mut self, path: &Path, shown: &str, holds: Holds) -> Result<String, Diagnostic> {
         let mut content = config::read_bytes(path)?;
+        let so_far = [self.overlay.stored_digest.as_bytes(), &content].concat();
+        self.overlay.stored_digest = crate::fetch::cache::sha256(so_far);
         if let Some(encrypted) = Encrypted::detect(shown, &String::from_utf8_lossy(&content)) {
             match self.found.keep(self.store.vault.bytes(&encrypted)) {
                 Some(plain) => {

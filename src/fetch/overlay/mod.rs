@@ -30,6 +30,8 @@ pub struct Overlay {
     pub has_remotes: bool,
     /// Whether a file that could not be decrypted hides even which objects it holds.
     pub is_opaque: bool,
+    /// Of its files as they are stored, so with ciphertext in place of each secret.
+    pub stored_digest: String,
     pub(super) digest: String,
     root: PathBuf,
     /// By absolute path.
@@ -65,6 +67,7 @@ impl Overlay {
         });
         let overlay = Self {
             name: self.name.clone(),
+            stored_digest: String::new(),
             digest: String::new(),
             root: self.root.clone(),
             files: files.collect(),

@@ -11,7 +11,6 @@ use anyhow::Result;
 use async_trait::async_trait;
 use serde::Deserialize;
 use serde_json::{Map, json};
-use sha2::{Digest, Sha256};
 
 use super::assets::{Assets, Folder};
 use super::driver::Driver;
@@ -20,8 +19,9 @@ use super::{Access, Context, InfrastructurePlan, Reach};
 use crate::diagnostic::Diagnostic;
 use crate::embedded::PLATFORMS;
 use crate::files::{read_if_present, write_private};
+use crate::plan::{Action, ResourceChange};
 use crate::stack::{Cluster, TerraformModule};
-use crate::terraform::{self, Action, Change, Files, Location, Owner, Purpose, State, Workspace};
+use crate::terraform::{self, Files, Location, Owner, Purpose, State, Workspace};
 use crate::tools::{Tool, Tools};
 use control_plane::{Condition, ControlPlane, PROGRAMS};
 
@@ -66,7 +66,7 @@ impl Driver for Local<'_> {
 
     async fn plan_destroy(&self, plan: &mut InfrastructurePlan) -> Result<()> {
         if self.control_plane().condition()? != Condition::Absent {
-            let change = Change::new(ADDRESS, Action::Delete);
+            let change = ResourceChange::new(ADDRESS, Action::Delete);
             (plan.changes).push(change.detail("stop it, and delete its data"));
         }
         Ok(())
@@ -133,13 +133,13 @@ async fn mirrors(tools: &Tools) -> Result<Vec<PathBuf>> {
 }
 
 /// What applying does to the processes, given what Terraform will do.
-fn change(condition: Condition, terraform: &[Change]) -> Option<Change> {
+fn change(condition: Condition, terraform: &[ResourceChange]) -> Option<ResourceChange> {
     let new_certificates = terraform
         .iter()
         .any(|change| change.address.starts_with("tls_"));
-    let update = Change::new(ADDRESS, Action::Update);
+    let update = ResourceChange::new(ADDRESS, Action::Update);
     match condition {
-        Condition::Absent => Some(Change::new(ADDRESS, Action::Create)),
+        Condition::Absent => Some(ResourceChange::new(ADDRESS, Action::Create)),
         Condition::Stopped => Some(update.detail("start it again, with its data")),
         Condition::Current if !new_certificates => None,
         _ => Some(update.detail("restart it if its flags or certificates differ")),
@@ -169,7 +169,7 @@ impl Settled {
                 .assets
                 .path(Folder::Terraform)
                 .join(SETTLED_FILE),
-            digest: is_built_in.then(|| hex::encode(Sha256::digest(inputs.to_string()))),
+            digest: is_built_in.then(|| crate::hash::sha256(inputs.to_string())),
         })
     }
 
@@ -222,7 +222,7 @@ pub(crate) async fn throwaway(directory: &Path, context: Context<'_>) -> Result<
         terraform::assemble(&module, &Owner::default(), &location)?,
         &mirrors(context.tools).await?,
     )?;
-    workspace.plan(Purpose::Apply).await?;
+    workspace.plan(Purpose::default()).await?;
     workspace.apply("Make certificates", &location).await?;
     let control_plane = ControlPlane {
         assets,

@@ -10,6 +10,7 @@ use crate::version;
 
 pub(super) const SOURCE: Source = Source {
     part: Part::Outline,
+    takes_stand_ins: false,
     ..Source::new(render)
 };
 

@@ -18,6 +18,7 @@ pub(super) fn source(folder: &Folder) -> Source {
     Source {
         has_chart,
         has_values: has_chart,
+        is_a_folder: true,
         ..Source::new(render)
     }
 }

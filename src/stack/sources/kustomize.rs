@@ -29,6 +29,7 @@ fn render(request: &Request, found: &mut Diagnostics) -> Rendered {
     };
     let mut problems = Diagnostics::default();
     let overlay = gather(written, span, inputs, &mut problems);
+    rendered.overlay_digest = overlay.as_ref().map(|it| it.stored_digest.clone());
     // With no key, kustomize can still check all the rest.
     let lacks_only_keys = (problems.iter()).all(|problem| problem.lacks == Some(Lack::Key));
     let can_build = |overlay: &Rc<Overlay>| match inputs.purpose {

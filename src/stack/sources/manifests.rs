@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{Rendered, Request, Source};
 use crate::catalog::{Dialect, Files, Placed, Simple, TEMPLATE_EXTENSION, Templates, shown_path};
@@ -66,10 +66,7 @@ fn render(request: &Request, found: &mut Diagnostics) -> Rendered {
             continue;
         };
         let objects = match file.name.ends_with(TEMPLATE_EXTENSION) {
-            true => {
-                rendered.templates.push(source.clone());
-                template_objects(&source, context.as_ref(), inputs)
-            }
+            true => template_objects(&source, context.as_ref(), inputs),
             false => documents::file_objects(&source, inputs),
         };
         rendered.add_file(objects, &source, found);
@@ -90,9 +87,8 @@ fn is_for_kustomize(file: &Path, inputs: &Inputs) -> bool {
 
 fn template_context(values: Values, request: &Request) -> Values {
     let component = json!({"name": request.member.name, "namespace": request.member.namespace});
-    let cluster = request.surroundings.cluster_json.as_ref();
-    let cluster = cluster.unwrap_or(&Value::Null);
-    let cluster = json!({"name": cluster["name"], "platform": cluster["platform"]});
+    let fact = |name: &str| request.surroundings.facts.fields()?.get(name)?.to_json();
+    let cluster = json!({"name": fact("name"), "platform": fact("platform")});
     Values::from_iter([
         ("values".to_owned(), values.into()),
         ("component".to_owned(), component),

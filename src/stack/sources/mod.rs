@@ -9,6 +9,7 @@ mod helm;
 mod kustomize;
 mod manifests;
 mod rendered;
+mod terraform;
 
 use super::component::Surroundings;
 use super::members::Member;
@@ -30,6 +31,12 @@ pub struct Source {
     pub has_values: bool,
     /// What its settings count as, for a command that needs only some of the stack.
     pub part: Part,
+    /// It has templates of its own, which may read the platform's settings.
+    pub is_a_folder: bool,
+    /// It renders objects, and can do so from made-up values.
+    pub takes_stand_ins: bool,
+    /// Those of the settings of every component that mean nothing for it.
+    pub refused_keys: &'static [&'static str],
     render: fn(&Request, &mut Diagnostics) -> Rendered,
 }
 
@@ -48,6 +55,8 @@ pub struct Request<'a> {
     pub patches: Option<&'a Placed<Value>>,
     /// Whether all of these are known and right. If not, a source only checks what it can.
     pub is_whole: bool,
+    /// What is unknown may be wrong, and wait for no output.
+    pub has_mistakes: bool,
 }
 
 impl Source {
@@ -56,6 +65,9 @@ impl Source {
             has_chart: false,
             has_values: false,
             part: Part::Content,
+            is_a_folder: false,
+            takes_stand_ins: true,
+            refused_keys: &[],
             render,
         }
     }
@@ -67,6 +79,7 @@ impl Source {
             ("helm", None) => helm::SOURCE,
             ("kustomize", None) => kustomize::SOURCE,
             ("manifests", None) => manifests::SOURCE,
+            ("terraform", None) => terraform::SOURCE,
             _ => folder::source(folder),
         }
     }

@@ -1,7 +1,6 @@
 //! What a source makes, and what is done to it whichever source that was.
 
 use std::rc::Rc;
-use std::sync::Arc;
 
 use serde_json::Value;
 
@@ -9,7 +8,7 @@ use crate::catalog::{Format, TEMPLATE_EXTENSION};
 use crate::config::find_ciphertext;
 use crate::diagnostic::{Diagnostic, Diagnostics, Source, Span};
 use crate::object::{Object, mask};
-use crate::stack::model::{External, Release};
+use crate::stack::model::{External, Module, Release};
 use crate::stack::names;
 use crate::stack::patches::Patches;
 
@@ -21,8 +20,9 @@ pub struct Rendered {
     pub external: Option<External>,
     /// Objects are missing, through no mistake of this component's.
     pub is_partial: bool,
-    /// The user's own, rendered or not.
-    pub templates: Vec<Arc<Source>>,
+    pub module: Option<Module>,
+    /// A hash of an overlay's files, as they are stored.
+    pub overlay_digest: Option<String>,
 }
 
 impl Rendered {

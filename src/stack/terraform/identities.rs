@@ -97,7 +97,7 @@ fn awaits_outputs(cluster: &Cluster, component: &Component, asked: &Value) -> Op
     if blocks.any(|(_, block)| block["name"] == name && block["namespace"] == **namespace) {
         return None;
     }
-    let reason = "its permissions depend on `cluster.outputs`, which come after Terraform";
+    let reason = "its permissions depend on outputs, which come after the platform's Terraform";
     Some(left_out(component, reason).help(format!(
         "write the bucket's or the zone's name itself, or give it permissions in `service_account \"{name}\" {{ namespace = \"{namespace}\" ... }}`"
     )))

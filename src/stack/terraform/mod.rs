@@ -1,5 +1,6 @@
 //! A cluster's Terraform module: the platform's files, the user's, and the variables for them.
 
+pub(super) mod declarations;
 pub(super) mod identities;
 mod own;
 
@@ -10,21 +11,14 @@ use serde_json::{Map, Value};
 
 use super::inputs::Inputs;
 use super::model::TerraformModule;
-use crate::catalog::{self, Entry, Files, Folder, Placed, TEMPLATE_EXTENSION, declared_twice};
-use crate::diagnostic::{Diagnostic, Diagnostics, Source, Span};
+use crate::catalog::{Entry, Files, Folder, Placed, TEMPLATE_EXTENSION, declared_twice};
+use crate::diagnostic::{Diagnostic, Diagnostics, Source};
+pub(crate) use declarations::Declarations;
+use declarations::declared;
 pub use own::PROVIDERS_FILE;
 
 pub(super) const FOLDER: &str = "terraform/";
 const EXTENSIONS: [&str; 3] = [".tf", ".tf.json", ".tftpl"];
-
-/// What one file declares.
-#[derive(Default)]
-pub struct Declarations {
-    variables: BTreeMap<String, Span>,
-    sensitive_variables: Vec<String>,
-    outputs: Vec<(String, Span)>,
-    requires_providers: bool,
-}
 
 pub(super) struct Request<'a> {
     pub folder: &'a Folder,
@@ -151,62 +145,4 @@ impl Request<'_> {
 
 fn is_template(path: &str) -> bool {
     path.starts_with(FOLDER) && path.ends_with(TEMPLATE_EXTENSION)
-}
-
-/// What the root module's files declare together. An override only changes what another declares.
-fn declared(files: &Files, inputs: &Inputs, found: &mut Diagnostics) -> Declarations {
-    let mut all = Declarations::default();
-    for (path, source) in files.iter().filter(|(path, _)| !path.contains('/')) {
-        let one = (inputs.declarations).get(&source.text, || declarations(path, source));
-        if let Some(one) = found.keep(one).filter(|_| !path.contains("override.tf")) {
-            all.variables.extend(one.variables.clone());
-            (all.sensitive_variables).extend_from_slice(&one.sensitive_variables);
-            all.outputs.extend_from_slice(&one.outputs);
-            all.requires_providers |= one.requires_providers;
-        }
-    }
-    all
-}
-
-fn declarations(path: &str, source: &Arc<Source>) -> Result<Declarations, Diagnostics> {
-    let mut declarations = Declarations::default();
-    if path.ends_with(".tf") {
-        for block in catalog::parse_hcl(source)?.blocks {
-            let name = block.labels.concat();
-            match block.kind.as_str() {
-                "variable" => {
-                    let mut keys = block.attributes.iter();
-                    if keys.any(|key| key.name == "sensitive" && key.code.text() == "true") {
-                        declarations.sensitive_variables.push(name.clone());
-                    }
-                    declarations.variables.insert(name, block.span.clone());
-                }
-                "terraform" => {
-                    let mut kinds = block.blocks.iter().map(|inner| &inner.kind);
-                    declarations.requires_providers |= kinds.any(|kind| kind == own::REQUIRED);
-                }
-                "output" => declarations.outputs.push((name, block.span.clone())),
-                _ => {}
-            }
-        }
-    } else if path.ends_with(".tf.json") {
-        let json: Value = serde_json::from_str(&source.text)
-            .map_err(|error| Diagnostic::error(format!("{} is not JSON: {error}", source.name)))?;
-        let labels = |kind: &str| {
-            json[kind]
-                .as_object()
-                .into_iter()
-                .flat_map(Map::keys)
-                .cloned()
-        };
-        let placed = |name| (name, Span::new(source, 0..0));
-        declarations
-            .variables
-            .extend(labels("variable").map(placed));
-        let is_sensitive = |name: &String| json["variable"][name]["sensitive"] == true;
-        (declarations.sensitive_variables).extend(labels("variable").filter(is_sensitive));
-        declarations.requires_providers = !json["terraform"][own::REQUIRED].is_null();
-        (declarations.outputs).extend(labels("output").map(placed));
-    }
-    Ok(declarations)
 }

@@ -47,8 +47,9 @@ pub(super) fn values(
     found: &mut Diagnostics,
 ) -> Map<String, Value> {
     let mut values = Map::new();
-    let written = found.keep(entry.evaluate_known());
-    let Some(written) = written.filter(|written| !written.is_null()) else {
+    let written = found.keep(entry.evaluate());
+    let Some(written) = written.filter(|written| !written.is_null() && !written.is_unknown())
+    else {
         return values;
     };
     let Some(fields) = written.fields() else {

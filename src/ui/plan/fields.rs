@@ -9,7 +9,7 @@ use similar::{ChangeTag, TextDiff};
 use super::{Line, at_most, highlights};
 use crate::diagnostic::excerpt::{abridged, where_they_differ};
 use crate::object::diff::FieldChange;
-use crate::plan::{Action, Change, Document};
+use crate::plan::{Action, Document, ObjectChange};
 
 const DEPTH: usize = 2;
 /// Of the difference between two texts.
@@ -25,7 +25,7 @@ pub(super) fn in_full(fields: &[FieldChange]) -> Vec<Line> {
 }
 
 /// A new object's own content, without its labels, annotations and schema.
-pub(super) fn of_new(change: &Change, most: usize) -> Vec<Line> {
+pub(super) fn of_new(change: &ObjectChange, most: usize) -> Vec<Line> {
     let fields = change.fields();
     let mut content: Vec<_> = fields
         .iter()
@@ -43,7 +43,7 @@ pub(super) fn of_new(change: &Change, most: usize) -> Vec<Line> {
 }
 
 /// What changes in an object that exists, the weightiest first.
-pub(super) fn differences(change: &Change) -> Vec<Difference> {
+pub(super) fn differences(change: &ObjectChange) -> Vec<Difference> {
     let mut fields: Vec<_> = change.changed_fields.iter().collect();
     let schema: Vec<_> = fields
         .extract_if(.., |field| field.is_in_schema())
@@ -122,7 +122,7 @@ fn list_difference(items: &[&FieldChange]) -> Option<Vec<Difference>> {
 }
 
 /// The same for a role's rules, which have no names.
-fn rule_differences(change: &Change) -> Vec<Difference> {
+fn rule_differences(change: &ObjectChange) -> Vec<Difference> {
     let rules =
         |document: &Option<Document>| Some(highlights::role_rules(&document.as_ref()?.parse()));
     let is_role = change.object.api_group == highlights::RBAC_GROUP;

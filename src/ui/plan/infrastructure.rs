@@ -3,15 +3,18 @@
 use super::{Detail, Line, at_most};
 use crate::diagnostic::excerpt::abridged;
 use crate::object::diff;
-use crate::plan::{Action, Cluster, InfrastructureChange};
+use crate::plan::{Action, ResourceChange};
 
 const MOST_ATTRIBUTES: usize = 12;
 
-pub(super) fn lines(cluster: &Cluster, detail: Detail) -> Vec<Line> {
-    let (certificates, others): (Vec<_>, Vec<_>) =
-        cluster.infrastructure.iter().partition(|change| {
-            detail != Detail::Everything && cluster.certificates.contains(&change.address)
-        });
+pub(super) fn lines(
+    changes: &[ResourceChange],
+    certificates: &[String],
+    detail: Detail,
+) -> Vec<Line> {
+    let (certificates, others): (Vec<_>, Vec<_>) = changes
+        .iter()
+        .partition(|change| detail != Detail::Everything && certificates.contains(&change.address));
     let mut lines = Vec::new();
     for action in [
         Action::Create,
@@ -54,7 +57,7 @@ fn heading(action: Action, what: &str) -> Line {
     Line::new(0, action, format!("{what}{replaced}"))
 }
 
-fn body(change: &InfrastructureChange, detail: Detail) -> Vec<Line> {
+fn body(change: &ResourceChange, detail: Detail) -> Vec<Line> {
     let in_full = detail == Detail::Everything;
     if detail == Detail::Summary {
         return Vec::new();

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{Detail, View};
-use crate::plan::{Action, Change, Cluster, Component};
+use crate::plan::{ClusterPlan, Finding, ObjectChange, UnitPlan};
 
 impl View<'_> {
     pub(crate) fn json(&self) -> Value {
@@ -13,39 +13,52 @@ impl View<'_> {
         document
     }
 
-    fn cluster_json(&self, cluster: &Cluster) -> Value {
-        let balancers = (cluster.load_balancers.iter())
-            .map(|service| json!({"component": null, "action": Action::Delete, "object": service}));
+    fn cluster_json(&self, cluster: &ClusterPlan) -> Value {
+        let balancers = (cluster.infrastructure.objects.iter())
+            .map(|it| json!({"component": null, "action": it.action, "object": it.object}));
+        let resources = cluster.units().flat_map(|unit| {
+            unit.resources.iter().map(|change| {
+                let mut document = json!(change);
+                document["component"] = json!(unit.component);
+                document
+            })
+        });
+        let warnings = cluster.findings.iter().map(|it| it.as_warning().message);
+        let target = cluster.target.as_ref();
         let changes = cluster.components.iter().flat_map(|component| {
-            let changes = component.changes.iter();
+            let changes = component.objects.iter();
             changes.map(|change| self.change_json(component, change))
         });
         let components = cluster.components.iter().map(|component| {
             json!({
-                "name": component.name,
+                "name": component.component,
                 "action": component.action,
                 "version": component.version,
                 "previousVersion": component.previous_version,
                 "keptBecause": component.kept_because,
-            "mayRenderAgain": component.may_render_again,
+                "mayRenderAgain": component.may_render_again,
                 "notes": component.notes,
             })
         });
         let mut document = json!({
             "name": cluster.name,
             "digest": cluster.digest(),
-            "infrastructure": cluster.infrastructure,
+            "target": target.map(|(context, server)| json!({"context": context, "server": server})),
+            "infrastructure": resources.collect::<Value>(),
+            "infrastructureAction": cluster.infrastructure.action,
             "components": components.collect::<Value>(),
             "postponedBecause": cluster.postponed_because,
-            "warnings": cluster.warnings,
+            "notes": cluster.notes,
+            "warnings": warnings.collect::<Value>(),
+            "findings": cluster.findings.iter().map(finding_json).collect::<Value>(),
         });
         document["changes"] = balancers.chain(changes).collect();
         document
     }
 
-    fn change_json(&self, component: &Component, change: &Change) -> Value {
+    fn change_json(&self, component: &UnitPlan, change: &ObjectChange) -> Value {
         let mut document = json!({
-            "component": component.name,
+            "component": component.component,
             "action": change.action,
             "object": change.object,
             "checked": change.checked,
@@ -65,4 +78,17 @@ impl View<'_> {
         }
         document
     }
+}
+
+fn finding_json(finding: &Finding) -> Value {
+    let help = &finding.diagnostic.help;
+    json!({
+        "check": finding.check,
+        "severity": if finding.is_error() { "Error" } else { "Warning" },
+        "component": finding.component,
+        "object": finding.object,
+        "message": finding.diagnostic.message,
+        "help": (!help.is_empty()).then(|| help.join("\n")),
+        "needs": finding.needs,
+    })
 }

@@ -25,7 +25,7 @@ impl View<'_> {
             );
         }
         let warnings = self.plan.clusters.iter().flat_map(|cluster| {
-            let warnings = cluster.warnings.iter();
+            let warnings = cluster.findings.iter().map(|it| it.as_warning().message);
             warnings.map(|warning| Line::new(0, None, format!("{}: {warning}", cluster.name)))
         });
         let of_stack = self
@@ -38,7 +38,9 @@ impl View<'_> {
             text += &format!("**Warnings**\n\n{}\n", fenced(&warnings, LONGEST_LIST));
         }
         for cluster in &self.plan.clusters {
-            text += &format!("- Cluster {}. {}", code(&cluster.name), totals(cluster));
+            let target = super::target(cluster).map(|it| format!(" ({})", code(&it)));
+            let (name, target) = (code(&cluster.name), target.unwrap_or_default());
+            text += &format!("- Cluster {name}{target}. {}", totals(cluster));
             if self.plan.clusters.len() > 1 {
                 text += &format!(" Its digest is `{}`.", cluster.digest());
             }

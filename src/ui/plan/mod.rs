@@ -10,7 +10,7 @@ mod overview;
 mod text;
 
 use super::escape;
-use crate::plan::{Action, Cluster, Component, ComponentAction, Plan};
+use crate::plan::{Action, ClusterPlan, Plan, UnitAction, UnitPlan};
 use objects::Room;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -67,9 +67,9 @@ impl Section {
 
 impl View<'_> {
     /// The sections of each cluster. One that reads the same as in an earlier cluster says so.
-    fn sections(&self) -> Vec<(&Cluster, Vec<Section>)> {
+    fn sections(&self) -> Vec<(&ClusterPlan, Vec<Section>)> {
         const SHORTEST_REFERRED_TO: usize = 4;
-        let mut all: Vec<(&Cluster, Vec<Section>)> = Vec::new();
+        let mut all: Vec<(&ClusterPlan, Vec<Section>)> = Vec::new();
         for cluster in &self.plan.clusters {
             let mut sections = self.sections_of(cluster);
             for section in &mut sections {
@@ -88,27 +88,36 @@ impl View<'_> {
         all
     }
 
-    fn sections_of(&self, cluster: &Cluster) -> Vec<Section> {
-        let mut sections = Vec::new();
-        if !cluster.load_balancers.is_empty() {
-            let deleted = cluster.load_balancers.iter();
+    fn sections_of(&self, cluster: &ClusterPlan) -> Vec<Section> {
+        let (mut sections, own) = (Vec::new(), &cluster.infrastructure);
+        if !own.objects.is_empty() {
             sections.push(Section::new(
                 "Load balancers to remove first, as Terraform cannot",
-                deleted.map(|service| Line::new(0, Action::Delete, service)),
+                (own.objects.iter()).map(|it| Line::new(0, Action::Delete, &it.object)),
             ));
         }
         let room = Room::in_plan_of(cluster);
-        for component in &cluster.components {
-            if component.action != ComponentAction::Unchanged {
-                let notes = match &component.kept_because {
-                    Some(reason) => std::slice::from_ref(reason),
-                    None => &component.notes,
-                };
-                let changes = objects::lines(&component.changes, self.detail, room);
-                let lines = notes.iter().map(Line::note).chain(changes);
-                sections.push(Section::new(title(component), lines));
-            }
+        let of_component = |component: &UnitPlan| {
+            let notes = match &component.kept_because {
+                Some(reason) => std::slice::from_ref(reason),
+                None => &component.notes,
+            };
+            let resources = infrastructure::lines(&component.resources, &[], self.detail);
+            let objects = objects::lines(&component.objects, self.detail, room);
+            let lines = notes.iter().map(Line::note).chain(resources).chain(objects);
+            (component.action != UnitAction::Unchanged)
+                .then(|| Section::new(title(component), lines))
+        };
+        let (before, after) = cluster.components.split_at(cluster.components_before);
+        sections.extend(before.iter().filter_map(of_component));
+        if own.action == UnitAction::Deferred {
+            let why = Line::note("the cluster's settings use an output that has no value yet");
+            sections.push(Section::new("Infrastructure: known after apply", [why]));
+        } else if !own.resources.is_empty() {
+            let lines = infrastructure::lines(&own.resources, &cluster.certificates, self.detail);
+            sections.push(Section::new("Infrastructure", lines));
         }
+        sections.extend(after.iter().filter_map(of_component));
         if let Some(reason) = &cluster.postponed_because {
             let title = "Components are planned after these changes";
             sections.push(Section::new(title, [Line::note(reason)]));
@@ -117,35 +126,36 @@ impl View<'_> {
             let notes = cluster.notes.iter().map(Line::note);
             sections.push(Section::new("The stack's claim on the cluster", notes));
         }
-        if !cluster.infrastructure.is_empty() {
-            let lines = infrastructure::lines(cluster, self.detail);
-            let place = if cluster.destroys { sections.len() } else { 0 };
-            sections.insert(place, Section::new("Infrastructure", lines));
-        }
         sections
     }
 }
 
-fn title(component: &Component) -> String {
-    let (name, verb) = (&component.name, verb(component));
+/// Which cluster it is, where a first apply could take any for the right one.
+fn target(cluster: &ClusterPlan) -> Option<String> {
+    let (context, server) = cluster.target.as_ref()?;
+    Some(escape::line(&format!("context {context}, at {server}")).into_owned())
+}
+
+fn title(component: &UnitPlan) -> String {
+    let (name, verb) = (component.name(), verb(component));
     match version(component) {
         Some(version) => format!("Component {name} {version}: {verb}"),
         None => format!("Component {name}: {verb}"),
     }
 }
 
-fn verb(component: &Component) -> &'static str {
+fn verb(component: &UnitPlan) -> &'static str {
     match component.action {
         _ if component.kept_because.is_some() => "kept",
-        ComponentAction::Install => "install",
-        ComponentAction::Update => "update",
-        ComponentAction::Unchanged => "unchanged",
-        ComponentAction::Remove => "remove",
-        ComponentAction::Deferred => "known after apply",
+        UnitAction::Install => "install",
+        UnitAction::Update => "update",
+        UnitAction::Unchanged => "unchanged",
+        UnitAction::Remove => "remove",
+        UnitAction::Deferred => "known after apply",
     }
 }
 
-fn version(component: &Component) -> Option<String> {
+fn version(component: &UnitPlan) -> Option<String> {
     match (&component.previous_version, component.version.as_ref()?) {
         (Some(old), new) if old != new => Some(format!("{old} -> {new}")),
         (_, version) => Some(version.clone()),

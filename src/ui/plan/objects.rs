@@ -6,7 +6,7 @@ use super::fields::{self, Difference};
 use super::overview::counted_as;
 use super::{Detail, Line, highlights};
 use crate::diagnostic::excerpt::abridged;
-use crate::plan::{Action, Change, Cluster};
+use crate::plan::{Action, ClusterPlan, ObjectChange};
 use crate::ui::counted;
 
 const UNCHECKED: &str = "not yet checked by the server";
@@ -25,8 +25,8 @@ pub(super) enum Room {
 }
 
 impl Room {
-    pub(super) fn in_plan_of(cluster: &Cluster) -> Self {
-        let changes = cluster.components.iter().flat_map(|one| &one.changes);
+    pub(super) fn in_plan_of(cluster: &ClusterPlan) -> Self {
+        let changes = cluster.components.iter().flat_map(|one| &one.objects);
         match changes.filter(|change| change.is_new()).count() {
             ..=15 => Self::Ample,
             16..=200 => Self::Tight,
@@ -35,8 +35,8 @@ impl Room {
     }
 }
 
-pub(super) fn lines(changes: &[Change], detail: Detail, room: Room) -> Vec<Line> {
-    let whole = |change: &Change| heading(change, remarks(change));
+pub(super) fn lines(changes: &[ObjectChange], detail: Detail, room: Room) -> Vec<Line> {
+    let whole = |change: &ObjectChange| heading(change, remarks(change));
     match detail {
         Detail::Summary => changes.iter().map(whole).collect(),
         Detail::Normal => for_a_reviewer(changes, room),
@@ -57,7 +57,7 @@ pub(super) fn lines(changes: &[Change], detail: Detail, room: Room) -> Vec<Line>
     }
 }
 
-fn for_a_reviewer(changes: &[Change], room: Room) -> Vec<Line> {
+fn for_a_reviewer(changes: &[ObjectChange], room: Room) -> Vec<Line> {
     let mut lines = Vec::new();
     let mut remarks: Vec<_> = changes.iter().map(remarks).collect();
     for (remark, holders) in sharing(&remarks, FEWEST_SHARING_A_REMARK) {
@@ -76,7 +76,7 @@ fn for_a_reviewer(changes: &[Change], room: Room) -> Vec<Line> {
             .for_each(|own| own.retain(|other| *other != remark));
     }
 
-    let compared = |change: &Change| match change.is_new() {
+    let compared = |change: &ObjectChange| match change.is_new() {
         true => Vec::new(),
         false => fields::differences(change),
     };
@@ -136,7 +136,7 @@ fn sharing<T: Clone + Eq + std::hash::Hash>(
         .collect()
 }
 
-fn named(changes: &[&Change]) -> String {
+fn named(changes: &[&ObjectChange]) -> String {
     if changes.len() <= MOST_NAMED {
         let names: Vec<_> = changes
             .iter()
@@ -158,7 +158,7 @@ fn named(changes: &[&Change]) -> String {
     format!("{} objects ({})", changes.len(), parts.join(", "))
 }
 
-fn remarks(change: &Change) -> Vec<String> {
+fn remarks(change: &ObjectChange) -> Vec<String> {
     let hook = (change.hook.iter()).map(|event| format!("{event} hook"));
     let adopted = (change.adopted_from.iter()).map(|holder| format!("adopted from {holder}"));
     let unchecked = (!change.checked).then(|| UNCHECKED.to_owned());
@@ -166,7 +166,7 @@ fn remarks(change: &Change) -> Vec<String> {
     hook.chain(adopted).chain(notes).chain(unchecked).collect()
 }
 
-fn heading(change: &Change, mut remarks: Vec<String>) -> Line {
+fn heading(change: &ObjectChange, mut remarks: Vec<String>) -> Line {
     let action = counted_as(change);
     if action == Action::Replace {
         remarks.insert(0, "Replace".into());
@@ -184,7 +184,7 @@ fn heading(change: &Change, mut remarks: Vec<String>) -> Line {
     }
 }
 
-fn of_new(change: &Change, room: Room) -> Vec<Line> {
+fn of_new(change: &ObjectChange, room: Room) -> Vec<Line> {
     // No part of a rule is too dull to read.
     let fit = |text: String| {
         if text.starts_with("rule: ") {
@@ -201,7 +201,7 @@ fn of_new(change: &Change, room: Room) -> Vec<Line> {
     })
 }
 
-fn highlighted(change: &Change, room: Room, fit: fn(String) -> String) -> Option<Vec<Line>> {
+fn highlighted(change: &ObjectChange, room: Room, fit: fn(String) -> String) -> Option<Vec<Line>> {
     let highlights = highlights::of(&change.object, change.after.as_ref()?, room)?;
     let lines = highlights
         .into_iter()

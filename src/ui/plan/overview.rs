@@ -1,7 +1,7 @@
 //! What a reader must not miss: the table of counts, and all that is deleted or replaced.
 
 use super::{Detail, Line, View, verb, version};
-use crate::plan::{Action, Change, Cluster, ComponentAction};
+use crate::plan::{Action, ClusterPlan, ObjectChange, UnitAction, UnitPlan};
 use crate::ui::{counted, escape};
 
 pub(super) const HEADINGS: [&str; 8] = [
@@ -21,55 +21,69 @@ const MOST_UNCHANGED_ROWS: usize = 12;
 pub(super) type Row = [String; HEADINGS.len()];
 
 #[derive(Clone, Copy, Default)]
-pub(super) struct Counts([usize; 4]);
+pub(super) struct Counts {
+    by_action: [usize; 4],
+    /// Something that it covers cannot be planned yet.
+    is_partial: bool,
+}
 
 impl Counts {
-    pub(super) fn of_cluster(cluster: &Cluster) -> Self {
-        let changes = cluster.components.iter().flat_map(|one| &one.changes);
-        let objects = changes.map(counted_as);
-        infrastructure_actions(cluster).chain(objects).collect()
+    const UNKNOWN: Self = Self {
+        by_action: [0; 4],
+        is_partial: true,
+    };
+
+    pub(super) fn of_cluster(cluster: &ClusterPlan) -> Self {
+        let mut counts = Self::of(cluster.units());
+        counts.is_partial |= cluster.postponed_because.is_some();
+        counts
+    }
+
+    fn of<'a>(units: impl IntoIterator<Item = &'a UnitPlan>) -> Self {
+        let mut counts = Self::default();
+        for unit in units {
+            let resources = unit.resources.iter().map(|it| it.action);
+            for action in resources.chain(unit.objects.iter().map(counted_as)) {
+                counts.by_action[action as usize] += 1;
+            }
+            counts.is_partial |= unit.action == UnitAction::Deferred;
+        }
+        counts
+    }
+
+    fn cells(self) -> [String; 4] {
+        self.by_action.map(|count| match (count, self.is_partial) {
+            (count, false) => count.to_string(),
+            (0, true) => "?".into(),
+            (count, true) => format!("{count}+?"),
+        })
     }
 
     pub(super) fn sentence(self) -> String {
-        let [create, update, replace, delete] = self.0;
+        let [create, update, replace, delete] = self.cells();
         format!(
             "Plan: {create} to create, {update} to update, {replace} to replace, {delete} to delete."
         )
     }
 
     pub(super) fn row(self, cells: [&str; 4]) -> Row {
+        let counts = self.cells();
         std::array::from_fn(|column| match cells.get(column) {
             Some(cell) => escape::line(cell).into_owned(),
-            None => self.0[column - cells.len()].to_string(),
+            None => counts[column - cells.len()].clone(),
         })
     }
 }
 
-impl FromIterator<Action> for Counts {
-    fn from_iter<I: IntoIterator<Item = Action>>(actions: I) -> Self {
-        let mut counts = Self::default();
-        for action in actions {
-            counts.0[action as usize] += 1;
-        }
-        counts
-    }
-}
-
 /// A hook that takes the place of its own last run loses nothing.
-pub(super) fn counted_as(change: &Change) -> Action {
+pub(super) fn counted_as(change: &ObjectChange) -> Action {
     match change.is_new() && !change.destroys {
         true => Action::Create,
         false => change.action,
     }
 }
 
-fn infrastructure_actions(cluster: &Cluster) -> impl Iterator<Item = Action> {
-    let balancers = cluster.load_balancers.iter().map(|_| Action::Delete);
-    let changes = cluster.infrastructure.iter();
-    changes.map(|change| change.action).chain(balancers)
-}
-
-pub(super) fn totals(cluster: &Cluster) -> String {
+pub(super) fn totals(cluster: &ClusterPlan) -> String {
     match cluster.has_work() {
         true => Counts::of_cluster(cluster).sentence(),
         false => "No changes.".into(),
@@ -79,7 +93,7 @@ pub(super) fn totals(cluster: &Cluster) -> String {
 impl View<'_> {
     pub(super) fn rows(&self) -> Vec<Row> {
         let components = self.plan.clusters.iter().flat_map(|one| &one.components);
-        let unchanged = components.filter(|one| one.action == ComponentAction::Unchanged);
+        let unchanged = components.filter(|one| one.action == UnitAction::Unchanged);
         let folds = self.detail != Detail::Everything && unchanged.count() > MOST_UNCHANGED_ROWS;
         let clusters = self.plan.clusters.iter();
         let rows = clusters.flat_map(|cluster| rows_of(cluster, folds));
@@ -88,7 +102,7 @@ impl View<'_> {
 
     pub(super) fn unplanned_rows(&self) -> impl Iterator<Item = Row> {
         let names = self.plan.unplanned.iter();
-        names.map(|name| Counts::default().row([name, "", "could not be planned", ""]))
+        names.map(|name| Counts::UNKNOWN.row([name, "", "could not be planned", ""]))
     }
 
     /// Each says where it is, since the list is read apart from the rest.
@@ -110,19 +124,25 @@ impl View<'_> {
                 lose(Action::Delete, "all that this plan lists".into());
                 continue;
             }
-            for change in &cluster.infrastructure {
+            for change in &cluster.infrastructure.resources {
                 lose(change.action, change.address.clone());
             }
             for component in &cluster.components {
-                let name = &component.name;
-                if component.action == ComponentAction::Remove && !component.changes.is_empty() {
-                    let changes = component.changes.iter();
+                let name = component.name();
+                for change in &component.resources {
+                    lose(
+                        change.action,
+                        format!("{}, of component {name}", change.address),
+                    );
+                }
+                if component.action == UnitAction::Remove && !component.objects.is_empty() {
+                    let changes = component.objects.iter();
                     let deleted = changes.filter(|change| change.action == Action::Delete);
                     let objects = counted(deleted.count(), "object");
                     lose(Action::Delete, format!("component {name}, with {objects}"));
                     continue;
                 }
-                for change in &component.changes {
+                for change in &component.objects {
                     if let action @ (Action::Delete | Action::Replace) = counted_as(change) {
                         lose(action, format!("{}, of component {name}", change.object));
                     } else if change.destroys {
@@ -141,27 +161,33 @@ impl View<'_> {
     }
 }
 
-fn rows_of(cluster: &Cluster, folds_unchanged: bool) -> Vec<Row> {
+fn rows_of(cluster: &ClusterPlan, folds_unchanged: bool) -> Vec<Row> {
     let name = cluster.name.as_str();
     let mut rows = Vec::new();
-    if infrastructure_actions(cluster).next().is_some() {
-        let verb = if cluster.destroys { "destroy" } else { "apply" };
-        let counts: Counts = infrastructure_actions(cluster).collect();
-        rows.push(counts.row([name, "(infrastructure)", verb, ""]));
-    }
+    let own = &cluster.infrastructure;
+    let action = match own.action {
+        UnitAction::Deferred => verb(own),
+        _ if cluster.destroys => "destroy",
+        _ => "apply",
+    };
+    let mut own =
+        (own.has_work()).then(|| Counts::of([own]).row([name, "(infrastructure)", action, ""]));
     let mut folded = 0;
-    for component in &cluster.components {
-        if folds_unchanged && component.action == ComponentAction::Unchanged {
+    for (index, component) in cluster.components.iter().enumerate() {
+        rows.extend(own.take_if(|_| index == cluster.components_before));
+        if folds_unchanged && component.action == UnitAction::Unchanged {
             folded += 1;
             continue;
         }
-        let counts: Counts = component.changes.iter().map(counted_as).collect();
+        let counts = Counts::of([component]);
         let version = version(component).unwrap_or_default();
-        rows.push(counts.row([name, &component.name, verb(component), &version]));
+        rows.push(counts.row([name, component.name(), verb(component), &version]));
     }
+    rows.extend(own);
     let rest = match folded {
         _ if cluster.postponed_because.is_some() => {
-            ["(components)".into(), "known after apply".into()]
+            rows.push(Counts::UNKNOWN.row([name, "(components)", "known after apply", ""]));
+            return rows;
         }
         0 if !rows.is_empty() => return rows,
         0 if cluster.has_work() => ["(its record)".into(), "update".into()],

@@ -13,6 +13,7 @@ impl View<'_> {
         for (cluster, sections) in self.sections() {
             let heading = format!("Cluster {} ({})", cluster.name, cluster.platform);
             text += &format!("{}\n", bold(&escape::line(&heading)));
+            text.extend(super::target(cluster).map(|it| format!("  # {it}\n")));
             for section in sections {
                 text += &format!("  {}\n", bold(&section.title));
                 text.extend(section.lines.iter().map(|line| line.text(2, colour)));

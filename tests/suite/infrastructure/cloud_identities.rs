@@ -1,7 +1,7 @@
 //! What components ask the clouds for, and what they do with the identity that they get.
 
 use serde_json::{Value, json};
-use stackctl::stack::{Component, LoadOptions, Output, Outputs, Stack};
+use stackctl::stack::{Cluster, Component, LoadOptions, Output, Outputs, Stack};
 
 use super::cloud_configs::{KEY, rendered, variables};
 use crate::support::{Outcome, Project};
@@ -35,6 +35,11 @@ fn asking(project: &Project) -> (Vec<String>, Outcome) {
 fn known(name: &str, value: Value) -> Outputs {
     let (value, sensitive) = (Some(value), false);
     Outputs::from([(name.to_owned(), Output { value, sensitive })])
+}
+
+fn with_outputs(stack: &Stack, cluster: &Cluster, outputs: Outputs) -> Vec<Component> {
+    let known = [(cluster.unit(None), outputs)].into();
+    stack.components_with(cluster, &known, None).unwrap()
 }
 
 fn values(components: &[Component], name: &str) -> Value {
@@ -156,7 +161,7 @@ fn components_use_the_identities_that_terraform_made() {
         let outputs = known("service_account_identities", Value::from_iter(made));
         let stack = load(&project);
         let full = stack.clusters.iter().find(|one| one.name == "full");
-        stack.components_with(full.unwrap(), &outputs).unwrap()
+        with_outputs(&stack, full.unwrap(), outputs)
     };
     let (azure, google) = (components("aks"), components("gke"));
     for (components, name, path, expected) in [
@@ -231,7 +236,7 @@ fn components_use_the_identities_that_terraform_made() {
 fn software_that_must_match_the_cluster_does_so_with_no_version_written() {
     let stack = load(&eks("component \"cluster-autoscaler\" {}"));
     let running = known("control_plane_version", json!("1.35"));
-    let components = stack.components_with(&stack.clusters[0], &running).unwrap();
+    let components = with_outputs(&stack, &stack.clusters[0], running);
     assert_eq!(
         values(&components, "cluster-autoscaler")["image"]["tag"],
         "v1.35.0"

@@ -94,7 +94,7 @@ fn a_value_for_no_variable_is_refused() {
         ("[\"zone\"]", "must be an object"),
         (
             "{ zone = cluster.outputs.values }",
-            "must be known before Terraform runs",
+            "must be known before anything is applied",
         ),
     ] {
         let project = with_machines(&config(variables));

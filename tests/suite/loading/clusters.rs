@@ -283,7 +283,15 @@ fn outputs_are_unknown_at_first_and_filled_in_later() {
         sensitive: true,
     };
     let components = stack
-        .components_with(cluster, &Outputs::from([("bucket".into(), bucket)]))
+        .components_with(
+            cluster,
+            &[(
+                cluster.unit(None),
+                Outputs::from([("bucket".into(), bucket)]),
+            )]
+            .into(),
+            None,
+        )
         .unwrap();
     assert!(!components[0].awaits_outputs);
     let ingress = &components[0].objects[2].body;
@@ -307,7 +315,7 @@ fn an_output_must_exist_and_cannot_decide_what_there_is() {
     );
     project
         .fails("validate")
-        .says("`enabled` must be known before Terraform runs");
+        .says("`enabled` must be known before anything is applied");
 }
 
 #[test]

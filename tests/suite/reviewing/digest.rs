@@ -7,7 +7,7 @@ use crate::applying::fixtures::*;
 use crate::support::{Project, Server};
 
 /// Each changes what an apply does. In the stack's files, `<name>` stands for its present value.
-const THAT_MATTER: [&str; 17] = [
+const THAT_MATTER: [&str; 21] = [
     "attribute",
     "long-attribute",
     "unknown-attribute",
@@ -25,9 +25,19 @@ const THAT_MATTER: [&str; 17] = [
     "deferred-local",
     "deferred-file",
     "deferred-chart",
+    "module-code",
+    "module-variable",
+    "module-around-secret",
+    "joined-to-secret",
 ];
 /// These do not.
-const THAT_DO_NOT: [&str; 4] = ["comment", "terraform-comment", "secret", "unused"];
+const THAT_DO_NOT: [&str; 5] = [
+    "module-comment",
+    "comment",
+    "terraform-comment",
+    "secret",
+    "unused",
+];
 
 const STACK: &str = r#"
 # <comment>
@@ -46,7 +56,12 @@ cluster "./platform" {
     namespace = "NAMESPACE"
     files     = ["plain.yaml", "plain.yaml.tera"]
     timeout   = "1<timeout>s"
-    values    = { url = local.url } # <comment>
+    values    = { url = local.url, host = "db<joined-to-secret>", password = var.password } # <comment>
+  }
+  component "module" {
+    source    = "terraform"
+    path      = "./module"
+    variables = { plain = "<module-variable>", secret = "${var.password}<module-around-secret>" }
   }
   component "chart" {
     source    = "helm"
@@ -84,6 +99,16 @@ resource "terraform_data" "record" {
 output "id" { value = terraform_data.machine.id }
 "#;
 
+const MODULE: &str = r#"
+# <module-comment>
+variable "plain" {}
+variable "secret" {}
+resource "terraform_data" "it" {
+  input = [var.plain, var.secret]
+  provisioner "local-exec" { command = "true <module-code>" }
+}
+"#;
+
 const CHART: &str = r#"
 apiVersion: v1
 kind: ConfigMap
@@ -119,10 +144,14 @@ fn write_stack(project: &Project, server: &Server, values: &BTreeMap<&str, u32>)
     write_chart(project, "chart", "1.0.0", &filled(CHART));
     let deferred = map("deferred-chart", "id: x<deferred-chart>{{ .Values.id }}");
     write_chart(project, "deferred-chart", "1.0.0", &deferred);
-    let templated =
-        map("public", "a: x<tera>") + &map("secret", "url: x<beside-secret>{{ values.url }}");
+    let templated = map("public", "a: x<tera>")
+        + &map(
+            "secret",
+            "url: x<beside-secret>{{ values.url }}\n  joined: {{ values.host ~ values.password }}",
+        );
     project
         .write("stack.hcl", filled(STACK))
+        .write("module/main.tf", filled(MODULE))
         .write("stack.vars", filled("password = \"hunter-<secret>-two\""))
         .write("plain.yaml", map("plain", "a: x<manifest> # <comment>"))
         .write("plain.yaml.tera", templated)
@@ -174,17 +203,69 @@ fn the_digest_changes_with_each_thing_that_an_apply_would_do_and_only_then() {
         project.succeeds(&pinned);
     }
 
-    // What a deferred component drops is in no plan that was reviewed.
+    // What a component drops is in the plan, though it waits for an output.
     *values.get_mut("attribute").unwrap() += 1;
     write_stack(&project, &server, &values);
-    let renamed = project
-        .read("deferred.yaml.tera")
-        .replace("name: deferred", "name: other");
+    let renamed = (project.read("deferred.yaml.tera")).replace("name: deferred", "name: other");
     project.write("deferred.yaml.tera", renamed);
-    project
-        .fails(&format!("{APPLY} --expect-plan {}", digest_of(&project)))
-        .says("which the plan did not show");
-    assert!(server.get("configmap/deferred").is_object());
+    assert!(planned(&project).contains(&"deferred Delete ConfigMap/deferred".into()));
+}
+
+#[test]
+fn what_the_mask_hides_still_counts() {
+    let server = Server::borrow();
+    let patch =
+        "patches = [{ target = { name = \"plain\" }, merge = { data = { patched = var.word } } }]";
+    let project = server.project(
+        &manifests("app", &format!("values = {{ port = var.port }}\n{patch}"))
+            .replace("\"app.yaml\"", "\"app.yaml\", \"port.yaml.tera\""),
+    );
+    let variables = |word: &str| {
+        project.write(
+            "stack.vars",
+            format!("port = \"5432\"\nword = \"{word}\"\n"),
+        )
+    };
+    let plain = |value: &str| project.write("app.yaml", stream(&[config_map("plain", value)]));
+    project.write(
+        "variables.hcl",
+        "variable \"port\" { sensitive = true }\nvariable \"word\" { sensitive = true }\n",
+    );
+    project.write(
+        "port.yaml.tera",
+        stream(&[config_map("port", "{{ values.port | int }}")]),
+    );
+    variables("first-word");
+    plain("1");
+    project.succeeds(APPLY);
+
+    plain("2");
+    let mut seen = HashSet::from([digest_of(&project)]);
+    plain("3");
+    assert!(
+        seen.insert(digest_of(&project)),
+        "a manifest beside a parsed secret"
+    );
+    variables("second-word");
+    assert!(seen.insert(digest_of(&project)), "a secret in a patch");
+    for edit in ["one", "two"] {
+        server.kubectl(&format!(
+            "patch configmap plain -p '{}'",
+            json!({"data": {"value": edit}})
+        ));
+        assert!(seen.insert(digest_of(&project)), "a field that has drifted");
+    }
+}
+
+#[test]
+fn chance_within_a_text_does_not_count_beside_a_lookup() {
+    let server = Server::borrow();
+    let project = server.project(&release("chart", "chart", ""));
+    let template = "{{- $_ := lookup `v1` `Namespace` `` `default` }}\napiVersion: v1\nkind: ConfigMap\nmetadata: { name: chart }\ndata:\n  a: {{ printf `{\"p\":\"%s\"}` (randAlphaNum 16) | quote }}";
+    for version in ["1.0.0", "1.0.1"] {
+        write_chart(&project, "chart", version, template);
+        project.succeeds(&format!("{APPLY} --expect-plan {}", digest_of(&project)));
+    }
 }
 
 #[test]

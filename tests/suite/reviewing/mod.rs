@@ -14,7 +14,7 @@ use crate::support::{Project, Server};
 const PLAN_JSON: &str = "cluster plan --output json";
 
 /// Adds the platform `./platform`, whose cluster is the test's server once Terraform has run.
-fn write_platform(project: &Project, server: &Server, settings: &str, terraform: &str) {
+pub(crate) fn write_platform(project: &Project, server: &Server, settings: &str, terraform: &str) {
     let kubeconfig = server.kubeconfig();
     project.write(
         "platform/platform.hcl",
@@ -28,7 +28,7 @@ fn write_platform(project: &Project, server: &Server, settings: &str, terraform:
     );
 }
 
-fn setting(name: &str) -> String {
+pub(crate) fn setting(name: &str) -> String {
     format!("setting \"{name}\" {{\n type = string\n description = \"For a test.\"\n}}\n")
 }
 

@@ -351,3 +351,42 @@ fn a_file_may_mix_plain_documents_with_some_that_were_encrypted_together_or_apar
     team.configure(&component("web", "helm", settings));
     assert_eq!(team.values(""), ["readable", "(sensitive)"]);
 }
+
+#[test]
+fn a_digest_covers_what_an_encrypted_value_hides_or_decides() {
+    let (server, keyed) = (Server::borrow(), Keyed::new(""));
+    let team = &keyed.team;
+    let blocks = component("overlay", "kustomize", "path = \"live\"")
+        + &component(
+            "chart",
+            "helm",
+            "chart = \"./app\"\n values_files = [\"values.yaml\"]",
+        );
+    team.configure_for(&server, &blocks);
+    let extra = format!(
+        "{{{{ if eq .Values.mode `extended` }}}}\n{}{{{{ end }}}}",
+        config_map("extra", "x")
+    );
+    team.write(
+        "app/Chart.yaml",
+        "apiVersion: v2\nname: app\nversion: 1.0.0\n",
+    )
+    .write("app/templates/always.yaml", config_map("always", "x"))
+    .write("app/templates/extra.yaml", extra)
+    .write(
+        "live/kustomization.yaml",
+        "resources: [image.yaml, user.yaml]\n",
+    )
+    .write("live/image.yaml", config_map("image", "postgres:16"));
+    keyed
+        .encrypt("live/user.yaml", &secret("user", "postgres"), ONLY_DATA)
+        .encrypt("values.yaml", "mode: standard\n", "");
+    let digest = || team.succeeds("cluster plan --output json").json()["digest"].take();
+    let reviewed = digest();
+    assert_eq!(digest(), reviewed);
+    team.write("live/image.yaml", config_map("image", "postgres:17"));
+    let with_new_image = digest();
+    assert_ne!(with_new_image, reviewed);
+    keyed.encrypt("values.yaml", "mode: extended\n", "");
+    assert_ne!(digest(), with_new_image);
+}

@@ -130,7 +130,7 @@ impl Charts<'_> {
             Render::Stored(target) => return rollback::restore(self.request, target, plan).await,
             Render::Changed | Render::All => self.inputs(draft, release, plan).await?,
         };
-        let public = (release.stand_in.as_ref()).map(|_| release.basis().to_string());
+        let public = (release.stand_in.as_ref()).map(|_| release.fingerprint().to_string());
         plan.recorded.secrets = public.map(|it| self.inventory.salt.fingerprint(&it));
         let deployed = revisions::latest(&plan.revisions).filter(|it| it.is_deployed());
         plan.recorded.revision = deployed.map_or(0, |it| it.number());

@@ -1,0 +1,5 @@
+component "bucket" {
+  source    = "terraform"
+  path      = "example"
+  variables = { name = "shop-${cluster.name}" }
+}

@@ -1,0 +1,223 @@
+//! A module, a chart and a module in a row.
+
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+
+use nix::sys::signal::{Signal, killpg};
+use nix::unistd::Pid;
+
+use super::*;
+use crate::applying::fixtures::*;
+use crate::support::{Server, eventually};
+
+#[test]
+fn the_example_is_made_changed_and_destroyed_in_one_run_each() {
+    let project = Project::empty();
+    project.copy_from(&Path::new(env!("CARGO_MANIFEST_DIR")).join("examples/modules"));
+    project
+        .succeeds("cluster plan")
+        .says("+ terraform_data.bucket")
+        .says("data.bucket: \"(known after apply)\"")
+        .says("data.currency: \"EUR\"")
+        .says("+ terraform_data.record");
+    project.succeeds(APPLY).says("3 components installed");
+    let address = output(&project, "shop address");
+    address.parse::<std::net::IpAddr>().unwrap();
+    let record =
+        |release| format!("shop.default.example.com A {address} ; serves s3://shop-{release}");
+    assert_eq!(output(&project, "dns record"), record("blue"));
+    assert_settled(&project);
+    project
+        .succeeds("component render-manifest shop")
+        .says("s3://shop-blue");
+    project
+        .succeeds("eval --cluster default '[local.domain, component.shop.outputs.address]'")
+        .says(&address)
+        .says("shop.default.example.com");
+    project
+        .succeeds("status")
+        .says("3 of 3 components are ready");
+    project
+        .succeeds("graph")
+        .says("default__dns --> default__shop");
+
+    project
+        .succeeds(&format!("{APPLY} --var release=green"))
+        .says("3 components updated");
+    assert_eq!(output(&project, "dns record"), record("green"));
+    project.succeeds("cluster plan --detailed-exitcode --var release=green");
+    let history = project.succeeds("history dns --output json").json();
+    assert_eq!(
+        history["clusters"][0]["components"][0]["applies"][1]["outcome"],
+        "Succeeded"
+    );
+    project
+        .succeeds("cluster terraform -- state list")
+        .says("tls_private_key");
+    let files = std::fs::read_dir(project.path("terraform/dns")).unwrap();
+    assert_eq!(files.count(), 1, "nothing is written into the module");
+
+    let plan = project
+        .succeeds("cluster plan --destroy --output json")
+        .json();
+    let destroyed = project.succeeds(&format!(
+        "cluster destroy --confirm --expect-plan {}",
+        plan["digest"]
+    ));
+    let places = ["✓ Destroy dns", "✓ Remove shop", "- Destroy bucket"]
+        .map(|step| destroyed.stderr.find(step).unwrap());
+    assert!(places.is_sorted(), "{}", destroyed.stderr);
+    assert!(!project.path(".stackctl/default").exists());
+}
+
+fn chain(server: &Server, project: &Project, value: &str) {
+    let blocks = [
+        echo("first", &format!("value = \"{value}\""), ""),
+        holder(project, "middle", "component.first.outputs.value"),
+        echo("last", "value = component.middle.outputs.value", ""),
+    ];
+    server.configure(project, &blocks.concat());
+}
+
+#[test]
+fn a_run_that_is_killed_at_any_step_is_finished_by_the_next() {
+    let (server, project) = (Server::borrow(), with_echo(Project::empty()));
+    let kill_at = |command: &str, step: &str| {
+        let log = std::fs::File::create(project.path("log")).unwrap();
+        let mut run = project
+            .command(command)
+            .stderr(log)
+            .process_group(0)
+            .spawn()
+            .unwrap();
+        eventually(step, || {
+            project.read("log").contains(step) || run.try_wait().unwrap().is_some()
+        });
+        _ = killpg(Pid::from_raw(run.id().cast_signed()), Signal::SIGKILL);
+        run.wait().unwrap();
+        assert!(
+            project.read("log").contains(step),
+            "{}",
+            project.read("log")
+        );
+        server.kubectl("delete lease --all --namespace stackctl-system");
+    };
+    let steps = [
+        "✓ Apply first",
+        "- Apply first",
+        "- middle",
+        "✓ middle",
+        "- Apply last",
+    ];
+    for (round, step) in steps.into_iter().enumerate() {
+        chain(&server, &project, &format!("v{round}"));
+        kill_at(APPLY, step);
+        project.succeeds(APPLY);
+        assert_eq!(
+            output(&project, "last value"),
+            format!("v{round}"),
+            "{step}"
+        );
+        assert_settled(&project);
+    }
+    kill_at("cluster destroy --confirm", "✓ Remove middle");
+    project.succeeds("cluster destroy --confirm");
+    assert_eq!(events(&project), "+first +last -last -first");
+}
+
+#[test]
+fn a_component_alone_uses_the_outputs_that_are_stored() {
+    let (server, project) = (Server::borrow(), with_echo(Project::empty()));
+    chain(&server, &project, "old");
+    project
+        .fails("component apply last --confirm")
+        .says("`middle`");
+    assert_eq!(events(&project), "");
+    project.succeeds("component apply last --confirm --with-dependencies");
+
+    chain(&server, &project, "new");
+    project.succeeds("component plan middle last --detailed-exitcode");
+    project.succeeds("component apply first middle --confirm");
+    assert_eq!(output(&project, "last value"), "old");
+    project.succeeds("component apply last --confirm");
+    assert_eq!(output(&project, "last value"), "new");
+
+    project
+        .fails("component delete first --confirm")
+        .says("`middle` depends on it");
+    project
+        .fails("component rollback last --confirm")
+        .says("Terraform");
+    project
+        .succeeds("cluster rehearse")
+        .says("does not run Terraform");
+    project.succeeds("component delete last --confirm");
+    assert_eq!(events(&project), "+first +last -last");
+}
+
+#[test]
+fn an_output_of_a_live_object_is_awaited() {
+    let (server, project) = (Server::borrow(), with_echo(Project::empty()));
+    let service = serde_json::json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": "web"},
+        "spec": {"type": "LoadBalancer", "ports": [{"port": 80}]}});
+    project.write("web.yaml", stream(&[service]));
+    let configure = |timeout: &str| {
+        let outputs = "outputs = { ip = { kind = \"Service\", name = \"web\", path = \"status.loadBalancer.ingress[0].ip\" } }";
+        let web = manifests(
+            "web",
+            &format!("wait = false\n timeout = \"{timeout}\"\n {outputs}"),
+        );
+        server.configure(
+            &project,
+            &(web + &echo("dns", "value = component.web.outputs.ip", "")),
+        );
+    };
+    configure("1s");
+    project
+        .fails(APPLY)
+        .says("its output `ip` has no value")
+        .says("not started: dns");
+
+    configure("2m");
+    let apply = project.command(APPLY).spawn().unwrap();
+    server.kubectl(r#"patch service web --subresource status --type merge --patch {"status":{"loadBalancer":{"ingress":[{"ip":"192.0.2.7"}]}}}"#);
+    crate::support::Outcome::from(apply.wait_with_output().unwrap()).exits(0);
+    assert_eq!(output(&project, "dns value"), "192.0.2.7");
+}
+
+#[test]
+fn a_secret_stays_one_along_the_chain() {
+    let (server, project) = (Server::borrow(), with_echo(Project::empty()));
+    project.write("key/main.tf", "variable \"round\" {}\noutput \"key\" {\n value = \"hush-${md5(var.round)}\"\n sensitive = true\n}\n");
+    for round in ["1", "2"] {
+        let blocks = [
+            format!(
+                "component \"key\" {{\n source = \"terraform\"\n path = \"key\"\n variables = {{ round = \"{round}\" }}\n}}\n"
+            ),
+            holder(&project, "middle", "upper(component.key.outputs.key)"),
+            echo("last", "value = lower(component.middle.outputs.value)", ""),
+        ];
+        server.configure(&project, &blocks.concat());
+        for command in [
+            "cluster plan --verbose",
+            "cluster plan --output json",
+            APPLY,
+            "output",
+            "output --output json",
+            "status",
+        ] {
+            project
+                .succeeds(command)
+                .never_says("hush-")
+                .never_says("HUSH-");
+        }
+    }
+    project
+        .fails("output last value")
+        .says("--show-sensitive")
+        .never_says("hush-");
+    assert_eq!(
+        output(&project, "last value --show-sensitive"),
+        "hush-c81e728d9d4c2f636f067f89cc14862c"
+    );
+}
