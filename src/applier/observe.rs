@@ -17,13 +17,13 @@ const MOST_NAMESPACES_LISTED_SINGLY: usize = 8;
 /// An unfiltered list also sends the names of all of them.
 const FEWEST_WORTH_AN_UNFILTERED_LIST: usize = 50;
 
-pub(crate) struct Sought<'a> {
+pub(crate) struct ObjectQuery<'a> {
     pub id: &'a ObjectId,
     pub api_version: &'a str,
     pub origin: Origin,
 }
 
-impl<'a> Sought<'a> {
+impl<'a> ObjectQuery<'a> {
     pub(crate) fn all_of(record: &'a Record) -> impl Iterator<Item = Self> {
         record.objects.iter().map(|(id, entry)| Self {
             id,
@@ -66,15 +66,18 @@ impl Observed {
     /// Of two requests for one object, the first decides the API version.
     pub(super) async fn read<'a>(
         cluster: &ClusterClient,
-        sought: impl IntoIterator<Item = Sought<'a>>,
+        queried: impl IntoIterator<Item = ObjectQuery<'a>>,
     ) -> Result<Self> {
         let (mut observed, mut asked) = (Self::default(), HashSet::new());
         let own = cluster.inventory.tenant.selector();
         let mut groups: BTreeMap<(&Resource, &str), Vec<&ObjectId>> = BTreeMap::new();
-        for sought in sought.into_iter().filter(|sought| asked.insert(sought.id)) {
-            let (id, kind) = (sought.id, sought.id.group_kind());
-            let selector = sought.origin.selector(&own);
-            match cluster.discovery.nearest(&kind, sought.api_version) {
+        for queried in queried
+            .into_iter()
+            .filter(|queried| asked.insert(queried.id))
+        {
+            let (id, kind) = (queried.id, queried.id.group_kind());
+            let selector = queried.origin.selector(&own);
+            match cluster.discovery.nearest(&kind, queried.api_version) {
                 // Where the scope was a guess, or has changed, no object has this identity.
                 Some(resource) if resource.namespaced == id.namespace.is_empty() => {}
                 Some(resource) => groups.entry((resource, selector)).or_default().push(id),

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::actual::{self, Actual, ReleaseStatus};
 use super::cluster_client::ClusterClient;
 use super::external::{self, Found};
-use super::observe::{Live, Observed, Sought};
+use super::observe::{Live, ObjectQuery, Observed};
 use super::store::record::Record;
 use crate::helm::Status;
 use crate::object::readiness::{self, Readiness};
@@ -82,7 +82,9 @@ pub(crate) async fn status(
     };
     let records = actual.values().map(|it| &it.record);
     let observed = match cluster {
-        Some(cluster) => Observed::read(cluster, records.clone().flat_map(Sought::all_of)).await?,
+        Some(cluster) => {
+            Observed::read(cluster, records.clone().flat_map(ObjectQuery::all_of)).await?
+        }
         None => Observed::default(),
     };
     let mut statuses = Vec::new();

@@ -41,7 +41,7 @@ pub struct Folder {
     pub aliases: Vec<String>,
     pub schema: Schema,
     /// The `component` blocks that come along.
-    pub brings: Vec<Brought>,
+    pub brings: Vec<Subcomponent>,
     pub files: Files,
     pub templates: Templates,
     pub platform: PlatformFacts,
@@ -49,7 +49,7 @@ pub struct Folder {
 }
 
 #[derive(Clone)]
-pub struct Brought {
+pub struct Subcomponent {
     pub block: Nested,
     pub after_parent: bool,
 }
@@ -108,7 +108,7 @@ impl Folder {
         found.extend(reserved::clashes(&body, kind, component.chart.is_some()));
         let schema = Schema::parse(&mut body, scope, &mut found);
         let brings = (body.take_blocks("component").into_iter())
-            .map(|block| Brought {
+            .map(|block| Subcomponent {
                 after_parent: (block.peek_placed("after_parent", &mut found))
                     .is_some_and(|flag| flag.value),
                 block: block.without("after_parent"),

@@ -31,7 +31,7 @@ pub use cache::Cache;
 pub use constraint::{Format, alternatives};
 pub use entry::{Content, Entry, Placed, Simple, resolve_path};
 pub use files::{Files, parse_hcl, read_source, shown_path, visible_files};
-pub use folder::{Brought, Folder, Kind, PinnedChart};
+pub use folder::{Folder, Kind, PinnedChart, Subcomponent};
 pub use legacy::LegacyRule;
 pub use reference::index_page;
 pub use repeat::Instance;

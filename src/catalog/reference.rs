@@ -118,7 +118,7 @@ impl Folder {
         let brings = self
             .brings
             .iter()
-            .map(|brought| quoted(&brought.block.labels.concat()));
+            .map(|it| quoted(&it.block.labels.concat()));
         let takes_chart_settings = chart.is_some() || (self.name == "helm" && self.path.is_none());
         let chart_settings = "`chart`, `repository`, `version`, `values`, `values_files`, `release_name`, `hooks`, `crds`";
         let facts = [

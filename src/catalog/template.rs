@@ -26,8 +26,8 @@ pub struct Templates {
     sources: Files,
     /// What each template, with those that it includes, needs from its context.
     names: BTreeMap<String, Vec<Name>>,
-    /// Parsing takes far longer than rendering, and most clusters render the same outline.
-    outlines: Cache<String, Vec<Value>, Diagnostic>,
+    /// Parsing takes far longer than rendering, and most clusters render the same skeleton.
+    skeletons: Cache<String, Vec<Value>, Diagnostic>,
     /// Once one has passed a limit, other clusters do not wait for the same refusal.
     past_limit: OnceCell<Diagnostic>,
 }
@@ -48,7 +48,7 @@ impl Templates {
             tera: Arc::new(tera),
             sources,
             names,
-            outlines: Cache::default(),
+            skeletons: Cache::default(),
             past_limit: OnceCell::new(),
         })
     }
@@ -83,9 +83,9 @@ impl Templates {
         path: &str,
         context: &Map<String, Value>,
     ) -> Result<Vec<Value>, Diagnostics> {
-        let (outline, strings) = template_text::outline(&self.render(path, context)?);
-        let documents = self.outlines.get(&outline, || {
-            crate::yaml::written_documents(&outline).map_err(|error| {
+        let (skeleton, strings) = template_text::skeleton(&self.render(path, context)?);
+        let documents = self.skeletons.get(&skeleton, || {
+            crate::yaml::written_documents(&skeleton).map_err(|error| {
                 let name = self.sources.get(path).map_or(path, |source| &source.name);
                 Diagnostic::error(format!("{name} does not render to valid YAML: {error:#}"))
                     .help("the line is counted in the rendered text")

@@ -85,11 +85,11 @@ fn indent(value: &Value, arguments: Kwargs, _: &State) -> TeraResult<Value> {
 }
 
 /// The text with its stand-ins numbered, and the strings that the numbers stand for. Two renders
-/// that differ only in their strings have the same outline.
-pub(super) fn outline(text: &str) -> (String, Vec<String>) {
+/// that differ only in their strings have the same skeleton.
+pub(super) fn skeleton(text: &str) -> (String, Vec<String>) {
     let mut numbers = HashMap::new();
     let mut strings = Vec::new();
-    let outline = replace_stand_ins(text, |digits| {
+    let skeleton = replace_stand_ins(text, |digits| {
         let string = decoded(digits)?;
         let number = *numbers.entry(digits).or_insert_with(|| {
             strings.push(string);
@@ -97,17 +97,17 @@ pub(super) fn outline(text: &str) -> (String, Vec<String>) {
         });
         Some(format!("{OPENING}{number}{CLOSING}"))
     });
-    (outline, strings)
+    (skeleton, strings)
 }
 
-/// Puts the strings into a parsed outline, in keys too.
-pub(super) fn fill(outline: &Json, strings: &[String]) -> Json {
+/// Puts the strings into a parsed skeleton, in keys too.
+pub(super) fn fill(skeleton: &Json, strings: &[String]) -> Json {
     let filled = |text: &str| {
         replace_stand_ins(text, |number| {
             strings.get(number.parse::<usize>().ok()?).cloned()
         })
     };
-    match outline {
+    match skeleton {
         Json::String(text) => filled(text).into(),
         Json::Array(items) => items.iter().map(|item| fill(item, strings)).collect(),
         Json::Object(fields) => (fields.iter())

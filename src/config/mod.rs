@@ -12,7 +12,7 @@ mod limits;
 mod mentions;
 mod number;
 mod order;
-mod outline;
+mod public_form;
 mod references;
 mod scope;
 mod syntax;
@@ -29,7 +29,7 @@ pub use file::{
 };
 pub use functions::signatures as function_signatures;
 pub use mentions::Mention;
-pub use outline::public_part;
+pub use public_form::public_part;
 pub use scope::Scope;
 pub use syntax::{parse_expression, span_of};
 pub use types::Type;

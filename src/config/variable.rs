@@ -9,7 +9,7 @@ use super::evaluate::Evaluator;
 use super::failure::{Outcome, gather};
 use super::variable_sources::{ENVIRONMENT_PREFIX, GivenValues, without_text};
 use super::{Scope, Type, Value, span_of, syntax};
-use crate::diagnostic::{Diagnostic, Diagnostics, Lack, Source, Span};
+use crate::diagnostic::{Diagnostic, Diagnostics, MissingInput, Source, Span};
 
 pub(super) struct Variable {
     pub name: String,
@@ -149,7 +149,7 @@ impl Variable {
             .help(format!(
                 "set it in stack.vars, with `--var {name}=...`, or as {ENVIRONMENT_PREFIX}{name}"
             ))
-            .lacking(Lack::Variable)
+            .lacking(MissingInput::Variable)
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use super::Encrypted;
-use crate::diagnostic::{Diagnostic, Lack};
+use crate::diagnostic::{Diagnostic, MissingInput};
 
 type Outcome = Result<Arc<[u8]>, Diagnostic>;
 
@@ -36,7 +36,7 @@ impl Vault {
         });
         slots[number].outcome.clone().unwrap_or_else(|| {
             let waiting = Diagnostic::error(format!("{} has not been decrypted", file.name));
-            Err(waiting.lacking(Lack::Decrypting(number)))
+            Err(waiting.lacking(MissingInput::Decrypting(number)))
         })
     }
 
@@ -46,7 +46,7 @@ impl Vault {
         })
     }
 
-    /// The file that a [`Lack::Decrypting`] stands for, unless it has been tried.
+    /// The file that a [`MissingInput::Decrypting`] stands for, unless it has been tried.
     pub fn waiting(&self, number: usize) -> Option<Encrypted> {
         let slots = &self.files().slots;
         let slot = slots.get(number).filter(|slot| slot.outcome.is_none())?;

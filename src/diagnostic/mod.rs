@@ -30,12 +30,12 @@ pub struct Diagnostic {
     pub labels: Vec<Label>,
     pub help: Vec<String>,
     /// Set when the config may well be right. Some commands can do without what is lacking.
-    pub lacks: Option<Lack>,
+    pub lacks: Option<MissingInput>,
 }
 
 /// What a run does not have.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Lack {
+pub enum MissingInput {
     Variable,
     Key,
     Download,
@@ -97,7 +97,7 @@ impl Diagnostic {
         self
     }
 
-    pub fn lacking(mut self, lack: Lack) -> Self {
+    pub fn lacking(mut self, lack: MissingInput) -> Self {
         self.lacks = Some(lack);
         self
     }

@@ -7,7 +7,7 @@ use percent_encoding::percent_decode_str;
 use regex::Regex;
 use reqwest::Url;
 
-use crate::diagnostic::{Diagnostic, Lack};
+use crate::diagnostic::{Diagnostic, MissingInput};
 use crate::kubernetes;
 
 #[derive(Clone)]
@@ -85,7 +85,7 @@ pub(super) fn check_unpinned_chart(url: &str) -> Result<(), Diagnostic> {
     let shown = shown(url);
     Err(Diagnostic::error(format!("{shown} is plain HTTP, so anyone on the way could change the chart"))
         .help("use https://, or run `stackctl lock` on a network that you trust, which pins the chart's content")
-        .lacking(Lack::LockEntry))
+        .lacking(MissingInput::LockEntry))
 }
 
 pub(super) fn is_loopback(address: &str) -> bool {

@@ -10,7 +10,7 @@ use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
 
 use crate::config::{Encrypted, EncryptedFormat};
-use crate::diagnostic::{Diagnostic, Lack};
+use crate::diagnostic::{Diagnostic, MissingInput};
 use crate::interrupt;
 
 const NO_KEY: i32 = 128;
@@ -70,7 +70,7 @@ async fn decrypt_whole(sops: &Path, file: &Encrypted) -> Result<Arc<[u8]>, Diagn
         Some(NO_KEY) => Err(refusal("none of its keys is available")
             .help(format!("it is encrypted for {}", recipients(&said)))
             .help("give sops one of them, such as with SOPS_AGE_KEY_FILE or by logging in to your cloud; `sops decrypt` on the file tells why each failed")
-            .lacking(Lack::Key)),
+            .lacking(MissingInput::Key)),
         Some(WRONG_MAC) => Err(refusal("its MAC is wrong, so it was changed without sops")
             .help("Flux skips this check, so the file may have worked there")
             .help("if you trust the change, run `sops edit --ignore-mac` on it and save an edit")),

@@ -11,7 +11,7 @@ use super::git::{self, Git};
 use super::lock::Pin;
 use super::store::{Got, Need};
 use super::{Fetcher, Remote, Store, Use, cache, download, sops};
-use crate::diagnostic::{Diagnostic, Diagnostics, Lack};
+use crate::diagnostic::{Diagnostic, Diagnostics, MissingInput};
 use crate::tools::{Found, Tool};
 use crate::{files, interrupt};
 
@@ -52,9 +52,14 @@ impl Fetcher<'_> {
         }
     }
 
-    async fn decrypt_all(&self, store: &Store, network: Network, lacks: &BTreeSet<Lack>) -> usize {
+    async fn decrypt_all(
+        &self,
+        store: &Store,
+        network: Network,
+        lacks: &BTreeSet<MissingInput>,
+    ) -> usize {
         let waiting = lacks.iter().filter_map(|lack| match *lack {
-            Lack::Decrypting(number) => Some((number, store.vault.waiting(number)?)),
+            MissingInput::Decrypting(number) => Some((number, store.vault.waiting(number)?)),
             _ => None,
         });
         let waiting: Vec<_> = waiting.collect();
@@ -80,10 +85,15 @@ impl Fetcher<'_> {
         waiting.len()
     }
 
-    async fn fetch_all(&self, store: &Store, network: Network, lacks: &BTreeSet<Lack>) -> usize {
+    async fn fetch_all(
+        &self,
+        store: &Store,
+        network: Network,
+        lacks: &BTreeSet<MissingInput>,
+    ) -> usize {
         let (mut remotes, mut overlays) = (Vec::new(), Vec::new());
         for lack in lacks {
-            let Lack::Fetching(number) = *lack else {
+            let MissingInput::Fetching(number) = *lack else {
                 continue;
             };
             let slot = &store.slots.borrow()[number];
@@ -104,7 +114,7 @@ impl Fetcher<'_> {
                 *number,
                 outcome.map_err(|error| {
                     Diagnostic::error(format!("cannot fetch {}: {error:#}", used.key))
-                        .lacking(Lack::Download)
+                        .lacking(MissingInput::Download)
                 }),
             );
         });
@@ -132,7 +142,8 @@ impl Fetcher<'_> {
             Network::Never => self.tools.find_installed(tool).await,
             _ => self.tools.find(tool).await,
         };
-        found.map_err(|error| Diagnostic::error(format!("{error:#}")).lacking(Lack::Program))
+        found
+            .map_err(|error| Diagnostic::error(format!("{error:#}")).lacking(MissingInput::Program))
     }
 
     async fn remote(&self, used: &Use, network: Network) -> Result<(PathBuf, Pin)> {

@@ -8,7 +8,7 @@ use std::rc::Rc;
 use super::lock::{self, Key, Kind, Lock, Pin};
 use super::{Chart, GitAddress, Overlay, RemoteChart, address, cache};
 use crate::config::Vault;
-use crate::diagnostic::{Diagnostic, Lack};
+use crate::diagnostic::{Diagnostic, MissingInput};
 use crate::secrets::Secrets;
 
 #[derive(Clone, Debug)]
@@ -223,7 +223,7 @@ impl Store {
                 Need::Remote(used) => format!("{} has not been fetched", used.key),
                 Need::Build(overlay) => format!("{} has not been built", overlay.name),
             };
-            Err(Diagnostic::error(message).lacking(Lack::Fetching(number)))
+            Err(Diagnostic::error(message).lacking(MissingInput::Fetching(number)))
         })
     }
 
@@ -267,7 +267,7 @@ impl Store {
             return Err(
                 Diagnostic::error(format!("{} has no entry for {}", lock::FILE, used.key))
                     .help("run `stackctl lock`, and commit the file")
-                    .lacking(Lack::LockEntry),
+                    .lacking(MissingInput::LockEntry),
             );
         }
         Ok(used)

@@ -22,7 +22,7 @@ pub(super) struct Lock(File);
 #[serde(rename_all = "camelCase")]
 struct Holder {
     description: String,
-    read_only: bool,
+    is_preview: bool,
 }
 
 enum Attempt {
@@ -45,16 +45,16 @@ impl Lock {
 
     async fn acquire(
         assets: &Assets,
-        read_only: bool,
+        is_preview: bool,
         reporter: &Reporter,
     ) -> Result<Result<Self, String>> {
         let mut announced = false;
         loop {
             let path = assets.folder(Folder::Terraform)?.join("stackctl.lock");
-            let attempt = attempt(&path, read_only);
+            let attempt = attempt(&path, is_preview);
             match attempt.with_context(|| format!("cannot lock {}", path.display()))? {
                 Attempt::Taken(lock) => return Ok(Ok(lock)),
-                Attempt::Held(Some(holder)) if !holder.read_only => {
+                Attempt::Held(Some(holder)) if !holder.is_preview => {
                     return Ok(Err(holder.description));
                 }
                 Attempt::Held(Some(holder)) if !announced => {
@@ -97,7 +97,7 @@ impl Drop for Lock {
     }
 }
 
-fn attempt(path: &Path, read_only: bool) -> Result<Attempt> {
+fn attempt(path: &Path, is_preview: bool) -> Result<Attempt> {
     let mut file = File::options().append(true).create(true).open(path)?;
     match file.try_lock() {
         Ok(()) => {}
@@ -119,7 +119,7 @@ fn attempt(path: &Path, read_only: bool) -> Result<Attempt> {
     file.set_len(0)?;
     file.write_all(&serde_json::to_vec(&Holder {
         description,
-        read_only,
+        is_preview,
     })?)?;
     Ok(Attempt::Taken(Lock(file)))
 }

@@ -47,7 +47,7 @@ pub(crate) async fn load(
             clusters: options.clusters.clone(),
             skip_components: false,
         };
-        let loaded = load::load(&options, Purpose::Recall, fetcher).await;
+        let loaded = load::load(&options, Purpose::Earlier, fetcher).await;
         stack = Some(loaded.map_err(|error| at(reference, &error))?);
     }
     Ok(EarlierStack {

@@ -43,9 +43,9 @@ pub(crate) async fn status(context: &Context<'_>, cluster: &Cluster) -> Result<C
             (stopped, components)
         }
         Reach::Running(access) => {
-            let site = context::open(cluster, &access).await?;
+            let opened = context::open(cluster, &access).await?;
             let declared = context.components_as_stored(cluster).await?;
-            let components = applier::status(Some(&site), &declared).await?;
+            let components = applier::status(Some(&opened), &declared).await?;
             (summary(&components), components)
         }
     };

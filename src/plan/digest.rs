@@ -178,9 +178,9 @@ mod tests {
     use super::*;
 
     fn plan(clusters: &[(&str, &str)]) -> Plan {
-        let cluster = |(name, basis): &(&str, &str)| ClusterPlan {
+        let cluster = |(name, content): &(&str, &str)| ClusterPlan {
             name: name.to_string(),
-            fingerprint: basis.to_string(),
+            fingerprint: content.to_string(),
             ..ClusterPlan::default()
         };
         Plan {

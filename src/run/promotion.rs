@@ -86,17 +86,16 @@ impl Gate<'_> {
             if *earlier.fingerprint.get_or_insert_with(|| now.clone()) != now {
                 bail!("another run changed {name} while this one waited; run the command again");
             }
-            let standing =
-                applier::standing(&opened, &concerned(cluster, &self.intent.goal)).await?;
-            match standing.unready {
-                Some(why) if standing.may_settle => return Ok(Verdict::Settling(why)),
+            let fitness = applier::fitness(&opened, &concerned(cluster, &self.intent.goal)).await?;
+            match fitness.unready {
+                Some(why) if fitness.may_settle => return Ok(Verdict::Settling(why)),
                 Some(why) => bail!("it comes after `{name}`, which is not ready: {why}"),
                 None => {}
             }
             if direct.contains(name) && !soak_time.is_zero() {
                 // Stored times are cut to the second.
                 let due = soak_time.saturating_add(Duration::from_secs(1));
-                let passed = opened.client.now().duration_since(standing.ready_since);
+                let passed = opened.client.now().duration_since(fitness.ready_since);
                 left = left.max(due.saturating_sub(passed.try_into().unwrap_or_default()));
             }
         }

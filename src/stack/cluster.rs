@@ -33,7 +33,7 @@ pub(super) struct Named {
 }
 
 /// What a cluster's components are made from.
-pub(super) struct Blueprint {
+pub(super) struct ClusterScope {
     pub name: String,
     pub instance: Instance,
     pub platform: Rc<Folder>,
@@ -93,7 +93,7 @@ impl Named {
         names: OutputNames,
         inputs: &Inputs,
         found: &mut Diagnostics,
-    ) -> Option<(Cluster, Blueprint)> {
+    ) -> Option<(Cluster, ClusterScope)> {
         let span = &self.instance.block.span;
         let label = self.instance.block.labels.concat();
         let asset_dir = found.keep(self.asset_dir.clone());
@@ -188,7 +188,7 @@ impl Named {
             references: BTreeSet::new(),
             awaits_outputs,
         };
-        let blueprint = Blueprint {
+        let cluster_scope = ClusterScope {
             name: self.name.clone(),
             instance: self.instance.clone(),
             platform: folder,
@@ -198,11 +198,11 @@ impl Named {
             mentions,
             awaits_outputs,
         };
-        Some((cluster, blueprint))
+        Some((cluster, cluster_scope))
     }
 }
 
-impl Blueprint {
+impl ClusterScope {
     /// `cluster.outputs`, as components see it.
     pub(super) fn outputs(&self) -> Value {
         let unknown =

@@ -25,7 +25,7 @@ const DEFAULT_TIMEOUT: Duration = Duration::from_secs(5 * 60);
 const LONGEST_TIMEOUT: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 
 /// What all components of one cluster share.
-pub struct Surroundings<'a> {
+pub struct ClusterInputs<'a> {
     /// `cluster`, as a folder's expressions see it.
     pub cluster: Value,
     /// As its templates see it. `None` if the platform's settings are wrong.
@@ -63,10 +63,10 @@ impl Draft {
     /// Also gives what the `component` blocks of its folder see.
     pub(super) fn build(
         member: &Member,
-        surroundings: &Surroundings,
+        cluster_inputs: &ClusterInputs,
         all_found: &mut Diagnostics,
     ) -> (Self, [(&'static str, Value); 3]) {
-        let (folder, inputs) = (&*member.folder, surroundings.inputs);
+        let (folder, inputs) = (&*member.folder, cluster_inputs.inputs);
         let source = Source::of(folder);
         inputs.enter_component(&member.name, &member.block);
         let mut mistakes = Diagnostics::default();
@@ -106,7 +106,7 @@ impl Draft {
 
         let facts = draft.facts(chart.as_ref());
         let scope = (inputs.catalog.scope)
-            .with("cluster", surroundings.cluster.clone())
+            .with("cluster", cluster_inputs.cluster.clone())
             .with("component", facts.clone());
         let subject = match member.source == member.name {
             true => format!("the component `{}`", member.name),
@@ -122,7 +122,7 @@ impl Draft {
         draft.read_folder_facts(timeout, &scope, found);
 
         let lacks_facts =
-            surroundings.awaits_settings && !folder.files.is_empty() && source.is_a_folder;
+            cluster_inputs.awaits_settings && !folder.files.is_empty() && source.is_a_folder;
         // What is wrong is unknown too, and waits for no output.
         let is_unknown = settings_value.contains_unknown()
             || values.is_none()
@@ -133,7 +133,7 @@ impl Draft {
         draft.component.awaits_outputs = is_unknown && !found.has_errors();
         let request = Request {
             member,
-            surroundings,
+            cluster_inputs,
             settings: &settings,
             facts: &facts,
             version: version.as_ref(),
@@ -149,12 +149,12 @@ impl Draft {
             && !(request.is_whole && sensitive::has_sensitive_input(&request))
             && (rendered.objects.iter()).all(|(object, _)| object.sensitive.is_empty());
         if !is_shown_whole {
-            draft.component.outline = Some(fingerprint::component_fingerprint(
+            draft.component.inputs_hash = Some(fingerprint::component_fingerprint(
                 &request, given, &rendered,
             ));
         }
         let may_stand_in = draft.component.awaits_outputs && !lacks_facts && source.takes_stand_ins;
-        if let Some(stand_ins) = surroundings.stand_ins.filter(|_| may_stand_in)
+        if let Some(stand_ins) = cluster_inputs.stand_ins.filter(|_| may_stand_in)
             && let Some(shown) = render_with(stand_ins, source, &request, given)
         {
             (rendered, draft.component.has_stand_ins) = (shown, true);
@@ -178,7 +178,7 @@ impl Draft {
             (inputs.purpose.tolerate(source.part, mistakes))
                 .map(|mistake| at_component(mistake, &settings)),
         );
-        let cluster = surroundings.cluster.clone();
+        let cluster = cluster_inputs.cluster.clone();
         (
             draft,
             [
@@ -229,7 +229,7 @@ impl Draft {
             precedes_cluster: false,
             awaits_outputs: false,
             has_stand_ins: false,
-            outline: None,
+            inputs_hash: None,
         };
         Self {
             component,

@@ -31,8 +31,8 @@ pub fn declared(options: &LoadOptions, secrets: &Secrets) -> BTreeMap<String, Ve
     let with_components = chosen.map(|named| {
         let loaded = (!options.skip_components)
             .then(|| named.load("", None, OutputNames::unknown(), &inputs, ignored));
-        let components = loaded.flatten().map(|(_, blueprint)| {
-            members::load(&blueprint, None, &root, &inputs, ignored).components
+        let components = loaded.flatten().map(|(_, cluster_scope)| {
+            members::load(&cluster_scope, None, &root, &inputs, ignored).components
         });
         let names = components
             .into_iter()

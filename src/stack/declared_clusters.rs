@@ -68,7 +68,7 @@ pub(super) fn declared_clusters(
     let missing: Vec<_> = (options.clusters.iter())
         .filter(|chosen| !declared.iter().any(|named| named.name == **chosen))
         .collect();
-    if !unnamed.has_errors() && purpose != Purpose::Recall {
+    if !unnamed.has_errors() && purpose != Purpose::Earlier {
         for name in &missing {
             found.push(
                 Diagnostic::error(format!("the stack has no cluster named `{name}`"))

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use super::cluster::Blueprint;
+use super::cluster::ClusterScope;
 use super::model::{Cluster, Component, Release};
 use super::sources::{Rendered, Request};
 use super::values::Layer;
@@ -40,14 +40,14 @@ impl Component {
             external,
             // The platform's Terraform has it.
             identity: _,
-            // The outline has its code and its variables.
+            // `inputs_hash` has its code and its variables.
             module: _,
             outputs,
             references: _,
             precedes_cluster: _,
             awaits_outputs,
             has_stand_ins: _,
-            outline,
+            inputs_hash,
         } = self;
         let requires: Vec<_> = requires
             .iter()
@@ -61,7 +61,7 @@ impl Component {
             [wait, protect, rollback_on_failure, awaits_outputs],
             format!("{timeout:?} {wait_for:?} {ignore_fields:?} {external:?} {outputs:?}"),
             release.as_ref().map(Release::fingerprint),
-            outline,
+            inputs_hash,
         ])
     }
 
@@ -122,7 +122,7 @@ pub(super) fn component_fingerprint(
     values: &[Layer],
     rendered: &Rendered,
 ) -> String {
-    let (member, inputs) = (request.member, request.surroundings.inputs);
+    let (member, inputs) = (request.member, request.cluster_inputs.inputs);
     let (secrets, read) = (&inputs.secrets, inputs.read.borrow());
     let files = member.folder.files.values().chain(read.iter());
     let files: Vec<_> = files.map(|file| &file.text).collect();
@@ -130,7 +130,7 @@ pub(super) fn component_fingerprint(
         Layer::Public(values) => Value::Object(values.as_ref().clone()),
         Layer::Marked(value) => config::public_part(value, secrets),
     });
-    let outline = json!([
+    let inputs = json!([
         block_fingerprint(&member.block, &[], secrets),
         match &rendered.module {
             Some(module) => json!(without_comments(&module.code)),
@@ -141,7 +141,7 @@ pub(super) fn component_fingerprint(
         (request.patches).map(|it| config::public_part(&it.value, secrets)),
         (request.chart.filter(|_| !request.is_whole)).and_then(|it| it.chart.identity().ok()),
     ]);
-    crate::hash::sha256(outline.to_string())
+    crate::hash::sha256(inputs.to_string())
 }
 
 fn without_comments(files: &BTreeMap<String, String>) -> BTreeMap<&String, String> {
@@ -159,12 +159,12 @@ fn without_comments(files: &BTreeMap<String, String>) -> BTreeMap<&String, Strin
 /// attributes, provisioners, and what is put on hosts.
 pub(super) fn platform_fingerprint(
     cluster: &Cluster,
-    blueprint: &Blueprint,
+    cluster_scope: &ClusterScope,
     secrets: &Secrets,
 ) -> Value {
     // A template may have printed a setting into the code. Other clusters' secrets must not matter.
     let own_secrets = Secrets::default();
-    let mut parts = vec![blueprint.settings.value()];
+    let mut parts = vec![cluster_scope.settings.value()];
     while let Some(part) = parts.pop() {
         match part.sensitive {
             true => for_each_text(&part, &mut |text| own_secrets.add(text)),
@@ -179,7 +179,7 @@ pub(super) fn platform_fingerprint(
         .iter()
         .flat_map(|component| &component.identity);
     json!([
-        block_fingerprint(&blueprint.block().0, &NOT_THE_PLATFORMS, secrets),
+        block_fingerprint(&cluster_scope.block().0, &NOT_THE_PLATFORMS, secrets),
         code.collect::<BTreeMap<_, _>>(),
         identities
             .map(|it| config::public_part(it, secrets))
@@ -200,7 +200,7 @@ fn block_fingerprint(block: &Nested, skipped: &[&str], secrets: &Secrets) -> Val
             .or_default()
             .push(match &entry.content {
                 Content::Written(code, scope) => {
-                    scope.outline(&code.span.source, &code.expression, secrets)
+                    scope.public_form(&code.span.source, &code.expression, secrets)
                 }
                 Content::Converted(value) => config::public_part(value, secrets),
             });

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::cluster::{Blueprint, Named};
+use super::cluster::{ClusterScope, Named};
 use super::dependencies::Labels;
 use super::inputs::Inputs;
 use super::load::LoadOptions;
@@ -15,7 +15,7 @@ use super::references::{self, Names};
 use super::root::Root;
 use super::terraform::identities;
 use crate::config::Mention;
-use crate::diagnostic::{Diagnostic, Diagnostics, Lack};
+use crate::diagnostic::{Diagnostic, Diagnostics, MissingInput};
 
 /// All that is needed to read a cluster, for the first time or again.
 pub(super) struct Loader {
@@ -53,10 +53,10 @@ impl Loader {
         // What the clusters' own settings use is part of their infrastructure.
         let needs_modules = platforms.iter().any(|(_, it)| !it.mentions.is_empty());
         let mut loaded = Vec::new();
-        for (cluster, blueprint) in platforms {
+        for (cluster, cluster_scope) in platforms {
             loaded.push(match options.skip_components {
-                true => self.without_components(cluster, blueprint, needs_modules, found),
-                false => self.with_components(cluster, blueprint, found),
+                true => self.without_components(cluster, cluster_scope, needs_modules, found),
+                false => self.with_components(cluster, cluster_scope, found),
             });
         }
         let count = loaded.len();
@@ -88,7 +88,7 @@ impl Loader {
         named: &Named,
         names: OutputNames,
         found: &mut Diagnostics,
-    ) -> Option<(Cluster, Blueprint)> {
+    ) -> Option<(Cluster, ClusterScope)> {
         named.load(
             &self.stack_name,
             self.backend.as_ref(),
@@ -101,30 +101,31 @@ impl Loader {
     fn with_components(
         &self,
         mut cluster: Cluster,
-        blueprint: Blueprint,
+        cluster_scope: ClusterScope,
         found: &mut Diagnostics,
     ) -> Loaded {
-        found.extend(blueprint.check_locals(&self.inputs));
-        let members = members::load(&blueprint, None, &self.root, &self.inputs, found);
+        found.extend(cluster_scope.check_locals(&self.inputs));
+        let members = members::load(&cluster_scope, None, &self.root, &self.inputs, found);
         identities::grant(&mut cluster, &members.components, false, found);
-        Loaded::new(cluster, blueprint, members)
+        Loaded::new(cluster, cluster_scope, members)
     }
 
     /// The components are read all the same if the infrastructure depends on them, but their mistakes pass.
     fn without_components(
         &self,
         mut cluster: Cluster,
-        blueprint: Blueprint,
+        cluster_scope: ClusterScope,
         needs_modules: bool,
         found: &mut Diagnostics,
     ) -> Loaded {
         // Without them, Terraform would delete their identities.
         let has_identities = identities::are_granted_by(&cluster);
         if !has_identities && !needs_modules {
-            return Loaded::new(cluster, blueprint, Members::default());
+            return Loaded::new(cluster, cluster_scope, Members::default());
         }
         let mut skipped = Diagnostics::default();
-        let mut members = members::load(&blueprint, None, &self.root, &self.inputs, &mut skipped);
+        let mut members =
+            members::load(&cluster_scope, None, &self.root, &self.inputs, &mut skipped);
         identities::grant(
             &mut cluster,
             &members.components,
@@ -133,8 +134,8 @@ impl Loader {
         );
         // What must be fetched or decrypted first may be the very one that matters.
         found.extend(skipped.into_iter().filter_map(|problem| match problem.lacks? {
-            Lack::Decrypting(_) | Lack::Fetching(_) => Some(problem),
-            Lack::Download | Lack::LockEntry if has_identities => {
+            MissingInput::Decrypting(_) | MissingInput::Fetching(_) => Some(problem),
+            MissingInput::Download | MissingInput::LockEntry if has_identities => {
                 let help = "if a component of it has a cloud identity, Terraform would delete that";
                 Some(problem.into_warning().help(help))
             }
@@ -143,7 +144,7 @@ impl Loader {
         if !needs_modules {
             members = Members::default();
         }
-        Loaded::new(cluster, blueprint, members)
+        Loaded::new(cluster, cluster_scope, members)
     }
 
     /// A cluster that was not chosen may lack its secrets. Only its outputs are read, and where its states are.
@@ -160,16 +161,19 @@ impl Loader {
             .filter(|it| !is_chosen(&it.name))
             .collect();
         let add = |named: &Named, loaded: &mut Vec<Loaded>, found: &mut Diagnostics| {
-            let Some((cluster, blueprint)) = self.platform(named, OutputNames::unknown(), found)
+            let Some((cluster, cluster_scope)) =
+                self.platform(named, OutputNames::unknown(), found)
             else {
                 return;
             };
             let mut passed = Diagnostics::default();
-            let members = members::load(&blueprint, None, &self.root, &self.inputs, &mut passed);
+            let members =
+                members::load(&cluster_scope, None, &self.root, &self.inputs, &mut passed);
             found.extend(
-                (passed.into_iter()).filter(|it| matches!(it.lacks, Some(Lack::Fetching(_)))),
+                (passed.into_iter())
+                    .filter(|it| matches!(it.lacks, Some(MissingInput::Fetching(_)))),
             );
-            loaded.push(Loaded::new(cluster, blueprint, members));
+            loaded.push(Loaded::new(cluster, cluster_scope, members));
         };
         let mut next = 0;
         while let Some(it) = loaded.get(next) {
@@ -236,15 +240,15 @@ impl Loader {
 }
 
 impl Loaded {
-    fn new(cluster: Cluster, blueprint: Blueprint, mut members: Members) -> Self {
-        let own = blueprint.mentions.into_iter().map(|it| (None, it));
+    fn new(cluster: Cluster, cluster_scope: ClusterScope, mut members: Members) -> Self {
+        let own = cluster_scope.mentions.into_iter().map(|it| (None, it));
         let of_components = members
             .mentions
             .drain(..)
             .map(|(name, it)| (Some(name), it));
         let mentions = own.chain(of_components).collect();
         let platform = members.interfaces.entry(cluster.unit(None));
-        platform.or_default().outputs = blueprint.output_names;
+        platform.or_default().outputs = cluster_scope.output_names;
         Self {
             cluster,
             members,

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 use std::rc::Rc;
 
-use super::cluster::{Blueprint, older_name, platform_facts};
-use super::component::{self, Draft, Surroundings};
+use super::cluster::{ClusterScope, older_name, platform_facts};
+use super::component::{self, ClusterInputs, Draft};
 use super::dependencies::{self, Labels};
 use super::inputs::Inputs;
 use super::model::{Cluster, Component, UnitId};
@@ -13,7 +13,7 @@ use super::purpose::Part;
 use super::root::Root;
 use super::stand_ins::StandIns;
 use super::{conflicts, names, references};
-use crate::catalog::{Brought, Entry, Folder, Kind, Nested, Placed, declared_twice};
+use crate::catalog::{Entry, Folder, Kind, Nested, Placed, Subcomponent, declared_twice};
 use crate::config::{Mention, Scope, Value};
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::interrupt;
@@ -58,43 +58,40 @@ pub(super) struct Members {
 }
 
 pub(super) fn load(
-    blueprint: &Blueprint,
+    cluster_scope: &ClusterScope,
     reload: Option<Reload>,
     root: &Root,
     inputs: &Inputs,
     found: &mut Diagnostics,
 ) -> Members {
-    inputs.enter_cluster(&blueprint.name);
+    inputs.enter_cluster(&cluster_scope.name);
     let mut mistakes = Diagnostics::default();
-    let members = load_all(blueprint, reload, root, inputs, &mut mistakes);
-    found.extend(inputs.purpose.tolerate(Part::Outline, mistakes));
+    let members = load_all(cluster_scope, reload, root, inputs, &mut mistakes);
+    found.extend(inputs.purpose.tolerate(Part::Declaration, mistakes));
     members
 }
 
 fn load_all(
-    blueprint: &Blueprint,
+    cluster_scope: &ClusterScope,
     reload: Option<Reload>,
     root: &Root,
     inputs: &Inputs,
     found: &mut Diagnostics,
 ) -> Members {
-    let outputs = blueprint.outputs();
-    let mut facts = platform_facts(&blueprint.name, &blueprint.platform);
-    facts.push(("settings".into(), blueprint.settings.value()));
+    let outputs = cluster_scope.outputs();
+    let mut facts = platform_facts(&cluster_scope.name, &cluster_scope.platform);
+    facts.push(("settings".into(), cluster_scope.settings.value()));
     let cluster = |facts: &[(String, Value)]| {
         let outputs = ("outputs".to_owned(), outputs.clone());
         Value::object(facts.iter().cloned().chain([outputs]))
     };
     let bindings = [
         ("cluster", cluster(&facts)),
-        ("settings", blueprint.settings.value()),
+        ("settings", cluster_scope.settings.value()),
     ];
-    let from_platform = brought(&blueprint.platform, &bindings, found);
-    let from_platform = from_platform
-        .into_iter()
-        .map(|brought| brought.block)
-        .collect();
-    let written = written_blocks(blueprint, root, inputs, found);
+    let from_platform = subcomponents(&cluster_scope.platform, &bindings, found);
+    let from_platform = from_platform.into_iter().map(|it| it.block).collect();
+    let written = written_blocks(cluster_scope, root, inputs, found);
     let mut pending: Vec<_> = (overlay(from_platform, written).into_iter())
         .filter_map(|block| found.keep(Declaration::new(block, inputs)))
         .collect();
@@ -103,31 +100,31 @@ fn load_all(
     let members = || pending.iter().flat_map(|declaration| &declaration.members);
     let overriding: HashSet<_> = members()
         .flat_map(|member| &member.folder.brings)
-        .map(|brought| brought.block.labels.concat())
+        .map(|it| it.block.labels.concat())
         .collect();
     facts.push(("components".into(), by_source(members())));
     pending.sort_by_key(|declaration| overriding.contains(&declaration.label));
-    let surroundings = Surroundings {
+    let cluster_inputs = ClusterInputs {
         cluster: cluster(&facts),
         cluster_json: Value::object(facts.clone()).to_json(),
         facts: Value::object(facts),
         inputs,
-        awaits_settings: blueprint.awaits_outputs,
+        awaits_settings: cluster_scope.awaits_outputs,
         stand_ins: reload.and_then(|it| it.stand_ins),
     };
     let only = reload.and_then(|it| it.only);
-    let (mut drafts, labels) = build_all(pending.into(), only, &surroundings, found);
+    let (mut drafts, labels) = build_all(pending.into(), only, &cluster_inputs, found);
     if let Err(interrupted) = interrupt::check() {
         found.push(Diagnostic::error(interrupted.to_string()));
         return Members::default();
     }
     let mut members = Members {
-        interfaces: interfaces(blueprint, &drafts, &labels),
+        interfaces: interfaces(cluster_scope, &drafts, &labels),
         labels,
         ..Members::default()
     };
     match reload {
-        None => members.note_references(&blueprint.name, &mut drafts, found),
+        None => members.note_references(&cluster_scope.name, &mut drafts, found),
         Some(reload) => {
             drafts.retain(|it| only.is_none_or(|name| name == it.component.name));
             keep_place(&mut drafts, reload.first, found);
@@ -137,20 +134,20 @@ fn load_all(
         Some(_) => drafts.into_iter().map(|it| it.component).collect(),
         None => {
             conflicts::check(&drafts, found);
-            dependencies::link(&mut drafts, &blueprint.name, &members.labels, found);
+            dependencies::link(&mut drafts, &cluster_scope.name, &members.labels, found);
             dependencies::sort(drafts, found)
         }
     };
     members
 }
 
-fn interfaces(blueprint: &Blueprint, drafts: &[Draft], labels: &Labels) -> Interfaces {
+fn interfaces(cluster_scope: &ClusterScope, drafts: &[Draft], labels: &Labels) -> Interfaces {
     let unit = |component: Option<&String>| UnitId {
-        cluster: blueprint.name.clone(),
+        cluster: cluster_scope.name.clone(),
         component: component.cloned(),
     };
     let mut all = Interfaces::new();
-    all.entry(unit(None)).or_default().outputs = blueprint.output_names.clone();
+    all.entry(unit(None)).or_default().outputs = cluster_scope.output_names.clone();
     for (label, instances) in labels {
         all.extend(instances.iter().map(|(key, name)| {
             let instance = key.clone().map(|key| (label.clone(), key));
@@ -224,7 +221,7 @@ fn keep_place(drafts: &mut [Draft], first: &Cluster, found: &mut Diagnostics) {
 fn build_all(
     mut pending: VecDeque<Declaration>,
     only: Option<&str>,
-    surroundings: &Surroundings,
+    cluster_inputs: &ClusterInputs,
     found: &mut Diagnostics,
 ) -> (Vec<Draft>, Labels) {
     let mut drafts = Vec::new();
@@ -245,11 +242,11 @@ fn build_all(
             if only.is_some_and(|name| name != member.name) && member.folder.brings.is_empty() {
                 continue;
             }
-            let (mut draft, bindings) = Draft::build(&member, surroundings, found);
-            for Brought {
+            let (mut draft, bindings) = Draft::build(&member, cluster_inputs, found);
+            for Subcomponent {
                 mut block,
                 after_parent,
-            } in brought(&member.folder, &bindings, found)
+            } in subcomponents(&member.folder, &bindings, found)
             {
                 let label = block.labels.concat();
                 draft.brings.push((label.clone(), after_parent));
@@ -260,7 +257,8 @@ fn build_all(
                 if let Some(own) = own.and_then(|position| pending.remove(position)) {
                     block = overridden(&block, own.block);
                 }
-                if let Some(declaration) = found.keep(Declaration::new(block, surroundings.inputs))
+                if let Some(declaration) =
+                    found.keep(Declaration::new(block, cluster_inputs.inputs))
                 {
                     pending.push_front(declaration);
                 }
@@ -355,9 +353,13 @@ fn by_source<'a>(members: impl Iterator<Item = &'a Member>) -> Value {
 }
 
 /// The enabled `component` blocks of a folder. One whose `enabled` is unknown is left out.
-fn brought(folder: &Folder, bindings: &[(&str, Value)], found: &mut Diagnostics) -> Vec<Brought> {
+fn subcomponents(
+    folder: &Folder,
+    bindings: &[(&str, Value)],
+    found: &mut Diagnostics,
+) -> Vec<Subcomponent> {
     let mut blocks = folder.brings.clone();
-    blocks.retain_mut(|Brought { block, .. }| {
+    blocks.retain_mut(|Subcomponent { block, .. }| {
         for (name, value) in bindings {
             block.bind(name, value);
         }
@@ -376,12 +378,12 @@ fn brought(folder: &Folder, bindings: &[(&str, Value)], found: &mut Diagnostics)
 
 /// The cluster's own blocks, over those of the sets that it includes.
 fn written_blocks(
-    blueprint: &Blueprint,
+    cluster_scope: &ClusterScope,
     root: &Root,
     inputs: &Inputs,
     found: &mut Diagnostics,
 ) -> Vec<Nested> {
-    let (block, scope) = blueprint.block();
+    let (block, scope) = cluster_scope.block();
     let mut includer = Includer {
         root,
         scope,

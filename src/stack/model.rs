@@ -173,7 +173,7 @@ pub struct Component {
     /// It is rendered with made-up values for those outputs, so it can be shown and must not be applied.
     pub has_stand_ins: bool,
     /// A hash of what it is made from, if its objects do not show all of that.
-    pub outline: Option<String>,
+    pub inputs_hash: Option<String>,
 }
 
 impl Component {

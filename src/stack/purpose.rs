@@ -1,6 +1,6 @@
 //! What a stack is loaded for, which decides what the load can do without.
 
-use crate::diagnostic::{Diagnostic, Diagnostics, Lack, Severity};
+use crate::diagnostic::{Diagnostic, Diagnostics, MissingInput, Severity};
 use crate::fetch::Network;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -8,7 +8,7 @@ pub enum Purpose {
     /// To plan, apply or render. Nothing may be missing.
     Change,
     /// Like `Change`, for an earlier commit, which may not have the chosen clusters yet.
-    Recall,
+    Earlier,
     /// To validate, offline. What needs a key or a download is skipped, with a warning.
     Check,
     /// To see how a cluster is doing. Only the cluster's own settings must be whole.
@@ -26,7 +26,7 @@ pub enum Part {
     VarFile,
     Cluster,
     /// Which components there are, and what an external one looks for.
-    Outline,
+    Declaration,
     /// What a component installs.
     Content,
 }
@@ -40,7 +40,7 @@ enum Verdict {
 impl Purpose {
     pub fn network(self) -> Network {
         match self {
-            Self::Change | Self::Recall | Self::Pin => Network::Always,
+            Self::Change | Self::Earlier | Self::Pin => Network::Always,
             Self::Check => Network::Never,
             Self::Look => Network::IfNeeded,
         }
@@ -66,19 +66,20 @@ impl Purpose {
     }
 
     /// A refusal is what makes the fetch stage get something.
-    fn verdict(self, part: Part, lack: Lack) -> Verdict {
+    fn verdict(self, part: Part, lack: MissingInput) -> Verdict {
         match (self, part, lack) {
             // A file is decrypted only if a cluster or a component reaches it.
-            (Self::Change | Self::Check, Part::Definitions, Lack::Variable) => Verdict::Refuse,
-            (_, Part::Definitions, _) => Verdict::Ignore,
-            (Self::Change | Self::Recall, ..) | (Self::Look, Part::Cluster, _) => Verdict::Refuse,
-            (Self::Look, Part::Content, _) => Verdict::Ignore,
-            (_, _, Lack::Decrypting(_) | Lack::Fetching(_)) => Verdict::Refuse,
-            (Self::Check, _, Lack::Variable | Lack::LockEntry) | (Self::Pin, _, Lack::Download) => {
+            (Self::Change | Self::Check, Part::Definitions, MissingInput::Variable) => {
                 Verdict::Refuse
             }
+            (_, Part::Definitions, _) => Verdict::Ignore,
+            (Self::Change | Self::Earlier, ..) | (Self::Look, Part::Cluster, _) => Verdict::Refuse,
+            (Self::Look, Part::Content, _) => Verdict::Ignore,
+            (_, _, MissingInput::Decrypting(_) | MissingInput::Fetching(_)) => Verdict::Refuse,
+            (Self::Check, _, MissingInput::Variable | MissingInput::LockEntry)
+            | (Self::Pin, _, MissingInput::Download) => Verdict::Refuse,
             // It belongs to a component that was not named.
-            (Self::Pin, _, Lack::LockEntry) => Verdict::Ignore,
+            (Self::Pin, _, MissingInput::LockEntry) => Verdict::Ignore,
             _ => Verdict::Warn,
         }
     }

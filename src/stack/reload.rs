@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::cluster::Blueprint;
+use super::cluster::ClusterScope;
 use super::load::Stack;
 use super::members::{self, Reload};
 use super::model::{Cluster, Component, KnownOutputs, UnitId};
@@ -11,7 +11,7 @@ use super::references::{self, Names};
 use super::stand_ins::StandIns;
 use super::terraform::identities;
 use crate::config::{self, Value};
-use crate::diagnostic::{Diagnostic, Diagnostics, Lack, Source};
+use crate::diagnostic::{Diagnostic, Diagnostics, MissingInput, Source};
 
 impl Stack {
     /// The cluster with its own settings filled in. Its components stay as they were.
@@ -83,10 +83,12 @@ impl Stack {
         cluster: &Cluster,
         known: &KnownOutputs,
     ) -> Option<serde_json::Value> {
-        let (_, blueprint) = self.reread(cluster, &cluster.references, known).ok()?;
+        let (_, cluster_scope) = self.reread(cluster, &cluster.references, known).ok()?;
         let secrets = &self.loader.inputs.secrets;
         Some(super::fingerprint::platform_fingerprint(
-            cluster, &blueprint, secrets,
+            cluster,
+            &cluster_scope,
+            secrets,
         ))
     }
 
@@ -96,9 +98,9 @@ impl Stack {
         cluster: &Cluster,
         source: &Arc<Source>,
     ) -> Result<Vec<UnitId>, Diagnostics> {
-        let blueprint = self.read(cluster, OutputNames::unknown())?.1;
+        let cluster_scope = self.read(cluster, OutputNames::unknown())?.1;
         let (expression, mut units) = (config::parse_expression(source)?, Vec::new());
-        let scope = blueprint.block().1.into_iter();
+        let scope = cluster_scope.block().1.into_iter();
         for mention in scope.flat_map(|it| it.mentions(source, &expression, &references::ROOTS)) {
             references::clusters_of(&mention, &self.cluster_names)?;
             for (name, labels) in &self.loader.labels {
@@ -121,9 +123,9 @@ impl Stack {
         known: &KnownOutputs,
     ) -> Result<Value, Diagnostics> {
         let units = self.references_of(cluster, source)?;
-        let (_, blueprint) =
+        let (_, cluster_scope) =
             self.reread(cluster, units.iter().chain(&cluster.references), known)?;
-        let scope = blueprint
+        let scope = cluster_scope
             .block()
             .1
             .unwrap_or_else(|| self.loader.inputs.catalog.scope.clone());
@@ -136,10 +138,10 @@ impl Stack {
         units: impl IntoIterator<Item = &'a UnitId>,
         known: &KnownOutputs,
     ) -> Result<Vec<Component>, Diagnostics> {
-        let (_, blueprint) = self.reread(reload.first, units, known)?;
+        let (_, cluster_scope) = self.reread(reload.first, units, known)?;
         let (loader, mut found) = (&self.loader, Diagnostics::default());
         let members = members::load(
-            &blueprint,
+            &cluster_scope,
             Some(reload),
             &loader.root,
             &loader.inputs,
@@ -147,7 +149,7 @@ impl Stack {
         );
         let mut explained = Diagnostics::default();
         explained.extend(found.into_iter().map(|problem| match problem.lacks {
-            Some(Lack::Decrypting(_) | Lack::Fetching(_)) => problem.help(
+            Some(MissingInput::Decrypting(_) | MissingInput::Fetching(_)) => problem.help(
                 "files are fetched and decrypted before anything is applied, so a path or address cannot depend on an output",
             ),
             _ => problem,
@@ -160,7 +162,7 @@ impl Stack {
         cluster: &Cluster,
         units: impl IntoIterator<Item = &'a UnitId>,
         known: &KnownOutputs,
-    ) -> Result<(Cluster, Blueprint), Diagnostics> {
+    ) -> Result<(Cluster, ClusterScope), Diagnostics> {
         let (interfaces, secrets) = (&self.loader.interfaces, &self.loader.inputs.secrets);
         self.read(
             cluster,
@@ -172,7 +174,7 @@ impl Stack {
         &self,
         cluster: &Cluster,
         names: OutputNames,
-    ) -> Result<(Cluster, Blueprint), Diagnostics> {
+    ) -> Result<(Cluster, ClusterScope), Diagnostics> {
         let mut found = Diagnostics::default();
         let named = self
             .loader

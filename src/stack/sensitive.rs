@@ -5,7 +5,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::component::Surroundings;
+use super::component::ClusterInputs;
 use super::inputs::ADDRESS_KEYS;
 use super::model::Release;
 use super::sources::{Rendered, Request, Source};
@@ -36,7 +36,7 @@ pub(super) fn has_sensitive_input(request: &Request) -> bool {
 
 fn may_read_sensitive_facts(request: &Request) -> bool {
     let mut files = request.member.folder.files.values();
-    request.surroundings.facts.contains_sensitive()
+    request.cluster_inputs.facts.contains_sensitive()
         && files.any(|file| file.text.contains("cluster"))
 }
 
@@ -48,7 +48,7 @@ pub(super) fn render(source: Source, request: &Request, found: &mut Diagnostics)
     let (mut mistakes, mut public_mistakes) = (Diagnostics::default(), Diagnostics::default());
     let mut real = source.render(request, &mut mistakes);
     let stand_in = render_with_stand_ins(source, request, &mut public_mistakes);
-    let secrets = &request.surroundings.inputs.secrets;
+    let secrets = &request.cluster_inputs.inputs.secrets;
     let is_refused = public_mistakes.has_errors();
     let objects = |rendered: &Rendered| {
         rendered
@@ -97,7 +97,7 @@ fn is_a_templates(mistake: &Diagnostic) -> bool {
 }
 
 fn render_with_stand_ins(source: Source, request: &Request, found: &mut Diagnostics) -> Rendered {
-    let real = request.surroundings;
+    let real = request.cluster_inputs;
     let mut swap = Swap::new(&real.inputs.secrets);
     let mut settings = swap.settings(request.settings);
     // An address with a token in it says where the files are, and is no part of them.
@@ -123,9 +123,9 @@ fn render_with_stand_ins(source: Source, request: &Request, found: &mut Diagnost
         span: patches.span.clone(),
     });
     // The facts list every component, so a copy for each would take quadratic time.
-    let surroundings = may_read_sensitive_facts(request).then(|| {
+    let cluster_inputs = may_read_sensitive_facts(request).then(|| {
         let facts = swap.value(&real.facts, false);
-        Surroundings {
+        ClusterInputs {
             cluster: real.cluster.clone(),
             cluster_json: facts.to_json(),
             facts,
@@ -133,7 +133,7 @@ fn render_with_stand_ins(source: Source, request: &Request, found: &mut Diagnost
         }
     });
     let request = Request {
-        surroundings: surroundings.as_ref().unwrap_or(real),
+        cluster_inputs: cluster_inputs.as_ref().unwrap_or(real),
         settings: &settings,
         values: Some(&values),
         patches: patches.as_ref(),

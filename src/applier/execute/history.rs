@@ -4,7 +4,7 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::work::Work;
-use crate::applier::observe::{Observed, Sought};
+use crate::applier::observe::{ObjectQuery, Observed};
 use crate::applier::plan::model::ComponentPlan;
 use crate::applier::store::history::{self, Entry, State};
 use crate::applier::store::record::{Apply, ApplyOutcome, Origin, Record, ReleaseId};
@@ -90,8 +90,8 @@ impl Work<'_> {
                 .current_objects()
                 .filter(|(_, it)| it.origin == Origin::Config)
         };
-        let sought = Sought::all_of(record).filter(|it| it.origin == Origin::Config);
-        let (observed, mut objects) = (Observed::read(cluster, sought).await?, Vec::new());
+        let queried = ObjectQuery::all_of(record).filter(|it| it.origin == Origin::Config);
+        let (observed, mut objects) = (Observed::read(cluster, queried).await?, Vec::new());
         for (id, entry) in own() {
             objects.extend(observed.get(id)?.present().map(|live| {
                 let mut object = fields::owned(live, &[entry.origin.manager()]);

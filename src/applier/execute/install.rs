@@ -9,7 +9,7 @@ use super::wait::{Pending, Until};
 use super::work::{Task, each};
 use super::write::Written;
 use crate::applier::external;
-use crate::applier::observe::{Observed, Sought};
+use crate::applier::observe::{ObjectQuery, Observed};
 use crate::applier::plan::model::{ChartWork, ComponentPlan, ObjectPlan, Phase, cannot_read};
 use crate::applier::store::inventory;
 use crate::applier::store::record::{Entry, Origin, Record};
@@ -237,7 +237,7 @@ impl Installation<'_> {
         }
         let (now, mut record) = (self.task.work.reopen().await?, self.record.borrow().clone());
         (record.objects).retain(|id, _| self.plan.unread.contains_key(id));
-        let observed = Observed::read(&now, Sought::all_of(&record)).await?;
+        let observed = Observed::read(&now, ObjectQuery::all_of(&record)).await?;
         if let Some(unknown) = cannot_read(&observed.unread(record.objects.keys())) {
             bail!(unknown);
         }

@@ -254,12 +254,12 @@ fn announce_second_render(
     Vec::new()
 }
 
-/// Whether a lookup of `sought` can find that object. A list has no name, and may have no namespace.
-fn finds(sought: &ObjectId, id: &ObjectId) -> bool {
-    let fits = |sought: &str, part: &str| sought.is_empty() || sought == part;
-    sought.group_kind() == id.group_kind()
-        && fits(&sought.namespace, &id.namespace)
-        && fits(&sought.name, &id.name)
+/// Whether a lookup of `queried` can find that object. A list has no name, and may have no namespace.
+fn finds(queried: &ObjectId, id: &ObjectId) -> bool {
+    let fits = |queried: &str, part: &str| queried.is_empty() || queried == part;
+    queried.group_kind() == id.group_kind()
+        && fits(&queried.namespace, &id.namespace)
+        && fits(&queried.name, &id.name)
 }
 
 /// A server's complaint may quote a Secret's data, or any value that depends on a secret.

@@ -110,7 +110,7 @@ impl Comparison<'_> {
                 latest.status() != Status::Uninstalling
                     || phase_of_hook(it) == Some(Phase::PostHooks)
             });
-            let observed = Observed::read(cluster, runs.iter().map(Desired::sought)).await?;
+            let observed = Observed::read(cluster, runs.iter().map(Desired::query)).await?;
             let mut output = ChartOutput::default();
             output
                 .earlier_hooks

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use serde_json::{Value, json};
 
-use crate::applier::observe::Sought;
+use crate::applier::observe::ObjectQuery;
 use crate::applier::store::fingerprint::{Paths, Salt};
 use crate::applier::store::record::Origin;
 use crate::helm::DeletePolicy;
@@ -133,8 +133,8 @@ impl Desired {
         self.runs() || self.is_deleted_by(DeletePolicy::BeforeHookCreation)
     }
 
-    pub(crate) fn sought(&self) -> Sought<'_> {
-        Sought {
+    pub(crate) fn query(&self) -> ObjectQuery<'_> {
+        ObjectQuery {
             id: &self.id,
             api_version: &self.api_version,
             origin: self.origin,

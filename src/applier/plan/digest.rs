@@ -1,7 +1,7 @@
 //! What a reviewer's approval of a plan rests on, as one hash that any clone arrives at.
 //!
 //! It holds no secret and no chance. A field that depends on a secret counts as changed or not, and by
-//! its component's outline. A chart counts by its inputs, so that it need not be rendered twice.
+//! its component's `inputs_hash`. A chart counts by its inputs, so that it need not be rendered twice.
 
 use std::collections::BTreeSet;
 

@@ -31,7 +31,7 @@ use futures::future::try_join_all;
 use futures::{StreamExt, stream};
 
 use super::external::{self, Found};
-use super::observe::{Observed, Sought};
+use super::observe::{ObjectQuery, Observed};
 use super::status;
 use super::store::claim::{Claim, Tenant};
 use super::store::inventory::Inventory;
@@ -58,7 +58,7 @@ pub(crate) async fn plan(request: &Request<'_>) -> Result<ComponentsPlan> {
     let Goal::Rollback { name, to } = request.goal else {
         return plan_declared(request).await;
     };
-    let (component, target) = rollback::recall(request, name, *to).await?;
+    let (component, target) = rollback::from_history(request, name, *to).await?;
     // Alone, so that it needs no other component to be well, and no other chart to be at hand.
     let alone = Request {
         components: &[component],
@@ -93,7 +93,7 @@ async fn plan_declared(request: &Request<'_>) -> Result<ComponentsPlan> {
     let observed = observe(request, &drafts, records.iter().chain(&leaving)).await?;
     let installed_versions = check_needs(request, &drafts, &observed, &mut problems).await?;
     let selected = drafts.iter_mut().filter(|draft| draft.selected);
-    try_join_all(selected.map(|draft| charts.recall(draft, &observed, &kinds))).await?;
+    try_join_all(selected.map(|draft| charts.restore_manifests(draft, &observed, &kinds))).await?;
     let missing_namespaces = &namespaces::missing(request, &drafts, &observed).await?;
     let provided_namespaces = namespaces::provided(&drafts);
 
@@ -250,9 +250,9 @@ async fn observe<'a>(
         .filter(|it| it.selected)
         .flat_map(|it| &it.desired);
     let recorded = records
-        .flat_map(Sought::all_of)
-        .chain(of_needs.flat_map(Sought::all_of));
-    Observed::read(cluster, desired.map(|it| it.sought()).chain(recorded)).await
+        .flat_map(ObjectQuery::all_of)
+        .chain(of_needs.flat_map(ObjectQuery::all_of));
+    Observed::read(cluster, desired.map(|it| it.query()).chain(recorded)).await
 }
 
 /// What the selected components need and this run does not apply must be ready. Gives their versions.

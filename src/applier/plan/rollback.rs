@@ -24,7 +24,7 @@ use crate::stack::Component;
 
 /// The component with its objects of that time. What says how to apply them, such as `protect` and
 /// `timeout`, is as the config has it now.
-pub(super) async fn recall(
+pub(super) async fn from_history(
     request: &Request<'_>,
     name: &str,
     to: Option<u64>,

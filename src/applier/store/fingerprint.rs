@@ -43,8 +43,8 @@ impl Paths {
     }
 
     pub(crate) fn contains(&self, path: &str, salt: &Salt) -> bool {
-        let sought = salt.fingerprint(path);
-        self.each().any(|it| sought.starts_with(it))
+        let queried = salt.fingerprint(path);
+        self.each().any(|it| queried.starts_with(it))
     }
 
     /// Sorted, so that like objects compress well.

@@ -13,13 +13,13 @@ use crate::config::order::SortKey;
 use crate::config::{Data, Type, Value};
 
 pub(super) const FUNCTIONS: &[Function] = &[
-    function("length(value)", length).reading(Reads::Outline),
+    function("length(value)", length).reading(Reads::Structure),
     function("coalesce(values...)", coalesce).reading(Reads::Marks),
-    function("keys(map)", keys).reading(Reads::Outline),
-    function("values(map)", values).reading(Reads::Outline),
+    function("keys(map)", keys).reading(Reads::Structure),
+    function("values(map)", values).reading(Reads::Structure),
     function("lookup(map, key, default?)", lookup).reading(Reads::Marks),
     function("merge(maps...)", merge).reading(Reads::Marks),
-    function("zipmap(keys, values)", zipmap).reading(Reads::Outline),
+    function("zipmap(keys, values)", zipmap).reading(Reads::Structure),
     function("transpose(map)", transpose),
     function("setunion(set, sets...)", |call| {
         combine(call, |kept, other| kept.extend(other))

@@ -10,15 +10,16 @@ pub(super) const FUNCTIONS: &[Function] = &[
     function("tobool(value)", |call| convert(call, Type::Bool)),
     function("tonumber(value)", |call| convert(call, Type::Number)),
     function("tostring(value)", |call| convert(call, Type::String)),
-    function("tolist(value)", |call| convert(call, Type::list(Type::Any))).reading(Reads::Outline),
+    function("tolist(value)", |call| convert(call, Type::list(Type::Any)))
+        .reading(Reads::Structure),
     function("toset(value)", |call| {
         convert(call, Type::Set(Arc::new(Type::Any)))
     })
-    .reading(Reads::Outline),
+    .reading(Reads::Structure),
     function("tomap(value)", |call| {
         convert(call, Type::Map(Arc::new(Type::Any)))
     })
-    .reading(Reads::Outline),
+    .reading(Reads::Structure),
     function("sensitive(value)", sensitive).reading(Reads::Marks),
     function("nonsensitive(value)", nonsensitive).reading(Reads::Marks),
     function("issensitive(value)", |call| {

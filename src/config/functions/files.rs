@@ -24,11 +24,11 @@ pub(super) const FUNCTIONS: &[Function] = &[
     function("templatefile(path, variables)", |call| {
         template(call, call.string(0), text)
     })
-    .reading(Reads::Outline),
+    .reading(Reads::Structure),
     function("templatestring(template, variables)", |call| {
         template(call, Ok("the template".to_owned()), |call| call.string(0))
     })
-    .reading(Reads::Outline),
+    .reading(Reads::Structure),
 ];
 
 /// The first argument, with a leading `~` replaced by the home folder.

@@ -18,23 +18,23 @@ pub(super) const FUNCTIONS: &[Function] = &[
     function("anytrue(list)", |call| {
         Ok(truths(call)?.any(|truth| truth).into())
     }),
-    function("chunklist(list, size)", chunklist).reading(Reads::Outline),
-    function("coalescelist(list, lists...)", coalescelist).reading(Reads::Outline),
+    function("chunklist(list, size)", chunklist).reading(Reads::Structure),
+    function("coalescelist(list, lists...)", coalescelist).reading(Reads::Structure),
     function("compact(list)", compact),
-    function("concat(list, lists...)", concat).reading(Reads::Outline),
+    function("concat(list, lists...)", concat).reading(Reads::Structure),
     function("contains(list, value)", contains),
     function("distinct(list)", distinct),
-    function("element(list, index)", element).reading(Reads::Outline),
-    function("flatten(list)", flatten).reading(Reads::Outline),
+    function("element(list, index)", element).reading(Reads::Structure),
+    function("flatten(list)", flatten).reading(Reads::Structure),
     function("index(list, value)", index),
     function("matchkeys(values, keys, wanted)", matchkeys),
-    function("one(list)", one).reading(Reads::Outline),
+    function("one(list)", one).reading(Reads::Structure),
     function("range(start?, limit, step?)", range),
     function("reverse(list)", |call| {
         Ok(like(call.value(0), call.items(0)?.iter().rev().cloned()))
     })
-    .reading(Reads::Outline),
-    function("slice(list, start, end)", slice).reading(Reads::Outline),
+    .reading(Reads::Structure),
+    function("slice(list, start, end)", slice).reading(Reads::Structure),
     function("sort(list)", sort),
 ];
 

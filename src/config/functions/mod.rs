@@ -73,7 +73,7 @@ pub(super) struct Function {
 enum Reads {
     Everything,
     /// It moves the arguments' parts about without looking at them, so they keep their own marks.
-    Outline,
+    Structure,
     /// It sees to the marks itself.
     Marks,
 }
@@ -146,7 +146,7 @@ impl Function {
         let any = |test: fn(&Value) -> bool| arguments.iter().any(test);
         let (unknown, sensitive) = match self.reads {
             Reads::Everything => (any(Value::contains_unknown), any(Value::contains_sensitive)),
-            Reads::Outline => (any(Value::is_unknown), any(|argument| argument.sensitive)),
+            Reads::Structure => (any(Value::is_unknown), any(|argument| argument.sensitive)),
             Reads::Marks => (false, false),
         };
         if unknown {

@@ -9,7 +9,7 @@ use crate::stack::purpose::Part;
 use crate::version;
 
 pub(super) const SOURCE: Source = Source {
-    part: Part::Outline,
+    part: Part::Declaration,
     takes_stand_ins: false,
     ..Source::new(render)
 };

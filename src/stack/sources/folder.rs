@@ -25,7 +25,7 @@ pub(super) fn source(folder: &Folder) -> Source {
 
 /// Its plain files are read even while the templates must wait, so that they are decrypted in time.
 fn render(request: &Request, found: &mut Diagnostics) -> Rendered {
-    let (folder, inputs) = (&request.member.folder, request.surroundings.inputs);
+    let (folder, inputs) = (&request.member.folder, request.cluster_inputs.inputs);
     let context = template_context(request);
     let mut rendered = Rendered {
         is_partial: context.is_none(),
@@ -64,14 +64,14 @@ fn own_values(request: &Request, context: Option<&Values>) -> Result<Vec<Layer>,
             let documents = folder.templates.render_yaml(VALUES_TEMPLATE, context)?;
             Ok(values::of_documents(documents, source)?)
         }
-        (None, _, Some(source)) => values::of_file(source, request.surroundings.inputs),
+        (None, _, Some(source)) => values::of_file(source, request.cluster_inputs.inputs),
         _ => Ok(Vec::new()),
     }
 }
 
 fn template_context(request: &Request) -> Option<Values> {
     let cluster = request
-        .surroundings
+        .cluster_inputs
         .cluster_json
         .as_ref()
         .filter(|_| request.is_whole)?;

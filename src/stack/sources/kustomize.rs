@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::{Rendered, Request, Source};
 use crate::catalog::shown_path;
-use crate::diagnostic::{Diagnostic, Diagnostics, Lack, Span};
+use crate::diagnostic::{Diagnostic, Diagnostics, MissingInput, Span};
 use crate::fetch::{self, Overlay};
 use crate::object::{self, Object, mask};
 use crate::secrets::origin;
@@ -18,7 +18,7 @@ use crate::stack::purpose::Purpose;
 pub(super) const SOURCE: Source = Source::new(render);
 
 fn render(request: &Request, found: &mut Diagnostics) -> Rendered {
-    let (settings, inputs) = (request.settings, request.surroundings.inputs);
+    let (settings, inputs) = (request.settings, request.cluster_inputs.inputs);
     let span = settings.place("path");
     let mut rendered = Rendered {
         is_partial: true,
@@ -31,7 +31,7 @@ fn render(request: &Request, found: &mut Diagnostics) -> Rendered {
     let overlay = gather(written, span, inputs, &mut problems);
     rendered.overlay_digest = overlay.as_ref().map(|it| it.stored_digest.clone());
     // With no key, kustomize can still check all the rest.
-    let lacks_only_keys = (problems.iter()).all(|problem| problem.lacks == Some(Lack::Key));
+    let lacks_only_keys = (problems.iter()).all(|problem| problem.lacks == Some(MissingInput::Key));
     let can_build = |overlay: &Rc<Overlay>| match inputs.purpose {
         Purpose::Change | Purpose::Check if !problems.has_errors() => true,
         Purpose::Check => lacks_only_keys && !overlay.is_opaque,

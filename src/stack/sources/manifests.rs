@@ -23,7 +23,7 @@ pub(super) const SOURCE: Source = Source {
 
 /// While `values` is unknown, the files are still checked.
 fn render(request: &Request, found: &mut Diagnostics) -> Rendered {
-    let (settings, inputs) = (request.settings, request.surroundings.inputs);
+    let (settings, inputs) = (request.settings, request.cluster_inputs.inputs);
     let mut rendered = Rendered::default();
     let Some(value) = settings.values.get("files").and_then(Vec::from_value) else {
         return rendered;
@@ -87,7 +87,7 @@ fn is_for_kustomize(file: &Path, inputs: &Inputs) -> bool {
 
 fn template_context(values: Values, request: &Request) -> Values {
     let component = json!({"name": request.member.name, "namespace": request.member.namespace});
-    let fact = |name: &str| request.surroundings.facts.fields()?.get(name)?.to_json();
+    let fact = |name: &str| request.cluster_inputs.facts.fields()?.get(name)?.to_json();
     let cluster = json!({"name": fact("name"), "platform": fact("platform")});
     Values::from_iter([
         ("values".to_owned(), values.into()),

@@ -11,7 +11,7 @@ mod manifests;
 mod rendered;
 mod terraform;
 
-use super::component::Surroundings;
+use super::component::ClusterInputs;
 use super::members::Member;
 use super::patches;
 use super::purpose::Part;
@@ -44,7 +44,7 @@ pub struct Source {
 #[derive(Clone, Copy)]
 pub struct Request<'a> {
     pub member: &'a Member,
-    pub surroundings: &'a Surroundings<'a>,
+    pub cluster_inputs: &'a ClusterInputs<'a>,
     pub settings: &'a Settings,
     /// `component`, as a folder's templates see it.
     pub facts: &'a Value,

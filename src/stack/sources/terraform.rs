@@ -8,7 +8,7 @@ use serde_json::{Map, Value as Json};
 use super::{Rendered, Request, Source};
 use crate::catalog::{Files, Settings, for_each_text, resolve_path, shown_path, visible_files};
 use crate::config::Value;
-use crate::diagnostic::{Diagnostic, Diagnostics, Lack};
+use crate::diagnostic::{Diagnostic, Diagnostics, MissingInput};
 use crate::stack::inputs::{Inputs, no_such_path};
 use crate::stack::model::{Module, OwnBackend};
 use crate::stack::purpose::Part;
@@ -16,7 +16,7 @@ use crate::stack::terraform::Declarations;
 use crate::stack::terraform::declarations::declared;
 
 pub(super) const SOURCE: Source = Source {
-    part: Part::Outline,
+    part: Part::Declaration,
     takes_stand_ins: false,
     refused_keys: &[
         "namespace",
@@ -61,7 +61,7 @@ fn render(request: &Request, found: &mut Diagnostics) -> Rendered {
 }
 
 fn read(request: &Request, found: &mut Diagnostics) -> Option<Module> {
-    let (settings, inputs) = (request.settings, request.surroundings.inputs);
+    let (settings, inputs) = (request.settings, request.cluster_inputs.inputs);
     let span = settings.place("path");
     if settings.values.get("path")?.is_unknown() && !request.has_mistakes {
         let late = Diagnostic::error("`path` must be known before anything is applied");
@@ -131,7 +131,7 @@ fn variables(
     declared: &Declarations,
     found: &mut Diagnostics,
 ) -> BTreeMap<String, Value> {
-    let (settings, secrets) = (request.settings, &request.surroundings.inputs.secrets);
+    let (settings, secrets) = (request.settings, &request.cluster_inputs.inputs.secrets);
     let span = settings.place("variables");
     let given = match found.keep(object(settings, "variables")) {
         Some(Some(given)) => given,
@@ -167,7 +167,7 @@ fn variables(
             found.push(
                 missing
                     .help(format!("add `variables = {{ {name} = ... }}`"))
-                    .lacking(Lack::Variable),
+                    .lacking(MissingInput::Variable),
             );
         }
     }

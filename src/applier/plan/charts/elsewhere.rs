@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::Charts;
-use crate::applier::observe::{Observed, Sought};
+use crate::applier::observe::{ObjectQuery, Observed};
 use crate::applier::plan::draft::Draft;
 use crate::applier::plan::revisions;
 use crate::applier::store::ownership::Holder;
@@ -39,12 +39,12 @@ impl Charts<'_> {
             };
             let mut objects = stored.objects()?;
             (objects.iter_mut()).for_each(|it| self.served.settle(it, &id.namespace));
-            let sought = objects.iter().map(|object| Sought {
+            let queried = objects.iter().map(|object| ObjectQuery {
                 id: &object.id,
                 api_version: object.api_version(),
                 origin: Origin::Release,
             });
-            let observed = Observed::read(cluster, sought).await?;
+            let observed = Observed::read(cluster, queried).await?;
             // What is stored there outlives an adoption, and an uninstall after that.
             if self.is_running(id, objects.iter().map(|it| &it.id), &observed)? {
                 revisions::check_free(other, all, false)?;

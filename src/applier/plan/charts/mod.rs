@@ -3,8 +3,8 @@
 mod elsewhere;
 mod lookups;
 mod passwords;
-mod recall;
 mod render;
+mod stored_manifests;
 
 use std::rc::Rc;
 

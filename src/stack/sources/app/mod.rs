@@ -37,7 +37,7 @@ fn render(request: &Request, found: &mut Diagnostics) -> Rendered {
     let mut app = App {
         member: request.member,
         settings: request.settings,
-        secrets: &request.surroundings.inputs.secrets,
+        secrets: &request.cluster_inputs.inputs.secrets,
         found,
         rendered: Rendered::default(),
     };

@@ -14,7 +14,7 @@ use crate::helm::Rendering;
 impl Charts<'_> {
     /// Gives the objects of an unchanged chart their manifests back, if some may have drifted. The
     /// release's come from Helm's store, so that a random value is the one that was installed.
-    pub(crate) async fn recall(
+    pub(crate) async fn restore_manifests(
         &self,
         draft: &mut Draft<'_>,
         observed: &Observed,

@@ -1,6 +1,6 @@
 //! What can be said of an expression whose value is sensitive, or not known yet.
 //!
-//! `"https://${var.token}@${local.host}"` has no value that a digest may hold. Its outline is its form,
+//! `"https://${var.token}@${local.host}"` has no value that a digest may hold. Its public form is its syntax,
 //! with the value of each part that is known and not secret. So it changes with `local.host`, and
 //! neither with the token nor with a comment.
 
@@ -18,7 +18,7 @@ use crate::diagnostic::Source;
 use crate::secrets::{MASK, Secrets};
 
 impl Scope {
-    pub fn outline(
+    pub fn public_form(
         &self,
         source: &Arc<Source>,
         expression: &Expression,

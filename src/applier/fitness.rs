@@ -5,12 +5,12 @@ use jiff::Timestamp;
 
 use super::actual;
 use super::cluster_client::ClusterClient;
-use super::observe::{Observed, Sought};
+use super::observe::{ObjectQuery, Observed};
 use super::status::{Truth, own_condition};
 use crate::stack::Component;
 
 #[derive(Default)]
-pub(crate) struct Standing {
+pub(crate) struct Fitness {
     /// Why the first component that is not ready is not.
     pub unready: Option<String>,
     /// That is one that its apply did not wait for, and its `timeout` is not over yet.
@@ -19,14 +19,11 @@ pub(crate) struct Standing {
     pub ready_since: Timestamp,
 }
 
-pub(crate) async fn standing(
-    cluster: &ClusterClient,
-    components: &[&Component],
-) -> Result<Standing> {
+pub(crate) async fn fitness(cluster: &ClusterClient, components: &[&Component]) -> Result<Fitness> {
     let (actual, inventory) = (actual::read(cluster).await?, &cluster.inventory);
     let of = |component: &Component| actual.get(component.name.as_str());
     let records = || components.iter().filter_map(|it| Some(&of(it)?.record));
-    let observed = Observed::read(cluster, records().flat_map(Sought::all_of)).await?;
+    let observed = Observed::read(cluster, records().flat_map(ObjectQuery::all_of)).await?;
     let time = |text: &str| text.parse::<Timestamp>().ok();
     let mut times = Vec::from_iter(inventory.changed_at.as_deref().and_then(time));
     for component in components {
@@ -38,12 +35,12 @@ pub(crate) async fn standing(
         if ready.status != Truth::True && ready.reason != "NoNodes" {
             let is_recent =
                 |it| cluster.client.now().duration_since(it).unsigned_abs() < component.timeout;
-            return Ok(Standing {
+            return Ok(Fitness {
                 unready: Some(format!("component `{}`: {}", component.name, ready.message)),
                 may_settle: !component.wait
                     && ready.reason == "Progressing"
                     && written.is_some_and(is_recent),
-                ..Standing::default()
+                ..Fitness::default()
             });
         }
         times.extend(written);
@@ -57,8 +54,8 @@ pub(crate) async fn standing(
             .filter(|it| it["type"] == "Ready" || it["type"] == "Available");
         times.extend(telling.filter_map(|it| time(it["lastTransitionTime"].as_str()?)));
     }
-    Ok(Standing {
+    Ok(Fitness {
         ready_since: times.into_iter().max().unwrap_or_default(),
-        ..Standing::default()
+        ..Fitness::default()
     })
 }
