@@ -110,7 +110,7 @@ pub(super) fn check_emptied(cluster: &Cluster, state: &State, location: &Locatio
     Ok(())
 }
 
-pub(super) fn check_backend_is_declared(cluster: &Cluster, interactive: bool) -> Result<()> {
+pub(crate) fn check_backend_is_declared(cluster: &Cluster, interactive: bool) -> Result<()> {
     if interactive || cluster.backend.is_some() || !is_remote(cluster) {
         return Ok(());
     }
@@ -175,8 +175,7 @@ pub(super) fn findings(
     changes: &[ResourceChange],
     lost: &[String],
 ) -> Vec<Finding> {
-    let own = own_addresses(cluster);
-    let is_own = |it: &ResourceChange| own.iter().any(|own| is_within(&it.address, own));
+    let is_own = is_users(cluster);
     let guarded = changes
         .iter()
         .filter(|it| it.action.destroys() && (is_own(it) || lost.contains(&it.address)));
@@ -193,7 +192,7 @@ pub(super) fn findings(
         None => check_harm(cluster, changes).err(),
     };
     let needs_flag = needs_flag.map(|it| Check::Replacement.finds(it).unless(Flag::AllowReplace));
-    let impossible = check_replaceable(cluster, changes, is_own).err();
+    let impossible = check_replaceable(cluster, changes, &is_own).err();
     let impossible = impossible.map(|it| Check::Replacement.finds(it));
     [protected, needs_flag, impossible]
         .into_iter()
@@ -201,13 +200,24 @@ pub(super) fn findings(
         .collect()
 }
 
-/// Those that `terraform_files` declare.
-fn own_addresses(cluster: &Cluster) -> Vec<String> {
-    let module = cluster.platform.terraform.as_ref();
-    let mut own = module.map(|it| it.own_files()).unwrap_or_default();
-    // Such a file names the platform's resources.
-    own.retain(|path, _| !path.ends_with("override.tf"));
-    declared_addresses(&own)
+/// Whether `terraform_files` declare a resource, or did: the platform has no block for it.
+fn is_users(cluster: &Cluster) -> impl Fn(&ResourceChange) -> bool {
+    let mut module = cluster.platform.terraform.clone().unwrap_or_default();
+    (module.files).retain(|path, _| !module.own_paths.contains(path));
+    let of_platform = declared_addresses(&module.files);
+    move |change| {
+        let Some(Some(kind)) = change.planned.as_ref().map(|it| &it.resource_type) else {
+            return false;
+        };
+        let name = change.address.split(['.', '[']).nth(1).unwrap_or_default();
+        let blocks = [
+            format!("resource \"{kind}\" \"{name}\""),
+            format!("resource \"{kind}\" \"{{{{"),
+            format!("module \"{name}\""),
+        ];
+        !of_platform.iter().any(|it| is_within(&change.address, it))
+            && !blocks.iter().any(|it| module.templates.contains(it))
+    }
 }
 
 fn is_within(address: &str, block: &str) -> bool {

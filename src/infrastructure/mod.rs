@@ -31,6 +31,7 @@ use crate::terraform::{ProviderPins, Terraform, Workspace};
 use crate::tools::{Tool, Tools};
 use driver::Driver;
 pub(crate) use existing::kubeconfig_files;
+pub(crate) use guards::check_backend_is_declared;
 pub(crate) use hosts::Hosts;
 pub(crate) use local::{built_in_files as local_module, throwaway};
 pub(crate) use module::{Module, ModulePlan};

@@ -83,11 +83,17 @@ impl<'a> Module<'a> {
             }
             None => self.find().await?.0.state,
         };
-        Ok(self.marked(state.outputs()))
+        // The state was made with some value for each variable, which may have been a secret.
+        let mut outputs = state.outputs();
+        terraform::mark_derived(&mut outputs, &self.code_with(true), &self.context.secrets);
+        Ok(outputs)
     }
 
     /// `remembered` is the [`ModulePlan::sensitive`] of its last apply.
     pub(crate) async fn plan(&self, destroys: bool, remembered: &[String]) -> Result<ModulePlan> {
+        if !self.context.is_preview && !destroys && self.source.backend.is_none() {
+            guards::check_backend_is_declared(self.cluster, self.context.interactive)?;
+        }
         let is_preview = self.context.is_preview || self.component.awaits_outputs;
         let purpose = Purpose {
             is_preview,
@@ -381,8 +387,12 @@ impl<'a> Module<'a> {
 
     /// With its variables, for telling where secrets go. One that this run lacks may be a secret.
     fn code(&self) -> Files {
+        self.code_with(!self.component.awaits_outputs)
+    }
+
+    fn code_with(&self, unknown_is_secret: bool) -> Files {
         let variables = self.source.variables.iter().map(|(name, value)| {
-            let is_secret = value.contains_sensitive() || !self.component.awaits_outputs;
+            let is_secret = value.contains_sensitive() || unknown_is_secret;
             (
                 name.clone(),
                 value.to_json().unwrap_or(is_secret.then_some(MASK).into()),

@@ -14,7 +14,7 @@ use super::schedule::{Schedule, Start, Turn};
 use super::work::ClusterWork;
 use crate::applier::{self, ClusterClient, Goal, Lock, SharedReads};
 use crate::diagnostic::{Diagnostic, Diagnostics};
-use crate::infrastructure::{Access, Reach};
+use crate::infrastructure::{self, Access, Reach};
 use crate::kubernetes::Unreachable;
 use crate::plan::{Check, Finding};
 use crate::stack::{Cluster, Component, KnownOutputs, Outputs, StandIns, UnitId};
@@ -181,6 +181,9 @@ impl<'a> Planner<'a> {
             });
             protection::check_loss(work, intent).await?;
         } else if self.makes_one_of(&cluster.references) {
+            if !intent.is_preview && cluster.platform.terraform.is_some() {
+                infrastructure::check_backend_is_declared(cluster, self.context.interactive)?;
+            }
             work.defers_infrastructure = true;
         } else if !intent.destroys() || !work.driver.outputs().await?.is_empty() {
             let error = missing_output("the cluster", &cluster.references);
@@ -321,21 +324,35 @@ impl<'a> Planner<'a> {
             .modules
             .values()
             .filter(|it| self.intent.goes_backwards() && it.has_work());
+        let (known, platform) = (self.known.borrow(), work.cluster.unit(None));
         // A plan for a cluster that is not there yet is only a look ahead.
-        let needy = applied
-            .filter(|_| work.running.is_some() || !self.intent.is_preview)
-            .chain(destroyed.map(ModuleWork::component));
-        for component in needy.filter(|it| it.awaits_outputs && !self.makes_one_of(&it.references))
+        let looks_ahead = work.running.is_none() && self.intent.is_preview;
+        for component in applied
+            .chain(destroyed.map(ModuleWork::component))
+            .filter(|it| it.awaits_outputs)
         {
-            let error = missing_output(
-                &format!("component `{}`", component.name),
-                &component.references,
-            );
-            work.findings.push(
-                Check::MissingOutput
-                    .finds(error.at(&component.span))
-                    .in_component(&component.name),
-            );
+            let mut missing = component.references.clone();
+            // Whatever awaits an output counts as using the platform's, since its folder may.
+            if missing.len() > 1 {
+                missing.remove(&platform);
+            }
+            let is_made = self.makes_one_of(&missing);
+            missing.retain(|it| {
+                let has_none = known
+                    .get(it)
+                    .is_none_or(|it| it.values().all(|it| it.value.is_none()));
+                !self.schedule.has(it)
+                    && (has_none || !is_made && !self.schedule.has(&platform))
+                    && !(looks_ahead && it.cluster == platform.cluster)
+            });
+            if !missing.is_empty() {
+                let error = missing_output(&format!("component `{}`", component.name), &missing);
+                work.findings.push(
+                    Check::MissingOutput
+                        .finds(error.at(&component.span))
+                        .in_component(&component.name),
+                );
+            }
         }
     }
 

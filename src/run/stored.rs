@@ -1,10 +1,12 @@
 //! Outputs as they are now, read from Terraform's state and from live objects.
 
-use std::collections::BTreeSet;
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context as _, Result, bail};
 
 use super::context::{self, Context, STOPPED};
+use super::schedule::{Schedule, Start, Turn};
 use crate::infrastructure::{Module, Reach};
 use crate::stack::{Cluster, Component, KnownOutputs, Outputs, UnitId};
 
@@ -14,13 +16,12 @@ impl<'a> Context<'a> {
         &self,
         units: impl IntoIterator<Item = &'u UnitId>,
     ) -> Result<KnownOutputs> {
-        let units = BTreeSet::from_iter(units);
-        let read = self.each(units, async |unit| {
-            let outputs = Box::pin(self.read_outputs(unit)).await;
+        let read = self.read_all(units.into_iter().collect()).await;
+        (read.into_iter().map(|(unit, outputs)| {
             let outputs = outputs.with_context(|| format!("cannot read the outputs of {unit}"))?;
-            Ok((unit.clone(), outputs))
-        });
-        read.await.into_iter().collect()
+            Ok((unit, outputs))
+        }))
+        .collect()
     }
 
     /// The cluster with those of its own settings filled in that use outputs.
@@ -55,37 +56,76 @@ impl<'a> Context<'a> {
         known: &mut KnownOutputs,
         units: impl IntoIterator<Item = &'u UnitId>,
     ) -> Result<()> {
-        let missing = BTreeSet::from_iter(units.into_iter().filter(|it| !known.contains_key(it)));
-        for read in self
-            .each(missing, async |unit| self.stored_outputs([unit]).await)
-            .await
-        {
+        let missing = units.into_iter().filter(|it| !known.contains_key(it));
+        for (unit, read) in self.read_all(missing.collect()).await {
             match read {
-                Ok(outputs) => known.extend(outputs),
-                Err(error) => self.reporter.debug(format!("{error:#}")),
+                Ok(outputs) => drop(known.insert(unit, outputs)),
+                Err(error) => self.reporter.debug(format!("{unit}: {error:#}")),
             }
         }
         crate::interrupt::check()
     }
 
-    async fn read_outputs(&self, unit: &UnitId) -> Result<Outputs> {
+    /// A unit's inputs are read before it: they say where its objects are, and what in it is a secret.
+    async fn read_all(&self, wanted: BTreeSet<&UnitId>) -> Vec<(UnitId, Result<Outputs>)> {
+        let (mut inputs, mut pending) = (BTreeMap::new(), Vec::from_iter(wanted.iter().copied()));
+        while let Some(unit) = pending.pop() {
+            inputs.entry(unit).or_insert_with(|| {
+                let own = self.inputs_of(unit);
+                pending.extend(&own);
+                own
+            });
+        }
+        let turns = inputs.iter().map(|(unit, needs)| Turn {
+            unit: UnitId::clone(unit),
+            needs: needs.iter().copied().cloned().collect(),
+            work: *unit,
+        });
+        let (known, all) = (RefCell::new(KnownOutputs::new()), RefCell::new(Vec::new()));
+        let read = async |unit: &UnitId, _: Start| {
+            let given = inputs[unit]
+                .iter()
+                .filter_map(|it| Some((UnitId::clone(it), known.borrow().get(it)?.clone())));
+            let outputs = Box::pin(self.read_outputs(unit, &given.collect())).await;
+            (known.borrow_mut()).extend(outputs.iter().map(|it| (unit.clone(), it.clone())));
+            (all.borrow_mut()).extend(wanted.contains(unit).then(|| (unit.clone(), outputs)));
+            true
+        };
+        let schedule = Schedule::new(inputs.keys().copied().cloned());
+        schedule.run(turns.collect(), self.parallelism, read).await;
+        all.into_inner()
+    }
+
+    fn inputs_of(&self, unit: &UnitId) -> Vec<&'a UnitId> {
+        let cluster = self
+            .stack
+            .cluster(&unit.cluster)
+            .zip(unit.component.as_ref());
+        let Some((cluster, component)) =
+            cluster.and_then(|(it, name)| Some((it, it.component(name)?)))
+        else {
+            return Vec::new();
+        };
+        let to_reach_it = cluster
+            .references
+            .iter()
+            .filter(|_| component.module.is_none());
+        component.references.iter().chain(to_reach_it).collect()
+    }
+
+    async fn read_outputs(&self, unit: &UnitId, inputs: &KnownOutputs) -> Result<Outputs> {
         let Some(cluster) = self.stack.cluster(&unit.cluster) else {
             return Ok(Outputs::new());
         };
         let Some(name) = &unit.component else {
             return self.infrastructure(cluster).outputs().await;
         };
-        let Some(component) = cluster.component(name) else {
+        let Some(declared) = cluster.component(name) else {
             return Ok(Outputs::new());
         };
-        let lies_in_own_backend = component.module.iter().any(|it| it.backend.is_some());
-        let component = match component.module.is_none() || lies_in_own_backend {
-            true => {
-                let known = self.stored_outputs(&component.references).await?;
-                self.stack.component_with(cluster, component, &known)?
-            }
-            false => component.clone(),
-        };
+        // A cluster that was not chosen may lack the secrets that the rest of the block needs.
+        let component = (self.stack.component_with(cluster, declared, inputs))
+            .unwrap_or_else(|_| declared.clone());
         if let Some(module) = Module::new(
             cluster,
             component.clone(),
@@ -94,7 +134,7 @@ impl<'a> Context<'a> {
         ) {
             return module.outputs().await;
         }
-        let cluster = self.with_stored_settings(cluster).await?;
+        let cluster = self.with_settings(cluster, inputs)?;
         match self.infrastructure(cluster).reach().await? {
             Reach::Absent => Ok(Outputs::new()),
             Reach::Stopped => bail!(STOPPED),

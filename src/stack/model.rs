@@ -114,6 +114,8 @@ pub struct TerraformModule {
     pub files: BTreeMap<String, String>,
     /// Those of the paths that came from `terraform_files`.
     pub own_paths: Vec<String>,
+    /// The text of its templates, which may declare more with other settings.
+    pub templates: String,
     /// What goes into the tfvars file.
     pub variables: Map<String, Value>,
 }

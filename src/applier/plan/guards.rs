@@ -103,7 +103,12 @@ fn replacement(plan: &ComponentPlan) -> Found<'_> {
 fn narrowing(plan: &ComponentPlan) -> Found<'_> {
     let (change, loss) = (plan.changes()).find_map(|it| Some((it, it.takes_away.as_ref()?)))?;
     let (name, id) = (&plan.name, &change.id);
-    let narrowed = format!("component `{name}` changes {id}, and so takes away {loss}");
+    let verb = if change.action == Action::Delete {
+        "deletes"
+    } else {
+        "changes"
+    };
+    let narrowed = format!("component `{name}` {verb} {id}, and so takes away {loss}");
     let remedy = match id.is_secret() {
         true => "set the live password in the chart's values",
         false => "change those resources first or in this apply",

@@ -211,6 +211,7 @@ pub(crate) async fn throwaway(directory: &Path, context: Context<'_>) -> Result<
     let assets = Assets::new(directory);
     assets.folder(Folder::State)?;
     let module = TerraformModule {
+        templates: String::new(),
         files: built_in_files(),
         own_paths: Vec::new(),
         variables: Map::from_iter([("cluster_name".to_owned(), "rehearsal".into())]),

@@ -74,6 +74,7 @@ impl Components<'_, '_> {
     ) -> Result<Option<ComponentPlan>> {
         let (name, changed) = (&first.name, self.with_new_inputs(component)?);
         let why = match &changed {
+            Some(changed) if changed.awaits_outputs => bail!("it uses an output that has no value"),
             Some(_) => format!("`{name}` is planned again, now that its inputs are known"),
             None if !first.has_work() => return Ok(None),
             None => format!(

@@ -83,6 +83,13 @@ impl Request<'_> {
         let module = TerraformModule {
             files: files.collect(),
             own_paths,
+            templates: (self
+                .folder
+                .files
+                .iter()
+                .filter(|(path, _)| is_template(path)))
+            .map(|(_, it)| it.text.as_str())
+            .collect(),
             variables,
         };
         found.or_value((module, outputs.into_keys().collect()))

@@ -109,6 +109,12 @@ pub(crate) fn planned(project: &Project) -> Vec<String> {
     changes_in(&project.succeeds("cluster plan --output json"))
 }
 
+/// The same, of a plan that no flag would let an apply carry out.
+#[track_caller]
+pub(crate) fn refused(project: &Project) -> Vec<String> {
+    changes_in(&project.fails("cluster plan --output json"))
+}
+
 pub(crate) fn changes_in(plan: &Outcome) -> Vec<String> {
     let line = |change: &Value| {
         let text = |value: &Value| value.as_str().unwrap_or("-").to_owned();

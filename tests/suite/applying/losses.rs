@@ -145,7 +145,7 @@ fn the_plan_names_the_claims_that_kubernetes_would_delete() {
 
     project.write("app.yaml", stream(&[other.clone(), set(1)]));
     assert_eq!(
-        planned(&project),
+        refused(&project),
         [
             "app Update StatefulSet/db",
             "app Delete PersistentVolumeClaim/data-db-1"
@@ -154,7 +154,7 @@ fn the_plan_names_the_claims_that_kubernetes_would_delete() {
     project.fails(WITH_EVERY_FLAG).says("protect = true");
     project.write("app.yaml", stream(&[other]));
     assert_eq!(
-        planned(&project),
+        refused(&project),
         [
             "app Delete StatefulSet/db",
             "app Delete PersistentVolumeClaim/data-db-0",

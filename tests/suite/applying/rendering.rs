@@ -47,7 +47,7 @@ fn an_object_that_is_named_after_the_revision_is_planned_and_guarded() {
         "app Create ConfigMap/x-2",
         "app Delete ConfigMap/x-1",
     ];
-    assert_eq!(planned(&project), expected);
+    assert_eq!(refused(&project), expected);
     project.fails(APPLY).says("protect = true").says("x-1");
 
     publish("1");

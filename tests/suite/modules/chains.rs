@@ -180,7 +180,7 @@ fn an_output_of_a_live_object_is_awaited() {
 
     configure("2m");
     let apply = project.command(APPLY).spawn().unwrap();
-    server.kubectl(r#"patch service web --subresource status --type merge --patch {"status":{"loadBalancer":{"ingress":[{"ip":"192.0.2.7"}]}}}"#);
+    server.kubectl(r#"patch service web --subresource status --type merge --patch '{"status":{"loadBalancer":{"ingress":[{"ip":"192.0.2.7"}]}}}'"#);
     crate::support::Outcome::from(apply.wait_with_output().unwrap()).exits(0);
     assert_eq!(output(&project, "dns value"), "192.0.2.7");
 }

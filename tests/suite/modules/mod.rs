@@ -10,6 +10,8 @@ mod unknown;
 
 use crate::support::Project;
 
+const BACKEND: &str = "backend \"local\" {}\n";
+
 /// Its one resource holds `value`, and is replaced when `identity` changes. It notes in the stack's
 /// `events` file when it is made and destroyed.
 const ECHO: &str = r#"
@@ -40,6 +42,7 @@ fn echo(name: &str, variables: &str, settings: &str) -> String {
 }
 
 fn with_echo(project: Project) -> Project {
+    project.write("backend.hcl", BACKEND);
     project.write("echo/main.tf", ECHO).write("events", "");
     project
 }

@@ -12,7 +12,7 @@ fn with_mirror<'a>(
     package: &std::path::Path,
 ) -> impl Fn(&str) -> Outcome + use<'a> {
     let mirror = package.join("plugins");
-    project.write(
+    project.write("backend.hcl", BACKEND).write(
         "terraformrc",
         format!("provider_installation {{\n filesystem_mirror {{ path = {mirror:?} }}\n}}\n"),
     );

@@ -18,6 +18,7 @@ fn module(name: &str, settings: &str) -> String {
 fn a_module_that_plain_terraform_applied_has_an_empty_plan() {
     let server = Server::borrow();
     let project = server.project("");
+    project.write("backend.hcl", BACKEND);
     project.succeeds(APPLY);
     let tofu = |folder: &str, arguments: &str| {
         let mut command = Command::new(programs::program("tofu"));
@@ -75,7 +76,8 @@ fn a_module_reaches_its_own_cluster_and_the_files_around_it() {
         .write("shared/main.tf", "output \"text\" { value = trimspace(file(\"${path.module}/text\")) }\n")
         .write("shared/text", "hello\n")
         .write("roots/seed/main.tf", format!("module \"shared\" {{ source = \"../../shared\" }}\nresource \"terraform_data\" \"it\" {{\n provisioner \"local-exec\" {{ command = \"{create}\" }}\n}}\n"));
-    project.succeeds(APPLY);
+    project.fails(APPLY).says("needs a `backend` block");
+    project.write("backend.hcl", BACKEND).succeeds(APPLY);
     assert_eq!(server.get("configmap/seeded")["data"]["text"], "hello");
     project
         .run("component terraform seed -- state show absent.it")
@@ -102,6 +104,7 @@ fn a_module_from_git_runs_with_terraform_too() {
     let blocks = echo("first", "value = \"far\"", "")
         + &echo("last", "value = component.first.outputs.value", "");
     let project = server.project(&blocks.replace("./echo", &address));
+    project.write("backend.hcl", BACKEND);
     let terraform = programs::package("terraform", "1.15.5").join("bin");
     let path = format!("{}:/usr/bin:/bin", terraform.display());
     let run = |arguments: &str| Outcome::of(project.command(arguments).env("PATH", &path)).exits(0);

@@ -58,6 +58,11 @@ cluster "./platform" {
     timeout   = "1<timeout>s"
     values    = { url = local.url, host = "db<joined-to-secret>", password = var.password } # <comment>
   }
+  component "open" {
+    source    = "manifests"
+    namespace = "NAMESPACE"
+    files     = ["open.yaml"]
+  }
   component "module" {
     source    = "terraform"
     path      = "./module"
@@ -153,7 +158,8 @@ fn write_stack(project: &Project, server: &Server, values: &BTreeMap<&str, u32>)
         .write("stack.hcl", filled(STACK))
         .write("module/main.tf", filled(MODULE))
         .write("stack.vars", filled("password = \"hunter-<secret>-two\""))
-        .write("plain.yaml", map("plain", "a: x<manifest> # <comment>"))
+        .write("plain.yaml", map("plain", "a: x<manifest>"))
+        .write("open.yaml", map("open", "a: x # <comment>"))
         .write("plain.yaml.tera", templated)
         .write(
             "deferred.yaml.tera",

@@ -25,7 +25,9 @@ fn application(version: &str, arguments: &[&str]) -> Vec<Value> {
 fn text(project: &Project, server: &Server, arguments: &str) -> String {
     let plan = project.succeeds(arguments).stdout;
     let (plan, _) = plan.rsplit_once("\nDigest: ").unwrap();
-    plan.replace(&server.namespace, "ns")
+    let port = regex::Regex::new(r"127\.0\.0\.1:\d+").unwrap();
+    port.replace(plan, "server")
+        .replace(&server.namespace, "ns")
 }
 
 #[test]
@@ -73,6 +75,7 @@ fn a_new_object_shows_what_matters_and_a_change_that_repeats_is_said_once() {
         .concat(),
     );
     let expected = r#"Cluster default (self-managed)
+  # context default, at https://server
   Component app 1.0.0 -> 1.1.0: update
     # the Helm release ns/app is upgraded from revision 1
     ~ Role ns/web
