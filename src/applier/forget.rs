@@ -19,6 +19,8 @@ const MOST_TRIES: usize = 5;
 pub(crate) struct Contents {
     pub objects: usize,
     pub releases: Vec<String>,
+    /// What Terraform has made, if it is a module.
+    pub resources: Option<String>,
 }
 
 impl ClusterClient {
@@ -27,6 +29,7 @@ impl ClusterClient {
         let record = self.inventory.records.get(component)?;
         Some(Contents {
             objects: record.objects.len(),
+            resources: (record.module.as_ref()).and_then(|it| crate::plan::listed(&it.resources)),
             releases: record.releases().map(ToString::to_string).collect(),
         })
     }

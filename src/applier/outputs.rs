@@ -42,7 +42,7 @@ pub(super) async fn live(
         let kinds = kinds.filter(|(kind, _)| own.is_none_or(|it| it.0.api_group == kind.api_group));
         let served = kinds.min_by_key(|(kind, _)| kind.api_group.len());
         let mut live = None;
-        if let Some((kind, [resource, ..])) = served.map(|(kind, it)| (kind, &it[..])) {
+        if let Some((kind, [resource, ..])) = served {
             let namespace = if resource.namespaced {
                 &*wanted.namespace
             } else {
@@ -85,10 +85,6 @@ pub(crate) async fn planned(
         None => Outputs::new(),
     };
     for (name, wanted) in component.outputs.iter().filter(|_| plan.has_work()) {
-        let is_own = plan
-            .objects
-            .iter()
-            .any(|it| is_named(&it.desired.id, wanted));
         match plan.changes().find(|it| is_named(&it.id, wanted)) {
             // A new object's status is not the one that its manifest has.
             Some(change)
@@ -102,8 +98,8 @@ pub(crate) async fn planned(
                     output(after, wanted, &change.sensitive, secrets),
                 );
             }
-            None if is_own && !plan.may_render_again => {}
-            // The component's pods may make it, or change it.
+            // If its pods change it after all, what uses it is planned again.
+            None if !plan.may_render_again => {}
             _ => drop(outputs.remove(name)),
         }
     }
@@ -128,9 +124,11 @@ fn output(
     mask::hide(&mut object, sensitive);
     let is_masked = field(&object, &wanted.path) != value.as_ref()
         || secrets.appear_in(&serde_json::json!(value).to_string());
+    // kubectl keeps a copy of the data in an annotation.
+    let is_public = matches!(&wanted.path[..], [first, second, ..] if first == "metadata" && second != "annotations");
+    let is_secrets_data = wanted.kind == "Secret" && !is_public;
     Output {
-        sensitive: wanted.kind == "Secret" && wanted.path[0] != "metadata"
-            || value.is_some() && is_masked,
+        sensitive: is_secrets_data || value.is_some() && is_masked,
         value,
     }
 }

@@ -59,8 +59,18 @@ pub(super) fn on_disk(folder: &Path, wanted: impl Fn(&str) -> bool) -> Result<Fi
 /// All files up to `depth` levels down, sorted, and without the hidden ones.
 pub fn visible_files(folder: &Path, depth: usize) -> Result<Vec<PathBuf>, Diagnostic> {
     let walk = WalkDir::new(folder).follow_links(true).max_depth(depth);
-    let visible = walk.sort_by_file_name().into_iter().filter_entry(|entry| {
-        entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".")
+    let is_hidden = |path: &Path| {
+        path != folder
+            && path
+                .file_name()
+                .is_some_and(|it| it.as_encoded_bytes().starts_with(b"."))
+    };
+    let visible =
+        (walk.sort_by_file_name().into_iter()).filter_entry(|entry| !is_hidden(entry.path()));
+    // An editor's lock file is a hidden link that leads nowhere.
+    let visible = visible.filter(|it| {
+        !it.as_ref()
+            .is_err_and(|it| it.path().is_some_and(is_hidden))
     });
     let mut files = Vec::new();
     for entry in visible {

@@ -54,7 +54,7 @@ pub(super) async fn run(mut names: Vec<String>, invocation: &Invocation) -> Resu
         ));
         ui.diagnostic(
             &warning.help(
-                "remove each one's `component` block; until then, an apply refuses the objects without --adopt",
+                "remove each one's `component` block; until then, an apply refuses its objects without --adopt, and takes a module up again",
             ),
         );
     }
@@ -72,6 +72,10 @@ pub(super) async fn run(mut names: Vec<String>, invocation: &Invocation) -> Resu
 
 fn describe(forgetting: &Forgetting) -> impl Iterator<Item = String> {
     forgetting.components.iter().map(|(name, contents)| {
+        let cluster = &forgetting.cluster.name;
+        if let Some(resources) = &contents.resources {
+            return format!("In cluster `{cluster}`, `{name}` leaves behind {resources}, and its Terraform state.");
+        }
         let noun = if contents.objects == 1 {
             "object"
         } else {
@@ -83,8 +87,8 @@ fn describe(forgetting: &Forgetting) -> impl Iterator<Item = String> {
             .map(|release| format!(", and the {release}"))
             .collect();
         format!(
-            "In cluster `{}`, `{name}` leaves behind {} {noun}{releases}.",
-            forgetting.cluster.name, contents.objects
+            "In cluster `{cluster}`, `{name}` leaves behind {} {noun}{releases}.",
+            contents.objects
         )
     })
 }

@@ -103,6 +103,12 @@ pub fn public_part(value: &Value, secrets: &Secrets) -> Json {
 }
 
 impl VisitMut for Outliner<'_> {
+    /// hcl-edit's own visit leaves the collection out.
+    fn visit_for_template_expr_mut(&mut self, node: &mut hcl::edit::template::ForTemplateExpr) {
+        self.visit_expr_mut(&mut node.collection_expr);
+        hcl::edit::visit_mut::visit_for_template_expr_mut(self, node);
+    }
+
     fn visit_expr_mut(&mut self, node: &mut Expression) {
         let value = self.value_of(node);
         let public = value

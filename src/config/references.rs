@@ -74,6 +74,8 @@ impl Visit for Finder {
 
     fn visit_for_template_expr(&mut self, node: &ForTemplateExpr) {
         self.note_loop(node.value_var.as_str());
+        // hcl-edit's own visit leaves the collection out.
+        self.visit_expr(&node.collection_expr);
         visit::visit_for_template_expr(self, node);
     }
 }

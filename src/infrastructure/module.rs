@@ -21,8 +21,8 @@ use crate::terraform::{
     self, Files, LOCK_FILE, Location, ProviderPins, Purpose, State, VARIABLES_FILE, Workspace,
 };
 
-/// Terraform reads it by itself, and after the module's own files of values.
-const OWN_VARIABLES_FILE: &str = "zz-stackctl.auto.tfvars.json";
+/// Terraform reads it by itself, and last, since `~` sorts after every letter.
+const OWN_VARIABLES_FILE: &str = "~stackctl.auto.tfvars.json";
 
 /// Holds the lock on its part of the `asset_dir` while it has a plan to apply.
 pub(crate) struct Module<'a> {
@@ -410,10 +410,7 @@ impl<'a> Module<'a> {
     fn applied_outputs(&self, state: &State) -> Outputs {
         let mut outputs = state.outputs();
         for name in &self.source.output_names {
-            outputs.entry(name.clone()).or_insert(Output {
-                value: Some(serde_json::Value::Null),
-                sensitive: false,
-            });
+            outputs.entry(name.clone()).or_insert(Output::NULL);
         }
         self.marked(outputs)
     }

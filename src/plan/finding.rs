@@ -21,7 +21,6 @@ pub(crate) enum Check {
     MadeTwice,
     Hosts,
     RemovedApi,
-    Unreviewed,
     /// Any other error.
     Invalid,
     /// Any other warning.

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
-use super::{Action, Check, Finding, ObjectChange, UnitPlan, listed};
+use super::{Action, ObjectChange, UnitPlan, listed};
 use crate::diagnostic::Diagnostic;
 use crate::object::diff::FieldChange;
 
@@ -17,13 +17,13 @@ pub(crate) enum Since {
     Inputs,
 }
 
-pub(crate) fn within(reviewed: &UnitPlan, fresh: &UnitPlan, since: Since) -> Result<(), Finding> {
+pub(crate) fn within(
+    reviewed: &UnitPlan,
+    fresh: &UnitPlan,
+    since: Since,
+) -> Result<(), Diagnostic> {
     let refuse = |message: String| {
-        let error =
-            Diagnostic::error(message).help("run the command again, and its plan will show that");
-        let mut finding = Check::Unreviewed.finds(error);
-        finding.component.clone_from(&fresh.component);
-        Err(finding)
+        Err(Diagnostic::error(message).help("run the command again, and its plan will show that"))
     };
     if since == Since::Time && reviewed.digest() != fresh.digest() {
         return refuse("its plan has changed during the `soak_time`".into());

@@ -7,6 +7,7 @@ use super::intent::Intent;
 use super::modules::ModuleWork;
 use super::work::ClusterWork;
 use crate::applier::{self, ComponentPlan};
+use crate::diagnostic::Diagnostics;
 use crate::infrastructure;
 use crate::kubernetes;
 use crate::object::diff::LAST_APPLIED;
@@ -29,8 +30,10 @@ pub(super) fn cluster(
     let mut components = Vec::from_iter(planned.map(|it| component(it, work, secrets)));
     for module in work.modules.values() {
         match components.iter_mut().find(|it| it.name() == module.name()) {
-            Some(unit) => add_module(unit, module, cluster),
-            None if module.has_work() => components.push(lone_module(module, cluster, intent)),
+            Some(unit) => add_module(unit, module, cluster, secrets),
+            None if module.has_work() => {
+                components.push(lone_module(module, cluster, intent, secrets))
+            }
             None => {}
         }
     }
@@ -159,16 +162,27 @@ pub(super) fn component(
     unit
 }
 
-fn add_module(unit: &mut UnitPlan, module: &ModuleWork<'_>, cluster: &Cluster) {
+fn add_module(unit: &mut UnitPlan, module: &ModuleWork<'_>, cluster: &Cluster, secrets: &Secrets) {
     unit.resources = resources(cluster, &module.plan.changes);
-    if module.plan.failure.is_some() {
+    if let Some(failure) = &module.plan.failure {
         unit.action = UnitAction::Deferred;
-        unit.notes.push("Terraform cannot plan it yet".into());
+        let said = Diagnostics::from_error(failure);
+        let why = said
+            .iter()
+            .filter_map(|it| it.message.lines().next())
+            .take(1);
+        (unit.notes)
+            .extend(why.map(|it| format!("Terraform cannot plan it yet: {}", secrets.mask(it))));
     }
 }
 
 /// One that the plan of the cluster's objects and records does not have.
-pub(super) fn lone_module(module: &ModuleWork<'_>, cluster: &Cluster, intent: &Intent) -> UnitPlan {
+pub(super) fn lone_module(
+    module: &ModuleWork<'_>,
+    cluster: &Cluster,
+    intent: &Intent,
+    secrets: &Secrets,
+) -> UnitPlan {
     let mut unit = UnitPlan {
         component: Some(module.name().to_owned()),
         action: match module.plan.is_new {
@@ -179,7 +193,7 @@ pub(super) fn lone_module(module: &ModuleWork<'_>, cluster: &Cluster, intent: &I
         fingerprint: digest::hash(&module.component().fingerprint()),
         ..UnitPlan::default()
     };
-    add_module(&mut unit, module, cluster);
+    add_module(&mut unit, module, cluster, secrets);
     unit
 }
 

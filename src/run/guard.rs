@@ -43,7 +43,7 @@ impl Guard<'_> {
             }
         }
         self.consent.judge(findings)?;
-        let Err(Finding { diagnostic, .. }) = verdict else {
+        let Err(diagnostic) = verdict else {
             return Ok(());
         };
         if will_ask

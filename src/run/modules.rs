@@ -8,7 +8,7 @@ use crate::applier::{ClusterClient, PlannedModule, RecordedModule};
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::infrastructure::{Access, Module, ModulePlan};
 use crate::plan::{Action, Check, Finding, Flag, listed};
-use crate::stack::{Cluster, Component};
+use crate::stack::{Cluster, Component, Output};
 
 pub(super) struct ModuleWork<'a> {
     pub module: Module<'a>,
@@ -79,9 +79,20 @@ impl<'a> ModuleWork<'a> {
             .module
             .as_ref()
             .and_then(|it| it.backend.as_ref());
+        let outputs = |counts: fn(&Output) -> bool| {
+            (plan
+                .outputs
+                .iter()
+                .filter(|it| counts(it.1))
+                .map(|it| it.0.clone()))
+            .collect()
+        };
         RecordedModule {
+            sensitive_outputs: outputs(|it| it.sensitive),
+            null_outputs: outputs(|it| it.value == Some(serde_json::Value::Null)),
             place: backend.map(|it| it.place.clone()),
             resources: plan.resources.clone(),
+            inherits: plan.inherits,
             sensitive: plan.sensitive.clone(),
         }
     }

@@ -17,7 +17,7 @@ use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::infrastructure::{self, Access, Reach};
 use crate::kubernetes::Unreachable;
 use crate::plan::{Check, Finding};
-use crate::stack::{Cluster, Component, KnownOutputs, Outputs, StandIns, UnitId};
+use crate::stack::{Cluster, Component, KnownOutputs, Output, Outputs, StandIns, UnitId};
 
 pub(super) struct Planner<'a> {
     context: &'a Context<'a>,
@@ -346,7 +346,12 @@ impl<'a> Planner<'a> {
                     && !(looks_ahead && it.cluster == platform.cluster)
             });
             if !missing.is_empty() {
-                let error = missing_output(&format!("component `{}`", component.name), &missing);
+                let mut error =
+                    missing_output(&format!("component `{}`", component.name), &missing);
+                if self.intent.goes_backwards() {
+                    let name = &component.name;
+                    error = error.help(format!("if that is gone for good, run `stackctl component terraform {name} -- destroy`, which asks for the values"));
+                }
                 work.findings.push(
                     Check::MissingOutput
                         .finds(error.at(&component.span))
@@ -366,7 +371,20 @@ impl<'a> Planner<'a> {
             bail!("it uses the outputs of {failed}, which could not be planned");
         }
         units.retain(|it| !self.schedule.has(it) && !self.known.borrow().contains_key(it));
-        let stored = self.context.stored_outputs(&units).await?;
+        let mut stored = self.context.stored_outputs(&units).await?;
+        // What is being destroyed was applied with them, so those that the state lacks were null.
+        for (unit, outputs) in stored
+            .iter_mut()
+            .filter(|it| self.intent.goes_backwards() && !it.1.is_empty())
+        {
+            let cluster = self.context.stack.cluster(&unit.cluster);
+            let module = cluster
+                .zip(unit.component.as_ref())
+                .and_then(|(it, name)| it.component(name)?.module.as_ref());
+            for name in module.iter().flat_map(|it| &it.output_names) {
+                outputs.entry(name.clone()).or_insert(Output::NULL);
+            }
+        }
         self.known.borrow_mut().extend(stored);
         Ok(())
     }

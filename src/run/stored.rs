@@ -4,11 +4,17 @@ use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context as _, Result, bail};
+use tokio::sync::OnceCell;
 
 use super::context::{self, Context, STOPPED};
 use super::schedule::{Schedule, Start, Turn};
-use crate::infrastructure::{Module, Reach};
-use crate::stack::{Cluster, Component, KnownOutputs, Outputs, UnitId};
+use crate::applier::ClusterClient;
+use crate::diagnostic::Diagnostics;
+use crate::infrastructure::{Access, Module, Reach};
+use crate::stack::{Cluster, Component, KnownOutputs, Output, Outputs, UnitId};
+
+/// The access may hold a tunnel open for the client.
+type Running = Option<(Access, ClusterClient)>;
 
 impl<'a> Context<'a> {
     /// An output of what has not been applied yet is missing.
@@ -82,11 +88,14 @@ impl<'a> Context<'a> {
             work: *unit,
         });
         let (known, all) = (RefCell::new(KnownOutputs::new()), RefCell::new(Vec::new()));
+        let opened: BTreeMap<_, _> =
+            (inputs.keys().map(|it| (&it.cluster, OnceCell::new()))).collect();
         let read = async |unit: &UnitId, _: Start| {
             let given = inputs[unit]
                 .iter()
                 .filter_map(|it| Some((UnitId::clone(it), known.borrow().get(it)?.clone())));
-            let outputs = Box::pin(self.read_outputs(unit, &given.collect())).await;
+            let outputs =
+                Box::pin(self.read_outputs(unit, &given.collect(), &opened[&unit.cluster])).await;
             (known.borrow_mut()).extend(outputs.iter().map(|it| (unit.clone(), it.clone())));
             (all.borrow_mut()).extend(wanted.contains(unit).then(|| (unit.clone(), outputs)));
             true
@@ -109,11 +118,16 @@ impl<'a> Context<'a> {
         let to_reach_it = cluster
             .references
             .iter()
-            .filter(|_| component.module.is_none());
+            .filter(|_| !component.precedes_cluster);
         component.references.iter().chain(to_reach_it).collect()
     }
 
-    async fn read_outputs(&self, unit: &UnitId, inputs: &KnownOutputs) -> Result<Outputs> {
+    async fn read_outputs(
+        &self,
+        unit: &UnitId,
+        inputs: &KnownOutputs,
+        opened: &OnceCell<Result<Running, Diagnostics>>,
+    ) -> Result<Outputs> {
         let Some(cluster) = self.stack.cluster(&unit.cluster) else {
             return Ok(Outputs::new());
         };
@@ -126,21 +140,47 @@ impl<'a> Context<'a> {
         // A cluster that was not chosen may lack the secrets that the rest of the block needs.
         let component = (self.stack.component_with(cluster, declared, inputs))
             .unwrap_or_else(|_| declared.clone());
-        if let Some(module) = Module::new(
+        let open = async || {
+            (self.open_stored(cluster, inputs).await).map_err(|it| Diagnostics::from_error(&it))
+        };
+        let Some(module) = Module::new(
             cluster,
             component.clone(),
             None,
             self.for_infrastructure(cluster),
-        ) {
-            return module.outputs().await;
+        ) else {
+            return match opened.get_or_init(open).await {
+                Ok(Some((_, opened))) => opened.outputs(&component, self.secrets).await,
+                Ok(None) => Ok(Outputs::new()),
+                Err(errors) => bail!(errors.clone()),
+            };
+        };
+        let mut outputs = module.outputs().await?;
+        // The state is enough for a cluster that was not chosen, which this run may have no way to reach.
+        let is_chosen = self.stack.clusters.iter().any(|it| it.name == cluster.name);
+        if is_chosen
+            && !declared.precedes_cluster
+            && let Ok(Some((_, opened))) = opened.get_or_init(open).await
+            && let Some(recorded) = opened.record(name).and_then(|it| it.module.as_ref())
+        {
+            for name in &recorded.null_outputs {
+                outputs.entry(name.clone()).or_insert(Output::NULL);
+            }
+            for (name, output) in &mut outputs {
+                output.sensitive |= recorded.sensitive_outputs.contains(name);
+            }
         }
+        Ok(outputs)
+    }
+
+    async fn open_stored(&self, cluster: &'a Cluster, inputs: &KnownOutputs) -> Result<Running> {
         let cluster = self.with_settings(cluster, inputs)?;
         match self.infrastructure(cluster).reach().await? {
-            Reach::Absent => Ok(Outputs::new()),
+            Reach::Absent => Ok(None),
             Reach::Stopped => bail!(STOPPED),
             Reach::Running(access) => {
                 let opened = context::open(cluster, &access).await?;
-                opened.outputs(&component, self.secrets).await
+                Ok(Some((access, opened)))
             }
         }
     }

@@ -133,7 +133,7 @@ pub(super) fn component_fingerprint(
     let inputs = json!([
         block_fingerprint(&member.block, &[], secrets),
         match &rendered.module {
-            Some(module) => json!(without_comments(&module.code)),
+            Some(module) => json!([without_comments(&module.code), module.read_files]),
             None => json!(files),
         },
         rendered.overlay_digest,

@@ -201,9 +201,9 @@ impl Loader {
         chosen: usize,
         found: &mut Diagnostics,
     ) -> Vec<Cluster> {
-        for index in 0..loaded.len() {
-            let within = loaded[index].cluster.name.clone();
-            for (component, mention) in std::mem::take(&mut loaded[index].mentions) {
+        for (index, one) in loaded.iter_mut().enumerate() {
+            let within = one.cluster.name.clone();
+            for (component, mention) in std::mem::take(&mut one.mentions) {
                 let units = self.labels.iter().filter_map(|(cluster, labels)| {
                     let names = Names {
                         cluster,
@@ -219,7 +219,7 @@ impl Loader {
                 let units: Vec<_> = units.flatten().collect();
                 let Loaded {
                     cluster, members, ..
-                } = &mut loaded[index];
+                } = one;
                 let mut components = members.components.iter_mut();
                 match components.find(|it| Some(&it.name) == component.as_ref()) {
                     // Those of its own cluster are there already.

@@ -206,6 +206,8 @@ pub struct Module {
     pub folder: PathBuf,
     /// Its Terraform files and those of the local modules that it calls, by path from its folder.
     pub code: BTreeMap<String, String>,
+    /// A hash of the files that the code reads, if a secret or an unknown value may hide them from a plan.
+    pub read_files: Option<String>,
     /// They may be unknown.
     pub variables: BTreeMap<String, crate::config::Value>,
     pub output_names: BTreeSet<String>,
@@ -318,4 +320,11 @@ pub struct Output {
     /// `None` until the unit is applied.
     pub value: Option<Value>,
     pub sensitive: bool,
+}
+
+impl Output {
+    pub const NULL: Self = Self {
+        value: Some(Value::Null),
+        sensitive: false,
+    };
 }

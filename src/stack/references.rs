@@ -201,6 +201,10 @@ pub(super) fn link_clusters(
     let Err(cycle) = order(nodes.collect(), |(name, needs)| (name, needs)) else {
         return;
     };
+    // A module that could not be read seems to come after its cluster.
+    if found.has_errors() {
+        return;
+    }
     let mut error = Diagnostic::error(cycle.to_string());
     for cluster in clusters.iter() {
         let components = cluster.components.iter();

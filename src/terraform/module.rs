@@ -70,7 +70,9 @@ pub fn declared_addresses(files: &Files) -> Vec<String> {
     });
     files
         .iter()
-        .filter(|(path, _)| path.ends_with(".tf") && !path.contains('/'))
+        .filter(|(path, _)| {
+            (path.ends_with(".tf") || path.ends_with(".tofu")) && !path.contains('/')
+        })
         .flat_map(|(_, text)| BLOCK.captures_iter(text))
         .map(|block| {
             let kind = block.get(1).map_or("module", |kind| kind.as_str());

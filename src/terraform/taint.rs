@@ -81,9 +81,9 @@ impl Taint {
         }
         let mut is_all_read = true;
         for (path, text) in files.iter().filter(|(path, _)| !path.contains('/')) {
-            if path.ends_with(".tf.json") {
+            if path.ends_with(".tf.json") || path.ends_with(".tofu.json") {
                 is_all_read &= !text.contains("${");
-            } else if path.ends_with(".tf") {
+            } else if path.ends_with(".tf") || path.ends_with(".tofu") {
                 let body = hcl::edit::parser::parse_body(text);
                 is_all_read &= body.is_ok();
                 for block in body.iter().flat_map(|body| body.blocks()) {
@@ -260,6 +260,12 @@ fn has_part(whole: &Value, part: &Value) -> bool {
 struct References(BTreeSet<Name>);
 
 impl Visit for References {
+    /// hcl-edit's own visit leaves the collection out.
+    fn visit_for_template_expr(&mut self, node: &hcl::edit::template::ForTemplateExpr) {
+        self.visit_expr(&node.collection_expr);
+        hcl::edit::visit::visit_for_template_expr(self, node);
+    }
+
     fn visit_traversal(&mut self, node: &Traversal) {
         if let Some(root) = node.expr.as_variable() {
             let keys = node.operators.iter().filter_map(|it| match it.value() {
@@ -282,7 +288,7 @@ mod tests {
         let module = r#"
             variable "declared" { sensitive = true }
             locals { loud = upper(local.text) }
-            locals { text = "a ${var.plain.password}" }
+            locals { text = "a %{ for key, it in var.plain }${it}%{ endfor }" }
             resource "a" "one" {
               direct   = local.loud
               public   = var.public

@@ -100,6 +100,12 @@ fn expression(value: &Value) -> Expression {
 struct ToLocals<'a>(&'a BTreeMap<String, Value>);
 
 impl VisitMut for ToLocals<'_> {
+    /// hcl-edit's own visit leaves the collection out.
+    fn visit_for_template_expr_mut(&mut self, node: &mut hcl::edit::template::ForTemplateExpr) {
+        self.visit_expr_mut(&mut node.collection_expr);
+        hcl::edit::visit_mut::visit_for_template_expr_mut(self, node);
+    }
+
     fn visit_traversal_mut(&mut self, node: &mut Traversal) {
         if let hcl::edit::expr::Expression::Variable(root) = &mut node.expr
             && root.as_str() == "var"

@@ -15,6 +15,8 @@ pub(super) struct Steps {
     spinners: MultiProgress,
     running: Mutex<HashMap<u64, Running>>,
     asking: Mutex<()>,
+    /// While a question is open, what would have buried it.
+    held_back: Mutex<Option<String>>,
 }
 
 struct Running {
@@ -30,6 +32,7 @@ impl Steps {
             spinners: MultiProgress::new(),
             running: Mutex::default(),
             asking: Mutex::default(),
+            held_back: Mutex::default(),
         }
     }
 
@@ -38,8 +41,26 @@ impl Steps {
     }
 
     pub(super) fn print(&self, line: &str) {
+        if let Some(held) = self.held_back().as_mut()
+            && crate::interrupt::check().is_ok()
+        {
+            *held += &format!("{line}\n");
+            return;
+        }
+        self.write(&format!("{line}\n"));
+    }
+
+    /// After all that was held back.
+    fn write(&self, text: &str) {
+        let text = self.held_back().take().unwrap_or_default() + text;
         // A closed stderr must not stop an apply halfway.
-        let _ = self.suspend(|| io::stderr().write_all(format!("{line}\n").as_bytes()));
+        let _ = self.suspend(|| io::stderr().write_all(text.as_bytes()));
+    }
+
+    fn held_back(&self) -> MutexGuard<'_, Option<String>> {
+        self.held_back
+            .lock()
+            .unwrap_or_else(|lock| lock.into_inner())
     }
 
     /// Takes no lock that printing needs, so an interrupt can be reported while it waits.
@@ -48,10 +69,12 @@ impl Steps {
         self.spinners.clear()?;
         self.spinners.set_draw_target(ProgressDrawTarget::hidden());
         io::stderr().write_all(question.as_bytes())?;
+        *self.held_back() = Some(String::new());
         let mut answer = String::new();
-        io::stdin().read_line(&mut answer)?;
+        let read = io::stdin().read_line(&mut answer);
+        self.write("");
         self.spinners.set_draw_target(ProgressDrawTarget::stderr());
-        Ok(answer)
+        read.map(|_| answer)
     }
 
     pub(super) fn start(&self, step: u64, title: String) {

@@ -10,18 +10,8 @@ use crate::plan::{Check, listed};
 /// Why the record of a module whose block is gone must stay.
 pub(super) fn left_behind(request: &Request<'_>, record: &Record) -> Option<String> {
     let (module, name) = (record.module.as_ref()?, &record.component);
-    let mut declared = request
-        .components
-        .iter()
-        .filter_map(|it| Some((&it.name, it.module.as_ref()?)));
-    // A block that has the same state under another name has taken it over.
-    if declared.any(|(own, it)| {
-        own == name
-            || it
-                .backend
-                .iter()
-                .any(|it| Some(&it.place) == module.place.as_ref())
-    }) {
+    let is_declared = request.declared(name).is_some_and(|it| it.module.is_some());
+    if is_declared || is_renamed(request, record) {
         return None;
     }
     let resources = listed(&module.resources)?;
@@ -29,6 +19,16 @@ pub(super) fn left_behind(request: &Request<'_>, record: &Record) -> Option<Stri
         "Terraform has made {resources} for it, and that stays. {}",
         remedy(name)
     ))
+}
+
+/// Whether a block has the state that this record's module had, in a backend of its own.
+pub(super) fn is_renamed(request: &Request<'_>, record: &Record) -> bool {
+    let place = record.module.as_ref().and_then(|it| it.place.as_ref());
+    let mut backends = request
+        .components
+        .iter()
+        .filter_map(|it| it.module.as_ref()?.backend.as_ref());
+    place.is_some_and(|place| backends.any(|it| it.place == *place))
 }
 
 fn remedy(name: &str) -> String {
@@ -51,7 +51,7 @@ pub(super) fn note(request: &Request<'_>, inventory: &Inventory, plans: &mut [Co
             continue;
         };
         let twin = made_twice(request, inventory, &plan.name, &planned.recorded);
-        let twin = twin.filter(|_| planned.is_new);
+        let twin = twin.filter(|_| planned.is_new || planned.recorded.inherits);
         plan.findings
             .extend(twin.map(|it| plan.finding(Check::MadeTwice, it)));
         plan.record.module = Some(planned.recorded.clone());
@@ -71,7 +71,7 @@ pub(super) fn note(request: &Request<'_>, inventory: &Inventory, plans: &mut [Co
     }
 }
 
-/// For a module whose state is blank.
+/// For a module that has no state in the stack's backend.
 fn made_twice(
     request: &Request<'_>,
     inventory: &Inventory,
@@ -88,7 +88,8 @@ fn made_twice(
                 None => "apply from the checkout that has its state, and add a `backend` block to the stack there".into(),
             });
             let forget = format!("if that is gone for good, run `stackctl component forget {name}`");
-            return record.complete.then(|| error.help(forget));
+            let is_as_it_was = made.inherits && planned.inherits;
+            return (record.complete && !is_as_it_was).then(|| error.help(forget));
         }
         left_behind(request, record)?;
         let twice = format!("it would make {again}, which `{other}` has made already");

@@ -71,8 +71,11 @@ pub(super) fn plans(
     staying: &mut [Record],
 ) -> Result<Vec<ComponentPlan>> {
     // Those of the records that this config has a component of, by name or by content.
-    let is_shared =
-        |it: &&Record| request.declared(&it.component).is_some() || pruner.inherits_from(it);
+    let is_shared = |it: &&Record| {
+        request.declared(&it.component).is_some()
+            || pruner.inherits_from(it)
+            || modules::is_renamed(request, it)
+    };
     let shared = inventory.records.values().filter(is_shared);
     let lineages: BTreeSet<_> = shared.map(|record| record.lineage.clone()).collect();
     let names = request.components.iter().map(|it| it.name.as_str());

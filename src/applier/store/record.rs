@@ -129,6 +129,12 @@ pub(crate) struct RecordedModule {
     pub place: Option<String>,
     /// Its `resource` and `module` blocks that have made something.
     pub resources: BTreeSet<String>,
+    /// Its state is still the file that plain Terraform left in its folder.
+    pub inherits: bool,
+    /// The outputs that were made from a secret. Its state does not say, unless the module marks them.
+    pub sensitive_outputs: BTreeSet<String>,
+    /// Its state does not have these at all.
+    pub null_outputs: BTreeSet<String>,
     /// Where secrets have gone in it.
     pub sensitive: Vec<String>,
 }

@@ -231,6 +231,12 @@ fn body_value(contents: &[&Structure], leaf: Leaf) -> Option<Value> {
 fn find(expression: &Expression, test: &dyn Fn(&Expression) -> bool) -> Vec<Range<usize>> {
     struct Finder<'a>(&'a dyn Fn(&Expression) -> bool, Vec<Range<usize>>);
     impl Visit for Finder<'_> {
+        /// hcl-edit's own visit leaves the collection out.
+        fn visit_for_template_expr(&mut self, node: &hcl::edit::template::ForTemplateExpr) {
+            self.visit_expr(&node.collection_expr);
+            hcl::edit::visit::visit_for_template_expr(self, node);
+        }
+
         fn visit_expr(&mut self, node: &Expression) {
             if self.0(node) {
                 self.1.push(range(node));

@@ -91,6 +91,12 @@ impl Text {
 }
 
 impl Visit for Text {
+    /// hcl-edit's own visit leaves the collection out.
+    fn visit_for_template_expr(&mut self, node: &hcl::edit::template::ForTemplateExpr) {
+        self.visit_expr(&node.collection_expr);
+        hcl::edit::visit::visit_for_template_expr(self, node);
+    }
+
     fn visit_expr(&mut self, node: &Expression) {
         if node.is_heredoc_template() {
             let on_one_line = self.0[range(node)].replace('\n', KEPT_BREAK);

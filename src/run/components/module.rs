@@ -63,7 +63,14 @@ impl<'a> Components<'_, 'a> {
             self.publish(name, module.plan.outputs.clone());
             return Ok(());
         }
-        let planned = module.recorded(&module.plan);
+        let mut planned = module.recorded(&module.plan);
+        // Until the apply has succeeded, the state may still have the old values.
+        let before = engine
+            .cluster
+            .record(name)
+            .and_then(|it| it.module.as_ref());
+        (planned.sensitive_outputs)
+            .extend(before.iter().flat_map(|it| it.sensitive_outputs.clone()));
         let terraform = async {
             match component.precedes_cluster {
                 true => Ok(module.recorded(&module.plan)),
@@ -136,7 +143,7 @@ impl<'a> Components<'_, 'a> {
             work.running.as_ref(),
         )
         .await?;
-        let unit = describe::lone_module(&second, work.cluster, runner.intent);
+        let unit = describe::lone_module(&second, work.cluster, runner.intent, self.run.secrets);
         let why = format!("`{name}` is planned again, now that its inputs are known");
         self.guard
             .admit(&unit, &second.findings(false), Since::Inputs, Some(why))

@@ -2,7 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
+use regex::Regex;
 use serde_json::{Map, Value as Json};
 
 use super::{Rendered, Request, Source};
@@ -69,22 +71,72 @@ fn read(request: &Request, found: &mut Diagnostics) -> Option<Module> {
     }
     let (folder, _) = found.keep(inputs.locate(settings.text("path")?, span))?;
     let files = found.keep(root_files(&folder, inputs).map_err(|error| error.at(span)))?;
-    let declarations = declared(&files, inputs, found);
-    let has_state = |path: &PathBuf| {
-        let state = std::fs::read(path)
-            .ok()
-            .and_then(|it| serde_json::from_slice::<Json>(&it).ok());
-        state.is_some_and(|it| !it["resources"][0].is_null())
-    };
+    let mut mistakes = Diagnostics::default();
+    let declarations = declared(&files, inputs, &mut mistakes);
+    found.keep(mistakes.or_value(()))?;
+    if settings
+        .values
+        .get("backend_config")
+        .and_then(Value::fields)
+        .is_none_or(BTreeMap::is_empty)
+    {
+        found.keep(check_workspace(&folder).map_err(|error| error.at(span)))?;
+    }
+    let code = with_local_modules(&folder, files, inputs);
+    let variables = variables(request, &folder, &declarations, found);
+    let hides_values = variables.iter().any(|(name, it)| {
+        it.contains_sensitive()
+            || it.to_json().is_none()
+            || declarations.sensitive_variables.contains(name)
+    });
     Some(Module {
-        code: with_local_modules(&folder, files, inputs),
-        variables: variables(request, &folder, &declarations, found),
+        read_files: hides_values.then(|| read_files(&folder, &code)),
+        code,
+        variables,
         output_names: declarations.outputs.iter().map(|it| it.0.clone()).collect(),
         earlier_state: Some(folder.join(STATE_FILE))
             .filter(|it| declarations.backend.is_none() && has_state(it)),
         backend: found.keep(backend(request, &folder, &declarations))?,
         folder,
     })
+}
+
+fn has_state(path: &Path) -> bool {
+    let state = (std::fs::read(path).ok()).and_then(|it| serde_json::from_slice::<Json>(&it).ok());
+    state.is_some_and(|it| !it["resources"][0].is_null())
+}
+
+/// stackctl uses the default workspace, whose state would be empty, so all would be made again.
+fn check_workspace(folder: &Path) -> Result<(), Diagnostic> {
+    let chosen = std::fs::read_to_string(folder.join(".terraform/environment")).unwrap_or_default();
+    let states = visible_files(&folder.join("terraform.tfstate.d"), 2).unwrap_or_default();
+    let local = states
+        .iter()
+        .find(|it| it.ends_with(STATE_FILE) && has_state(it));
+    let local = local.and_then(|it| it.parent()?.file_name()?.to_str());
+    match local.or(Some(chosen.trim()).filter(|it| !["", "default"].contains(it))) {
+        None => Ok(()),
+        Some(name) => Err(Diagnostic::error(format!("the module is used with the workspace `{name}`, and stackctl uses only the default one"))
+            .help("give the module a `backend` block if it has none, and point `backend_config` at that workspace's state")),
+    }
+}
+
+/// A hash of the files that the code reads by name, as with `templatefile`.
+fn read_files(folder: &Path, code: &BTreeMap<String, String>) -> String {
+    static CALL: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"\b(?:template)?file\w*\(\s*"(?:\$\{path\.(\w+)\}/)?([^"$]+)""#)
+            .expect("the pattern is fixed")
+    });
+    let hashes = code.iter().flat_map(|(path, text)| {
+        CALL.captures_iter(text).filter_map(move |call| {
+            let file = match call.get(1).is_some_and(|it| it.as_str() == "module") {
+                true => folder.join(path).with_file_name(&call[2]),
+                false => folder.join(&call[2]),
+            };
+            std::fs::read(file).ok().map(crate::hash::sha256)
+        })
+    });
+    crate::hash::sha256(hashes.collect::<String>())
 }
 
 fn root_files(folder: &Path, inputs: &Inputs) -> Result<Files, Diagnostic> {

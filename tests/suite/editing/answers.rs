@@ -335,3 +335,33 @@ fn goes_to_where_a_name_is_declared() {
         Value::Null
     );
 }
+
+#[test]
+fn outputs_and_a_clusters_locals_are_completed() {
+    let project = Project::empty();
+    project.write(
+        "db/outputs.tf",
+        "output \"host\" { value = 1 }\noutput \"port\" { value = 2 }\n",
+    );
+    let mut editor = Editor::new(&project);
+    for (written, expected) in [
+        ("component.db.outputs.|", "host port"),
+        ("component.web.outputs.|", "address"),
+        ("local.|", "zone"),
+    ] {
+        let text = format!(
+            r#"cluster "local" {{
+  locals {{ zone = "a" }}
+  component "db" {{
+    source = "terraform"
+    path   = "./db"
+  }}
+  component "web" {{
+    outputs = {{ address = {{ kind = "Service", name = "web", path = "spec.clusterIP" }} }}
+  }}
+  component "user" {{ values = {written} }}
+}}"#
+        );
+        assert_eq!(labels(&mut editor, &text).join(" "), expected, "{written}");
+    }
+}

@@ -129,7 +129,7 @@ fn with_stand_ins_an_upgrade_keeps_a_replica_ready_and_outlives_its_tunnel() {
 
     lab.calls();
     lab.configure(&[1], &[2, 3], &at(VERSION));
-    (lab.project.succeeds("cluster plan"))
+    (lab.project.fails("cluster plan"))
         .says("blocked by pods that no controller owns, and so would not come back: default/stray")
         .says("the disruption budget default/all-of-web lets none of its pods go");
     lab.project

@@ -120,13 +120,13 @@ fn runs_only_the_commands_that_are_needed() {
         project.read("calls").replace('\n', " ")
     };
     assert_eq!(calls(APPLY), "version init plan show apply ");
-    assert_eq!(calls(APPLY), "plan show ");
+    assert_eq!(calls(APPLY), "plan ");
     project.write("stack.hcl", config(r#"values = { a = "b" }"#));
     assert_eq!(calls(APPLY), "plan show apply ");
     project.write("machines/terraform/more.tf", "locals {}\n");
-    assert_eq!(calls(APPLY), "init plan show ");
+    assert_eq!(calls(APPLY), "init plan ");
     std::fs::remove_file(project.path("machines/terraform/more.tf")).unwrap();
-    assert_eq!(calls(PLAN), "init plan show ");
+    assert_eq!(calls(PLAN), "init plan ");
     assert!(!project.path(".stackctl/default/terraform/more.tf").exists());
 }
 

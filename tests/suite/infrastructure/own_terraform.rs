@@ -94,7 +94,7 @@ fn a_value_for_no_variable_is_refused() {
         ("[\"zone\"]", "must be an object"),
         (
             "{ zone = cluster.outputs.values }",
-            "must be known before anything is applied",
+            "cannot use `cluster.outputs`",
         ),
     ] {
         let project = with_machines(&config(variables));

@@ -272,7 +272,7 @@ fn outputs_are_unknown_at_first_and_filled_in_later() {
     let project = with_own_terraform(r#""${cluster.outputs.bucket}.example.com""#);
     project
         .succeeds("component render-manifest")
-        .says("not known until Terraform has run");
+        .says("httpbin (known after apply)");
     let secrets = Secrets::default();
     let stack = load_with(&project, &secrets);
     let cluster = &stack.clusters[0];

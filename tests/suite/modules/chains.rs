@@ -221,3 +221,79 @@ fn a_secret_stays_one_along_the_chain() {
         "hush-c81e728d9d4c2f636f067f89cc14862c"
     );
 }
+
+#[test]
+fn a_secret_that_a_module_does_not_mark_stays_masked_after_it_has_left_the_stack() {
+    let server = Server::borrow();
+    let block = |value: &str| {
+        format!(
+            "component \"db\" {{\n source = \"terraform\"\n path = \"db\"\n variables = {{ password = {value} }}\n}}\n"
+        )
+    };
+    let project = server.project(&block("sensitive(var.password)"));
+    project
+        .write(
+            "backend.hcl",
+            format!("{BACKEND}variable \"password\" {{}}\n"),
+        )
+        .write("db/zzz.auto.tfvars", "password = \"overridden\"\n")
+        .write(
+            "db/main.tofu",
+            r#"
+variable "password" {}
+resource "terraform_data" "it" { input = "%{ for it in [var.password] }${strrev(it)}%{ endfor }" }
+output "reversed" { value = terraform_data.it.output }
+"#,
+        );
+    project
+        .succeeds(&format!("{APPLY} --var password=first-secret"))
+        .never_says("terces");
+    server.configure(&project, &block("\"plain\""));
+    for command in [
+        "output",
+        "eval --cluster default component.db.outputs",
+        "cluster plan",
+    ] {
+        project
+            .succeeds(&format!("{command} --var password=x"))
+            .never_says("terces");
+    }
+    assert_eq!(
+        output(&project, "db reversed --show-sensitive --var password=x"),
+        "terces-tsrif"
+    );
+    project
+        .succeeds(&format!("{APPLY} --var password=x"))
+        .never_says("terces");
+    assert_eq!(output(&project, "db reversed --var password=x"), "nialp");
+}
+
+#[test]
+fn an_output_may_be_null_or_a_field_of_what_is_not_ours() {
+    let (server, project) = (Server::borrow(), with_echo(Project::empty()));
+    server.kubectl("create namespace NAMESPACE");
+    server.kubectl_with("apply -f -", r#"{"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "theirs"}, "stringData": {"key": "not-a-real-one"}}"#);
+    project.write("echo/null.tf", "output \"nothing\" { value = null }\n");
+    let outputs = r#"outputs = {
+        uid      = { kind = "Secret", name = "theirs", path = "metadata.uid" }
+        metadata = { kind = "Secret", name = "theirs", path = "metadata" }
+    }"#;
+    let blocks = [
+        echo("first", "", ""),
+        manifests("app", outputs),
+        echo(
+            "last",
+            "value = component.first.outputs.nothing, identity = component.app.outputs.uid",
+            "",
+        ),
+    ];
+    server.configure(&project, &blocks.concat());
+    for value in ["1", "2"] {
+        project.write("app.yaml", stream(&[config_map("app", value)]));
+        project.succeeds(APPLY).says("0 to replace");
+    }
+    project.succeeds("output").never_says("not-a-real-one");
+    project.succeeds("component plan last --detailed-exitcode");
+    project.succeeds("cluster destroy --confirm");
+    assert_eq!(events(&project), "+first +last -last -first");
+}

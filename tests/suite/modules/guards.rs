@@ -82,7 +82,9 @@ fn a_block_that_is_removed_or_renamed_destroys_nothing_and_makes_nothing_twice()
         .fails(APPLY)
         .says("its state is empty, but an earlier apply has made");
     server.configure(&project, "");
-    project.succeeds("component forget old --confirm");
+    project
+        .succeeds("component forget old --confirm")
+        .says("leaves behind terraform_data.it");
     assert_settled(&project);
     assert_eq!(events(&project), "");
 }
@@ -97,7 +99,7 @@ fn a_clusters_protect_covers_its_own_terraform() {
     project.write("own.tf", "# Nothing is left.\n");
     project
         .fails(&format!("{apply} --allow-replace"))
-        .says("protect = true")
+        .says("is protected")
         .says("terraform_data.own");
 }
 

@@ -23,6 +23,13 @@ fn each_mistake_is_named_with_its_place() {
             "has no output `valeu`",
         ),
         (
+            both(
+                "",
+                "value = \"%{ for it in component.one.outputs.valeus }${it}%{ endfor }\"",
+            ),
+            "has no output `valeus`",
+        ),
+        (
             both("", "value = component.one.value"),
             "write `.outputs.value`",
         ),
@@ -77,4 +84,23 @@ fn a_clusters_locals_are_its_own() {
         .succeeds("eval local.domain --cluster b")
         .says("\"b.example.com\"");
     project.fails("eval local.domain").says("domain");
+}
+
+#[test]
+fn a_module_is_read_as_people_leave_its_folder() {
+    let project = with_echo(Project::new(&format!(
+        "cluster \"self-managed\" {{\n{}}}",
+        echo("one", "", "")
+    )));
+    std::os::unix::fs::symlink("somebody@desk.123", project.path("echo/.#main.tf")).unwrap();
+    project.succeeds("validate");
+    project
+        .write("echo/.terraform/environment", "production")
+        .fails("validate")
+        .says("the workspace `production`");
+    project
+        .write("echo/main.tf", format!("{ECHO}resource {{"))
+        .fails("validate")
+        .says("main.tf:")
+        .never_says("has no variable");
 }

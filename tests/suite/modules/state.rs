@@ -57,6 +57,16 @@ fn a_module_that_plain_terraform_applied_has_an_empty_plan() {
     assert!(project.read("kept.tfstate").contains("from the stack"));
     assert_eq!(project.read("bare/terraform.tfstate"), left_by_terraform);
 
+    // Under another name, only the module with a backend of its own still has its state.
+    let renamed = |name: &str| module(name, changed).replacen(name, "renamed", 1);
+    server.configure(&project, &(module("own", changed) + &renamed("bare")));
+    project.fails(APPLY).says("which `bare` has made already");
+    server.configure(&project, &(renamed("own") + &module("bare", changed)));
+    project.succeeds(APPLY);
+    project
+        .succeeds("cluster plan --detailed-exitcode")
+        .never_says("warning");
+
     project.succeeds("cluster destroy --confirm");
     assert_eq!(tofu("own", "state list"), "");
     project.succeeds("cluster plan").says("2 to create");

@@ -7,7 +7,7 @@ use crate::applying::fixtures::*;
 use crate::support::{Project, Server};
 
 /// Each changes what an apply does. In the stack's files, `<name>` stands for its present value.
-const THAT_MATTER: [&str; 21] = [
+const THAT_MATTER: [&str; 22] = [
     "attribute",
     "long-attribute",
     "unknown-attribute",
@@ -26,6 +26,7 @@ const THAT_MATTER: [&str; 21] = [
     "deferred-file",
     "deferred-chart",
     "module-code",
+    "module-template",
     "module-variable",
     "module-around-secret",
     "joined-to-secret",
@@ -109,7 +110,7 @@ const MODULE: &str = r#"
 variable "plain" {}
 variable "secret" {}
 resource "terraform_data" "it" {
-  input = [var.plain, var.secret]
+  input = [var.plain, templatefile("${path.module}/url.tpl", { secret = var.secret })]
   provisioner "local-exec" { command = "true <module-code>" }
 }
 "#;
@@ -156,6 +157,7 @@ fn write_stack(project: &Project, server: &Server, values: &BTreeMap<&str, u32>)
         );
     project
         .write("stack.hcl", filled(STACK))
+        .write("module/url.tpl", filled("<module-template>${secret}"))
         .write("module/main.tf", filled(MODULE))
         .write("stack.vars", filled("password = \"hunter-<secret>-two\""))
         .write("plain.yaml", map("plain", "a: x<manifest>"))
