@@ -4,6 +4,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::{Map, Value, json};
 
+use super::diff::FieldChange;
 use super::{ObjectId, builtin};
 
 /// What `kubectl get -o yaml` adds, and the server would refuse or take for a precondition.
@@ -134,6 +135,21 @@ pub(crate) fn gains_an_address(id: &ObjectId, live: &Value, body: &Value) -> boo
         && is_headless(live)
         && !is_headless(body)
         && body["spec"]["type"] != "ExternalName"
+}
+
+/// A dry run does not tell if the field is another manager's too, as it then stays.
+pub(crate) fn removes_an_immutable_field(
+    id: &ObjectId,
+    live: &Value,
+    changes: &[FieldChange],
+) -> bool {
+    let is_frozen = live["immutable"] == true && (id.is_secret() || id.is("", "ConfigMap"));
+    let mut removed = changes.iter().filter(|it| it.after.is_none());
+    removed.any(|it| match it.path.split(['.', '[']).next() {
+        Some("type") => id.is_secret() && live["type"] != "Opaque",
+        Some("immutable" | "data" | "binaryData") => is_frozen,
+        _ => false,
+    })
 }
 
 fn is_headless(service: &Value) -> bool {

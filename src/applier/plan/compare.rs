@@ -15,6 +15,7 @@ use super::request::{Goal, Request};
 use super::revisions;
 use crate::applier::observe::{Live, Observed};
 use crate::applier::store::inventory::Inventory;
+use crate::applier::store::ownership;
 use crate::applier::store::record::ReleaseId;
 use crate::applier::store::releases::Releases;
 use crate::helm::{Operation, Status};
@@ -194,6 +195,10 @@ async fn dry_run(
     live: &Live,
 ) {
     let (id, manager) = (plan.desired.id.clone(), plan.desired.origin.manager());
+    let predecessors = plan.handover.predecessors.clone();
+    let manager = (live.lasting()).map_or(manager, |it| {
+        ownership::dry_run_manager(it, manager, &predecessors)
+    });
     let apply = async |body: &Value| {
         Some(
             client

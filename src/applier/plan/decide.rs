@@ -18,6 +18,8 @@ use crate::object::dropped::{self, Past};
 use crate::object::readiness::Readiness;
 use crate::object::{self, Stage, fields, handover, marks, policy, server_side};
 
+const IS_IMMUTABLE: &str = "a field that cannot change has changed";
+
 /// The component that the objects are for.
 pub(crate) struct Owner<'a> {
     pub name: &'a str,
@@ -148,8 +150,11 @@ impl Owner<'_> {
             change.notes.push("it failed, and runs again".into());
         }
         let mut managers = ownership::predecessors(live, manager, change.adopted_from.is_some());
-        if !self.is_standing(origin) {
-            plan.handover.predecessors.clone_from(&managers);
+        plan.handover.predecessors.clone_from(&managers);
+        if self.is_standing(origin) {
+            // Nothing is written for Helm's sake, but what we set while it was a manifest must go.
+            let is_ours = |it: &String| it != manager && ownership::MANAGERS.contains(&it.as_str());
+            (plan.handover.predecessors).retain(|it| origin == Origin::Release && is_ours(it));
         }
         managers.push(manager.to_owned());
         plan.live_fingerprint = Some(fingerprint::of_live(&id, live, &managers));
@@ -202,7 +207,7 @@ impl Owner<'_> {
                     Some((Reason::Immutable, _)) => {
                         replaces = Some(match id.is_job() {
                             true => "a changed Job runs again",
-                            false => "a field that cannot change has changed",
+                            false => IS_IMMUTABLE,
                         });
                         true
                     }
@@ -228,6 +233,11 @@ impl Owner<'_> {
             }
         }
         add_missing(&mut change.differences, dropped);
+        if replaces.is_none()
+            && server_side::removes_an_immutable_field(id, live, &change.differences)
+        {
+            (replaces, is_inconclusive) = (Some(IS_IMMUTABLE), true);
+        }
         if let Some(reason) = replaces.filter(|_| change.action != Action::Replace) {
             change.action = Action::Replace;
             change.notes.push(reason.into());

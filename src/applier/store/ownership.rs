@@ -220,6 +220,22 @@ pub(crate) fn predecessors(live: &Value, manager: &str, adopts: bool) -> Vec<Str
     earlier.collect()
 }
 
+/// The manager whose dry run shows what our apply will do. Where an object moves between a chart and
+/// plain manifests, that is the one that has its fields so far: only its own apply removes any.
+pub(crate) fn dry_run_manager<'a>(
+    live: &Value,
+    manager: &'a str,
+    predecessors: &'a [String],
+) -> &'a str {
+    let has_applied = |name: &str| {
+        fields::entries(live).any(|it| it["manager"] == name && it["operation"] == "Apply")
+    };
+    let mut ours = predecessors
+        .iter()
+        .filter(|it| MANAGERS.contains(&it.as_str()));
+    (ours.find(|it| has_applied(it) && !has_applied(manager))).map_or(manager, String::as_str)
+}
+
 fn metadata_map<'a>(body: &'a mut Value, key: &str) -> Result<&'a mut Map<String, Value>> {
     match body["metadata"]
         .as_object_mut()

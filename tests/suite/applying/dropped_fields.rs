@@ -204,3 +204,60 @@ fn an_edit_of_an_items_key_is_drift() {
     let expected = json!([{"port": 80, "targetPort": 80, "protocol": "TCP"}]);
     assert_both(&server, "service", "/spec/ports", expected);
 }
+
+#[test]
+fn an_object_that_moves_between_a_chart_and_manifests_ends_as_a_fresh_install_would() {
+    let server = Server::borrow();
+    let project = server.project(&both(""));
+    let objects = |name: &str, is_first: bool| {
+        let (port, immutable) = if is_first {
+            (81, json!(true))
+        } else {
+            (80, Value::Null)
+        };
+        let mut frozen = config_map(name, "same");
+        json_patch::merge(&mut frozen, &json!({"immutable": immutable}));
+        let mut typed = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}});
+        json_patch::merge(
+            &mut typed,
+            &json!({"type": is_first.then_some("example.com/keys")}),
+        );
+        vec![
+            service(name, json!({"ports": [{"name": "http", "port": port}]})),
+            frozen,
+            typed,
+        ]
+    };
+    publish_both(&project, |it| objects(it, true));
+    project.succeeds(APPLY);
+
+    publish_both(&project, |it| {
+        objects(if it == "plain" { "chart" } else { "plain" }, false)
+    });
+    project.fails(APPLY).says("--allow-replace");
+    project.succeeds(&format!("{APPLY} --allow-replace"));
+    assert_both(&server, "service", "/spec/ports/0/port", json!(80));
+    assert_both(&server, "service", "/spec/ports/1", Value::Null);
+    assert_both(&server, "configmap", "/immutable", Value::Null);
+    assert_both(&server, "secret", "/type", json!("Opaque"));
+    assert_settled(&project);
+}
+
+#[test]
+fn an_immutable_field_that_another_tool_has_set_too_is_removed_by_a_replacement() {
+    let server = Server::borrow();
+    let project = server.project(&manifests("app", ""));
+    let mut frozen = config_map("app", "same");
+    frozen["immutable"] = true.into();
+    project
+        .write("app.yaml", stream(&[frozen.clone()]))
+        .succeeds(APPLY);
+    server.kubectl_with(
+        "apply --server-side --field-manager other -f -",
+        &frozen.to_string(),
+    );
+    project.write("app.yaml", stream(&[config_map("app", "same")]));
+    project.fails(APPLY).says("--allow-replace");
+    project.succeeds(&format!("{APPLY} --allow-replace"));
+    assert!(server.get("configmap/app")["immutable"].is_null());
+}
