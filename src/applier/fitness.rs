@@ -32,7 +32,7 @@ pub(crate) async fn fitness(cluster: &ClusterClient, components: &[&Component]) 
             .get(&component.name)
             .and_then(|it| time(it));
         let (ready, _) = own_condition(Some(cluster), component, of(component), &observed).await?;
-        if ready.status != Truth::True && ready.reason != "NoNodes" {
+        if ready.status != Truth::True && !ready.lacks_only_nodes() {
             let is_recent =
                 |it| cluster.client.now().duration_since(it).unsigned_abs() < component.timeout;
             return Ok(Fitness {

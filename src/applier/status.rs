@@ -31,7 +31,14 @@ pub(crate) struct Condition {
     pub last_transition_time: String,
 }
 
+const NO_NODES: &str = "NoNodes";
+
 impl Condition {
+    /// Whether all that keeps it from being true is that no pod can run.
+    pub(crate) fn lacks_only_nodes(&self) -> bool {
+        self.reason == NO_NODES
+    }
+
     /// Where nothing says when it changed, it is dated now.
     pub(crate) fn new(
         name: &'static str,
@@ -249,7 +256,7 @@ pub(super) async fn own_condition(
             Live::Present(live) if !cluster.has_nodes && readiness::needs_nodes(id, &live) => {
                 ready(
                     Truth::Unknown,
-                    "NoNodes",
+                    NO_NODES,
                     format!("{id} is applied, and does not run: the cluster has no nodes"),
                 )
                 .since(written)

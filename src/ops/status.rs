@@ -71,7 +71,7 @@ fn summary(components: &[ComponentStatus]) -> Condition {
     } else {
         "ComponentsNotReady"
     };
-    let has_no_nodes = components.iter().any(|it| it.ready().reason == "NoNodes");
+    let has_no_nodes = components.iter().any(|it| it.ready().lacks_only_nodes());
     let why = if has_no_nodes {
         "; the cluster has no nodes, so no pod runs"
     } else {
