@@ -137,6 +137,18 @@ block "connector" {
   }
 
   check {
+    condition     = self.type != "github" || try(length(self.organizations), 0) > 0 || length(setintersection(keys(self.extra_config), ["org", "orgs", "hostName"])) > 0
+    error_message = "this connector would let every GitHub user sign in"
+    help          = "name who may, as in organizations = { example = [\"platform\"] }"
+  }
+
+  check {
+    condition     = self.type != "google" || try(length(self.hosted_domains), 0) > 0 || length(setintersection(keys(self.extra_config), ["hostedDomains", "groups"])) > 0
+    error_message = "this connector would let every Google account sign in"
+    help          = "name who may, as in hosted_domains = [\"example.com\"]"
+  }
+
+  check {
     condition     = self.type != "oidc" || self.issuer != null
     error_message = "an oidc connector needs `issuer`"
     help          = "set it, as in issuer = \"https://accounts.google.com\""

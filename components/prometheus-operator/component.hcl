@@ -67,6 +67,19 @@ setting "prometheus_ingress_host" {
   default     = null
 }
 
+setting "prometheus_public" {
+  type        = bool
+  description = "Publish Prometheus though stackctl gives it no login: anybody may read it, or your ingress controller asks for one."
+  default     = false
+}
+
+check {
+  condition     = settings.prometheus_ingress_host == null || settings.prometheus_public
+  error_message = "`prometheus_ingress_host` would publish Prometheus with no login"
+  help          = "set `prometheus_public = true` if that is meant, or if your ingress controller asks for a login; else use Grafana, which has one"
+  setting       = "prometheus_ingress_host"
+}
+
 setting "prometheus_external_url" {
   type                = string
   description         = "The address in Prometheus's links to itself."

@@ -30,8 +30,7 @@ setting "replica_count" {
 
 setting "device_filter" {
   type        = string
-  description = "A regular expression for the disks that Ceph takes, such as `^nvme[1-9]`. If left out, it takes every empty one."
-  default     = null
+  description = "A regular expression for the disks that Ceph takes, such as `^nvme[1-9]`. `.*` takes every empty disk and partition."
 }
 
 setting "metadata_device" {

@@ -223,10 +223,11 @@ derived "credentials_file" {
   ])
 }
 
+# Many S3-compatible stores refuse the checksums that the AWS plugin sends unless it is told not to.
 derived "bucket_config" {
   value = {
     for key, value in {
-      aws   = { region = settings.region, s3Url = settings.s3_url, s3ForcePathStyle = settings.s3_url == null ? null : "true" }
+      aws   = { region = settings.region, s3Url = settings.s3_url, s3ForcePathStyle = settings.s3_url == null ? null : "true", checksumAlgorithm = settings.s3_url == null ? null : "" }
       azure = { storageAccount = settings.storage_account, resourceGroup = settings.resource_group, useAAD = settings.uses_azure_identity ? "true" : null }
       gcp   = { serviceAccount = try(settings.granted_identity.id, null) }
     }[settings.provider] : key => value if value != null

@@ -6,10 +6,10 @@ use indicatif::HumanBytes;
 use serde_json::json;
 
 use super::Invocation;
+use super::context::only_cluster;
 use crate::diagnostic::Diagnostic;
 use crate::kubeadm::Backup;
 use crate::ops::backup::{self, Restoration};
-use crate::stack::{Cluster, Stack};
 use crate::tools::Tools;
 
 #[derive(Args)]
@@ -21,6 +21,10 @@ pub(super) struct BackupArguments {
     /// Encrypt it to this age or SSH public key (repeatable)
     #[arg(long = "recipient", value_name = "KEY")]
     recipients: Vec<String>,
+
+    /// Write the cluster's keys and Secrets in the clear
+    #[arg(long, conflicts_with = "recipients")]
+    unencrypted: bool,
 }
 
 #[derive(Args)]
@@ -41,7 +45,11 @@ pub(super) async fn back_up(arguments: &BackupArguments, invocation: &Invocation
         Tools::new(invocation.reporter.clone()),
     );
     let context = invocation.context(&stack, &tools);
-    let BackupArguments { out, recipients } = arguments;
+    let (out, recipients) = (&arguments.out, &arguments.recipients);
+    if recipients.is_empty() && !arguments.unencrypted {
+        let error = Diagnostic::error("a backup holds the cluster's keys and all its Secrets");
+        bail!(error.help("encrypt it with --recipient KEY, or pass --unencrypted"));
+    }
     let size = backup::back_up(&context, cluster, out, recipients).await?;
 
     let (name, file) = (&cluster.name, out.display().to_string());
@@ -99,15 +107,4 @@ fn origin(backup: &Backup) -> String {
         (Some(time), Some(source)) => format!("the backup of {time}, from {}", source.name),
         _ => "a backup that does not say when it was taken".to_owned(),
     }
-}
-
-fn only_cluster(stack: &Stack) -> Result<&Cluster> {
-    let [cluster] = stack.clusters.as_slice() else {
-        let names = stack.cluster_names.join(", ");
-        let several = Diagnostic::error(format!(
-            "a backup is of one cluster, and the stack has {names}"
-        ));
-        bail!(several.help("choose one with --cluster NAME"));
-    };
-    Ok(cluster)
 }

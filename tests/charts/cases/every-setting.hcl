@@ -157,6 +157,7 @@ component "prometheus-operator" {
   node_selector             = local.nodes
   tolerations               = local.tolerations
   prometheus_ingress_host   = "prometheus.example.com"
+  prometheus_public         = true
   alertmanager_external_url = "https://alerts.example.com"
   alertmanager_config       = yamlencode({ route = { receiver = "nobody" }, receivers = [{ name = "nobody" }] })
   grafana_ingress_host      = "grafana.example.com"
@@ -176,6 +177,7 @@ component "ceph-csi-drivers" {
 component "rook-ceph" {
   monitor_count   = 1
   replica_count   = 1
+  device_filter   = "^sd[b-d]"
   metadata_device = "nvme0n1"
   toolbox         = true
   resources       = { osd = { limits = { memory = "8Gi" } } }

@@ -177,8 +177,9 @@ component "openebs-storage-class" {
 }
 
 component "prometheus-operator" {
-  disable_webhooks = true
-  storage_class    = "single"
+  disable_webhooks  = true
+  storage_class     = "single"
+  prometheus_public = true
 
   monitor {
     etcd       = false
@@ -268,6 +269,7 @@ component "rook" {
 component "rook-ceph" {
   monitor_count   = 3
   enable_toolbox  = true
+  device_filter   = ".*"
   metadata_device = "md127"
 
   storage_class {

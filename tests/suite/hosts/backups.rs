@@ -21,7 +21,7 @@ fn with_stand_ins_a_backup_brings_the_cluster_back_in_place_and_on_a_fresh_host(
     let project = &lab.project;
     lab.configure(&[1], &[2], ENDPOINT);
     project
-        .fails("cluster backup --out none")
+        .fails("cluster backup --out none --unencrypted")
         .says("does not exist");
     lab.apply("");
     lab.run(
@@ -48,9 +48,13 @@ fn with_stand_ins_a_backup_brings_the_cluster_back_in_place_and_on_a_fresh_host(
         project,
         &format!("{keygen:?} -o key; {keygen:?} -o other-key; {keygen:?} -y key"),
     );
-    project.succeeds("cluster backup --out plain");
     project
         .fails("cluster backup --out plain")
+        .says("--recipient");
+    assert!(!project.path("plain").exists());
+    project.succeeds("cluster backup --out plain --unencrypted");
+    project
+        .fails("cluster backup --out plain --unencrypted")
         .says("exists already");
     project
         .fails("cluster backup --confirm --out secret --recipient nobody")

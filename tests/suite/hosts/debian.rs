@@ -94,7 +94,8 @@ fn a_cluster_that_lost_its_quorum_is_restored_with_etcdutl_on_other_controllers(
         2,
         "k create secret generic hidden --from-literal word=needle",
     );
-    lab.project.succeeds("cluster backup --out saved");
+    lab.project
+        .succeeds("cluster backup --out saved --unencrypted");
 
     // SSH no longer reaches the controller that is left out, but its API server still runs.
     lab.configure(&[1, 3], &[WORKER], VIRTUAL_IP);

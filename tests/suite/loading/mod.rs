@@ -8,6 +8,7 @@ mod mistakes;
 mod own_folders;
 mod properties;
 mod reserved_names;
+mod safe_defaults;
 mod sources;
 
 use serde_json::Value;
