@@ -260,7 +260,7 @@ pub(crate) fn modules(chains: usize, length: usize) -> Project {
     }
     project.write(
         "stack.hcl",
-        format!("cluster \"self-managed\" {{\n{blocks}}}\n"),
+        format!("backend \"local\" {{}}\ncluster \"self-managed\" {{\n{blocks}}}\n"),
     );
     project
 }

@@ -155,7 +155,7 @@ fn with_stand_ins_a_backup_brings_the_cluster_back_in_place_and_on_a_fresh_host(
 #[test]
 fn other_platforms_have_no_backups() {
     let project = Project::new("cluster \"self-managed\" {}");
-    for command in ["backup --out file", "restore --confirm file"] {
+    for command in ["backup --out file --unencrypted", "restore --confirm file"] {
         (project.fails(&format!("cluster {command}")))
             .says("no backups on the platform `self-managed`");
     }
