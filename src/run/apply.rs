@@ -12,6 +12,7 @@ use super::intent::Extent;
 use super::objects::Batch;
 use super::report::{Outcome, Report};
 use super::runner::Runner;
+use super::schedule::blocked_by;
 use super::work::ClusterWork;
 use super::{context, describe, protection};
 use crate::applier::{self, ClusterClient, ComponentsPlan, Lock};
@@ -171,7 +172,7 @@ impl<'a> Application<'_, 'a> {
             .schedule
             .after(&Vec::from_iter(references.iter().cloned()))
             .await;
-        started.map_err(|failed| anyhow!("it comes after {failed}, which did not succeed"))?;
+        started.map_err(|it| blocked_by(&it))?;
         if !work.defers_infrastructure && !runner.have_changed(&work.inputs, references) {
             return Ok(());
         }

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, bail};
 use tokio::sync::Semaphore;
 
 use super::context::{self, Context};
@@ -12,7 +12,7 @@ use super::intent::{Approval, Intent};
 use super::planner::Planner;
 use super::promotion::{Earlier, Gate};
 use super::report::{Outcome, Report};
-use super::schedule::{Schedule, Start, Turn};
+use super::schedule::{Schedule, Start, Turn, blocked_by};
 use super::work::ClusterWork;
 use super::{apply, describe};
 use crate::diagnostic::Diagnostic;
@@ -118,17 +118,11 @@ impl<'a> Runner<'a> {
         start: Start,
     ) -> Result<Report> {
         let (context, intent) = (self.context, self.intent);
-        start.map_err(|it| {
-            anyhow!(
-                "it comes after cluster `{}`, which did not succeed",
-                it.cluster
-            )
-        })?;
+        start.map_err(|it| blocked_by(&it))?;
         // It takes its slot and its lock only once nobody else's work stands before it.
         let (mutual, before): (Vec<_>, Vec<_>) = (self.needs_of_others(cluster).into_iter())
             .partition(|it| self.waits_for(&it.cluster, &cluster.name));
-        (self.schedule.after(&before).await)
-            .map_err(|failed| anyhow!("it comes after {failed}, which did not succeed"))?;
+        (self.schedule.after(&before).await).map_err(|it| blocked_by(&it))?;
         let has_new_inputs = self.have_changed(&inputs, cluster.all_references());
         let has_work = work.as_ref().is_none_or(ClusterWork::has_work)
             || has_new_inputs

@@ -20,6 +20,10 @@ pub(super) struct Turn<T> {
 /// Names a needed unit that has failed.
 pub(super) type Start = Result<(), UnitId>;
 
+pub(super) fn blocked_by(failed: &UnitId) -> anyhow::Error {
+    anyhow::anyhow!("it comes after {failed}, which did not succeed")
+}
+
 impl Schedule {
     pub(super) fn new(units: impl IntoIterator<Item = UnitId>) -> Self {
         let pending = units.into_iter().map(|unit| (unit, None));

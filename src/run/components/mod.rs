@@ -13,7 +13,7 @@ use super::guard::Guard;
 use super::modules::blame;
 use super::report::{Outcome, Report};
 use super::runner::Runner;
-use super::schedule::{Start, Turn};
+use super::schedule::{Start, Turn, blocked_by};
 use super::work::ClusterWork;
 use crate::applier::{ComponentPlan, Record, Run, Work};
 use crate::diagnostic::Diagnostics;
@@ -159,9 +159,7 @@ impl<'r, 'a> Components<'r, 'a> {
         if let Err(failed) = &start
             && failed.cluster != self.work.cluster.name
         {
-            self.add_errors(Diagnostics::from_error(&anyhow::anyhow!(
-                "it comes after {failed}, which did not succeed"
-            )));
+            self.add_errors(Diagnostics::from_error(&blocked_by(failed)));
         }
         start.is_ok() && !self.is_stopped.get()
     }
@@ -228,6 +226,21 @@ impl<'r, 'a> Components<'r, 'a> {
             Some((_, noted)) => *noted = outcome,
             None => outcomes.push((name.to_owned(), outcome)),
         }
+    }
+
+    fn note_installed(
+        &self,
+        action: UnitAction,
+        name: &str,
+        record: Record,
+        second: Option<ComponentPlan>,
+    ) {
+        let outcome = match action {
+            UnitAction::Install => Outcome::Installed,
+            _ => Outcome::Updated,
+        };
+        self.note(name, outcome);
+        (self.installed.borrow_mut()).insert(name.to_owned(), (record, second));
     }
 
     fn add_errors(&self, errors: Diagnostics) {

@@ -5,7 +5,6 @@ use anyhow::{Result, ensure};
 use super::Components;
 use crate::applier::{ComponentPlan, RecordedModule, Work};
 use crate::interrupt;
-use crate::plan::UnitAction;
 use crate::plan::within::Since;
 use crate::run::describe;
 use crate::run::modules::ModuleWork;
@@ -86,17 +85,7 @@ impl<'a> Components<'_, 'a> {
                 terraform,
             )
             .await?;
-        self.note(
-            name,
-            if plan.action == UnitAction::Install {
-                Outcome::Installed
-            } else {
-                Outcome::Updated
-            },
-        );
-        self.installed
-            .borrow_mut()
-            .insert(name.clone(), (record, None));
+        self.note_installed(plan.action, name, record, None);
         Ok(())
     }
 

@@ -51,17 +51,7 @@ impl Components<'_, '_> {
             installed => installed?,
         };
         self.publish(name, outputs);
-        self.note(
-            name,
-            if plan.action == UnitAction::Install {
-                Outcome::Installed
-            } else {
-                Outcome::Updated
-            },
-        );
-        self.installed
-            .borrow_mut()
-            .insert(name.clone(), (record, second));
+        self.note_installed(plan.action, name, record, second);
         Ok(())
     }
 
