@@ -79,13 +79,13 @@ fn a_module_reaches_its_own_cluster_and_the_files_around_it() {
         server.project(&module("seed", "").replace("path = \"seed\"", "path = \"roots/seed\""));
     server.kubectl("create namespace NAMESPACE");
     let create = format!(
-        "kubectl create configmap seeded --namespace {} --from-literal text=${{module.shared.text}}",
+        "kubectl create configmap seeded --namespace {} --from-literal text=${{module.common.text}}",
         server.namespace
     );
     project
-        .write("shared/main.tf", "output \"text\" { value = trimspace(file(\"${path.module}/text\")) }\n")
-        .write("shared/text", "hello\n")
-        .write("roots/seed/main.tf", format!("module \"shared\" {{ source = \"../../shared\" }}\nresource \"terraform_data\" \"it\" {{\n provisioner \"local-exec\" {{ command = \"{create}\" }}\n}}\n"));
+        .write("common/main.tf", "output \"text\" { value = trimspace(file(\"${path.module}/text\")) }\n")
+        .write("common/text", "hello\n")
+        .write("roots/seed/main.tf", format!("module \"common\" {{ source = \"../../common\" }}\nresource \"terraform_data\" \"it\" {{\n provisioner \"local-exec\" {{ command = \"{create}\" }}\n}}\n"));
     project.fails(APPLY).says("needs a `backend` block");
     project.write("backend.hcl", BACKEND).succeeds(APPLY);
     assert_eq!(server.get("configmap/seeded")["data"]["text"], "hello");
