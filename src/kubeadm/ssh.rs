@@ -96,7 +96,7 @@ impl Ssh {
             .await?;
         let mut last = VecDeque::new();
         let input = script.into_bytes()?;
-        let output = process::stream(command, Some(&input), |line| {
+        let output = process::stream(command, Some(&input), process::Interrupt::Group, |line| {
             on_line(line);
             if last.len() == LINES_IN_ERROR {
                 last.pop_front();

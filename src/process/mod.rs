@@ -17,13 +17,14 @@ use tokio::process::{Child, Command};
 
 use crate::interrupt;
 use group::Group;
+pub use group::Interrupt;
 
 const STREAM_INTERVAL: Duration = Duration::from_millis(50);
 
 /// Runs a program to its end. A status other than 0 is not an error here, but an interrupt is.
 pub async fn run(mut command: Command, stdin: Option<&[u8]>) -> Result<Output> {
     command.stdout(Stdio::piped()).stderr(Stdio::piped());
-    let (mut child, group) = spawn(&mut command, stdin)?;
+    let (mut child, group) = spawn(&mut command, stdin, Interrupt::Group)?;
     let (stdout, stderr) = (child.stdout.take(), child.stderr.take());
     let (status, stdout, stderr) = tokio::join!(
         finish(child, group, stdin),
@@ -41,12 +42,13 @@ pub async fn run(mut command: Command, stdin: Option<&[u8]>) -> Result<Output> {
 pub async fn stream(
     mut command: Command,
     stdin: Option<&[u8]>,
+    target: Interrupt,
     mut on_line: impl FnMut(&str),
 ) -> Result<Output> {
     // Files, not pipes: if we are killed, a broken pipe would end Terraform before it saves state.
     let (stdout, mut stderr) = (capture_file()?, capture_file()?);
     command.stdout(stdout.writer).stderr(stderr.writer);
-    let (child, group) = spawn(&mut command, stdin)?;
+    let (child, group) = spawn(&mut command, stdin, target)?;
     let mut finished = std::pin::pin!(finish(child, group, stdin));
     let mut lines = BufReader::new(stdout.reader);
     let mut line = Vec::new();
@@ -94,9 +96,9 @@ pub fn end_with_parent(command: &mut Command, signal: Signal) {
     let _ = (command, signal);
 }
 
-fn spawn(command: &mut Command, stdin: Option<&[u8]>) -> Result<(Child, Group)> {
+fn spawn(command: &mut Command, stdin: Option<&[u8]>, target: Interrupt) -> Result<(Child, Group)> {
     interrupt::check()?;
-    let group = Group::new(command);
+    let group = Group::new(command, target);
     command.stdin(stdin.map_or_else(Stdio::null, |_| Stdio::piped()));
     let program = command.as_std().get_program().display().to_string();
     let child = command.spawn();
@@ -106,7 +108,8 @@ fn spawn(command: &mut Command, stdin: Option<&[u8]>) -> Result<(Child, Group)> 
     ))
 }
 
-async fn finish(mut child: Child, group: Group, stdin: Option<&[u8]>) -> Result<ExitStatus> {
+async fn finish(mut child: Child, mut group: Group, stdin: Option<&[u8]>) -> Result<ExitStatus> {
+    group.watch(&child).await;
     let pipe = child.stdin.take();
     let work = async {
         if let (Some(mut pipe), Some(input)) = (pipe, stdin) {
@@ -117,8 +120,7 @@ async fn finish(mut child: Child, group: Group, stdin: Option<&[u8]>) -> Result<
     };
     let finished = interrupt::or_interrupted(work).await;
     if finished.is_err() {
-        group.interrupt(&child);
-        child.wait().await?;
+        group.interrupt(&mut child).await?;
     }
     group.release().await;
     Ok(finished??)

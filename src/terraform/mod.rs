@@ -13,6 +13,8 @@ mod taint;
 mod unknown;
 mod workspace;
 
+use std::fs::File;
+use std::io::Read;
 use std::path::Path;
 use std::process::Output;
 
@@ -21,7 +23,7 @@ use nix::sys::stat::{Mode, umask};
 use serde_json::Value;
 use tokio::process::Command;
 
-use crate::process;
+use crate::process::{self, Interrupt};
 use crate::progress::{Reporter, Step};
 use crate::secrets::Secrets;
 use crate::stack::Outputs;
@@ -132,7 +134,7 @@ impl Terraform {
         told: &mut Told,
     ) -> Result<()> {
         let mut errors = Vec::new();
-        let output = process::stream(command, None, |line| match events::parse(line) {
+        let output = process::stream(command, None, self.interrupt(), |line| match events::parse(line) {
             Event::Progress(text) => step.progress(self.secrets.mask(&text)),
             Event::Error(text) => errors.push(text),
             Event::UnsavedState(state) => told.unsaved_state = Some(state),
@@ -148,6 +150,18 @@ impl Terraform {
             return Ok(());
         }
         Err(self.failure(verb, &output, &errors))
+    }
+
+    /// After an interrupt OpenTofu saves its state in the background, and first empties the file. If
+    /// the same signal has ended a provisioner or a provider, it may exit in between. But a wrapper
+    /// script need not pass a signal on.
+    fn interrupt(&self) -> Interrupt {
+        let mut start = [0; 2];
+        let read = File::open(&self.program.path).and_then(|mut it| it.read_exact(&mut start));
+        match read.is_ok() && start != *b"#!" {
+            true => Interrupt::Child,
+            false => Interrupt::Group,
+        }
     }
 
     fn failure(&self, verb: &str, output: &Output, errors: &[String]) -> anyhow::Error {

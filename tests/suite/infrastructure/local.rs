@@ -163,7 +163,7 @@ fn a_destroy_that_is_interrupted_once_the_certificates_are_gone_is_finished_by_t
     resource "terraform_data" "pause" {
       provisioner "local-exec" {
         when    = destroy
-        command = "while [ -e pki/admin.key ]; do sleep 0.05; done; cd ../../..; touch paused; until [ -e resume ] || [ ! -e paused ]; do sleep 0.05; done"
+        command = "while [ -e pki/admin.key ]; do sleep 0.05; done; cd ../../..; trap 'touch signalled' INT; touch paused; until [ -e resume ] || [ ! -e paused ]; do sleep 0.05; done"
       }
     }"#;
     project
@@ -176,6 +176,8 @@ fn a_destroy_that_is_interrupted_once_the_certificates_are_gone_is_finished_by_t
     eventually("Terraform pauses", || project.path("paused").exists());
     kill(Pid::from_raw(destroy.id().cast_signed()), Signal::SIGINT).unwrap();
     Outcome::from(destroy.wait_with_output().unwrap()).exits(1);
+    // Terraform must be the one to stop it, or it may exit while it saves its state.
+    assert!(!project.path("signalled").exists());
 
     project
         .write("resume", "")
