@@ -134,7 +134,9 @@ impl Terraform {
         told: &mut Told,
     ) -> Result<()> {
         let mut errors = Vec::new();
-        let output = process::stream(command, None, self.interrupt(), |line| match events::parse(line) {
+        let output = process::stream(command, None, self.interrupt(), |line| match events::parse(
+            line,
+        ) {
             Event::Progress(text) => step.progress(self.secrets.mask(&text)),
             Event::Error(text) => errors.push(text),
             Event::UnsavedState(state) => told.unsaved_state = Some(state),

@@ -5,7 +5,7 @@ mod explain;
 mod history;
 mod hooks;
 mod install;
-mod load_balancers;
+mod obstacles;
 mod release;
 mod replan;
 mod stateful_set;
@@ -19,7 +19,7 @@ use super::plan::model::{Action, ComponentPlan, ComponentsPlan};
 use super::store::record::{Record, RecordedModule};
 use super::store::{self, inventory};
 use crate::stack::{Component, Outputs};
-pub(crate) use load_balancers::{Balancer, load_balancers, remove_load_balancers};
+pub(crate) use obstacles::{Balancer, load_balancers, remove_load_balancers};
 use wait::Until;
 pub(crate) use work::{Run, Work};
 
