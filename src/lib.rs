@@ -26,6 +26,7 @@ pub mod plan;
 pub mod process;
 pub mod progress;
 mod random;
+mod releases;
 mod run;
 pub mod secrets;
 pub mod stack;

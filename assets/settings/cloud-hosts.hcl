@@ -2,7 +2,7 @@
 
 setting "ssh_pubkeys" {
   type        = list(string)
-  description = "Public keys that may log in to every host; stackctl needs one of their private halves. A change reaches only hosts that are made after it."
+  description = "Public keys that may log in to every host; stackctl needs one of their private halves."
 }
 
 setting "controller_count" {
@@ -12,13 +12,6 @@ setting "controller_count" {
   minimum     = 1
   maximum     = 9
   default     = 1
-}
-
-setting "dns_zone_id" {
-  type                = string
-  description         = "The Route 53 zone's ID, for when several zones are named `dns_zone`."
-  default             = null
-  default_description = "looked up"
 }
 
 check {
@@ -37,17 +30,16 @@ check {
 
 check {
   condition = !anytrue([
-    for key in concat(settings.ssh_pubkeys, flatten([for pool in settings.worker_pool : try(pool.ssh_pubkeys, [])])) :
+    for key in concat(settings.ssh_pubkeys, flatten([for pool in try(settings.worker_pool, {}) : try(pool.ssh_pubkeys, [])])) :
     strcontains(key, "PRIVATE KEY")
   ])
   error_message = "`ssh_pubkeys` holds a private key, which would be readable on every host"
   help          = "use the file that ends in .pub"
 }
 
-# A host takes its keys only when it is made.
 check {
   condition = alltrue([
-    for key in concat(settings.ssh_pubkeys, flatten([for pool in settings.worker_pool : try(pool.ssh_pubkeys, [])])) :
+    for key in concat(settings.ssh_pubkeys, flatten([for pool in try(settings.worker_pool, {}) : try(pool.ssh_pubkeys, [])])) :
     can(regex("(ssh|ecdsa)-\\S+\\s+AAAA[A-Za-z0-9+/=]+(\\s|$)|PRIVATE KEY", key))
   ])
   error_message = "an item of `ssh_pubkeys` does not look like an OpenSSH public key"
@@ -57,24 +49,12 @@ check {
 }
 
 check {
-  condition     = settings.dns_zone_id == null || settings.dns_zone != null
-  error_message = "`dns_zone_id` needs `dns_zone`, the zone's name"
-  setting       = "dns_zone_id"
-}
-
-check {
-  condition     = settings.dns_zone == null ? true : can(regex("^([A-Za-z0-9]([-A-Za-z0-9]{0,61}[A-Za-z0-9])?\\.?)+$", settings.dns_zone))
-  error_message = "`dns_zone` must be a DNS name, such as \"example.com\""
-  setting       = "dns_zone"
-}
-
-check {
-  condition     = !contains(keys(settings.worker_pool), "controller")
+  condition     = !contains(keys(try(settings.worker_pool, {})), "controller")
   error_message = "a worker pool cannot be named \"controller\": its hosts would have the controllers' names"
 }
 
 check {
-  condition     = alltrue([for name in keys(settings.worker_pool) : length(name) <= 59])
+  condition     = alltrue([for name in keys(try(settings.worker_pool, {})) : length(name) <= 59])
   error_message = "a worker pool's name is too long: with a host's number it must fit in 63 characters"
   help          = "use at most 59"
 }

@@ -3,7 +3,9 @@
 setting "cloud_identity" {
   type        = bool
   description = "On eks, aks and gke, it gets an identity with the permissions that its settings call for, unless it has credentials. `false` leaves that to you."
-  default     = true
+  default     = try(cluster.settings.cloud_identities, true)
+
+  default_description = "the cluster's `cloud_identities`"
 }
 
 derived "identity_cloud" {

@@ -2,9 +2,16 @@
 
 setting "kubernetes_version" {
   type                = string
-  description         = "The version to run, such as `1.34.3`. Changing it upgrades the cluster, one minor version at a time."
+  description         = "The version to run, such as `1.36.4`. Changing it upgrades the cluster, one minor version at a time."
   default             = null
-  default_description = "the running version; 1.34.3 for a new cluster"
+  default_description = "the running version; a supported one for a new cluster"
+}
+
+setting "containerd_version" {
+  type                = string
+  description         = "The hosts' containerd, such as `2.3.4`. Changing it swaps the runtime, one drained host at a time. `installed` keeps the one that each host has."
+  default             = null
+  default_description = "the running one, until an upgrade brings the one that goes with the new Kubernetes"
 }
 
 setting "network" {
@@ -68,6 +75,19 @@ setting "oidc_groups_claim" {
   default     = "groups"
 }
 
+setting "oidc_groups_prefix" {
+  type                = string
+  description         = "Comes before each of those groups, so that none can be one of Kubernetes' own, such as `system:masters`."
+  default             = null
+  default_description = "as the cluster has it; `oidc:` for a new one"
+}
+
+setting "backup_recipients" {
+  type        = list(string)
+  description = "The age or SSH public keys that backups are encrypted to. With any, a plan that loses etcd takes a backup first."
+  default     = []
+}
+
 setting "certificate_lifetime" {
   type        = string
   description = "How long the control plane's certificates last from when they are made or renewed, in hours (`h`) or days (`d`)."
@@ -83,14 +103,14 @@ setting "image_repository" {
 
 setting "release_url" {
   type                = string
-  description         = "A mirror from which the hosts download kubeadm, kubelet and kubectl."
+  description         = "A mirror from which the hosts download Kubernetes' programs and the container runtime."
   default             = null
-  default_description = "Kubernetes' release site"
+  default_description = "their makers' sites"
 }
 
 setting "release_folder" {
   type        = string
-  description = "A local folder, laid out like the release site, from which those programs are uploaded to hosts with no internet."
+  description = "A local folder, laid out like such a mirror, from which those programs are uploaded to hosts with no internet."
   path        = true
   default     = null
 }
@@ -215,8 +235,21 @@ check { disjoint_networks = ["pod_cidr", "service_cidr"] }
 check {
   condition     = settings.kubernetes_version == null ? true : can(regex("^v?1\\.(3[2-9]|[4-9][0-9])\\.(0|[1-9][0-9]{0,3})$", settings.kubernetes_version))
   error_message = "`kubernetes_version` must be a whole version, 1.32.0 or later"
-  help          = "write it like \"1.34.3\""
+  help          = "write it like \"1.36.4\""
   setting       = "kubernetes_version"
+}
+
+check {
+  condition     = can(regex("^(installed|[2-9](\\.(0|[1-9][0-9]{0,3})){2})$", coalesce(settings.containerd_version, "installed")))
+  error_message = "`containerd_version` must be a whole version, 2.0.0 or later, or \"installed\""
+  setting       = "containerd_version"
+}
+
+check {
+  condition     = alltrue([for key in settings.backup_recipients : can(regex("^(age1[a-z0-9]+|ssh-(ed25519|rsa) AAAA.+)\\s*$", key))])
+  error_message = "each of `backup_recipients` must be a public key of age's or SSH's"
+  help          = "`age-keygen -y FILE` shows the public half of a key"
+  setting       = "backup_recipients"
 }
 
 check {
@@ -323,6 +356,10 @@ check {
   error_message = "each of `static_pods` must be the YAML of one Pod"
   help          = "write it like { kube-vip = file(\"kube-vip.yaml\") }"
   setting       = "static_pods"
+}
+
+capabilities {
+  network_policy = settings.network == "none" ? null : contains(["calico", "cilium"], settings.network)
 }
 
 component "calico" {

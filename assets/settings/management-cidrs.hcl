@@ -1,8 +1,10 @@
 setting "management_cidrs" {
-  type        = list(string)
-  description = "The IPv4 networks that may reach the API, and SSH where there is any. They must include the machine that runs stackctl."
-  format      = "cidr"
-  default     = ["0.0.0.0/0"]
+  type                = list(string)
+  description         = "The IPv4 networks that may reach the API, and SSH where there is any. They must include the machine that runs stackctl."
+  format              = "cidr"
+  default             = ["0.0.0.0/0"]
+  default_description = "required for a new cluster, unless its endpoint is private"
+  recorded            = true
 }
 
 check {
@@ -12,7 +14,14 @@ check {
 }
 
 check {
-  condition     = !contains(settings.management_cidrs, "0.0.0.0/0") || try(settings.private_endpoint, false)
+  condition     = contains(written, "management_cidrs") || try(settings.private_endpoint, false)
+  error_message = "with no `management_cidrs`, a new cluster `${cluster.name}` could be reached from the whole internet"
+  help          = "list the networks of your office, VPN and CI in `management_cidrs`"
+  when          = "creating"
+}
+
+check {
+  condition     = !contains(written, "management_cidrs") || !contains(settings.management_cidrs, "0.0.0.0/0") || try(settings.private_endpoint, false)
   error_message = "cluster `${cluster.name}` can be reached from the whole internet"
   help          = "list the networks of your office, VPN and CI in `management_cidrs`"
   setting       = "management_cidrs"

@@ -15,6 +15,13 @@ setting "ssh_port" {
   default_description = "what your SSH config says, or 22"
 }
 
+setting "host_key" {
+  type                = string
+  description         = "Its public SSH host key, as in its /etc/ssh/ssh_host_ed25519_key.pub. No other is accepted."
+  default             = null
+  default_description = "what `stack.lock` pins, or else your known hosts"
+}
+
 setting "private_address" {
   type                = string
   description         = "The IPv4 address at which the other hosts reach it."
@@ -40,4 +47,11 @@ check {
   condition     = length(label) <= 63 && can(regex("^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$", label))
   error_message = "\"${label}\" cannot be a node's name"
   help          = "use at most 63 lower-case letters, digits, `-` and `.`"
+}
+
+check {
+  condition     = self.host_key == null ? true : can(regex("^(ssh|ecdsa|sk)-\\S+ AAAA[A-Za-z0-9+/=]+(\\s|$)", self.host_key))
+  error_message = "`host_key` does not look like an OpenSSH public key"
+  help          = "give the key's type and text, with no host name before them"
+  setting       = "host_key"
 }

@@ -26,3 +26,14 @@ output "stackctl_sensitive" {
   description = "Lets stackctl mask a secret that the state has and the config no longer does."
   value       = var.stackctl_sensitive
 }
+
+variable "stackctl_recorded" {
+  description = "The platform's recorded settings, as JSON."
+  type        = string
+  default     = null
+}
+
+output "stackctl_recorded" {
+  description = "Lets a setting that is left out keep its value when its default changes."
+  value       = var.stackctl_recorded
+}

@@ -9,8 +9,12 @@ chart {
   version    = "0.0.11"
 }
 
+derived "image_tag" {
+  value = try(cluster.kubernetes_releases[settings.kubernetes_minor].images["aws-cloud-controller-manager"], "v${settings.kubernetes_minor}.0", null)
+}
+
 check {
-  condition     = !contains(["eks", "aks", "gke", "packet"], cluster.platform)
+  condition     = !cluster.capabilities.managed && contains(["aws", "none"], coalesce(cluster.capabilities.cloud, "none"))
   error_message = "aws-cloud-controller-manager is for a control plane that you run on EC2, which ${cluster.platform} is not"
   help          = "remove this component"
 }

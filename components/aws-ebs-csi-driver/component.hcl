@@ -2,6 +2,12 @@ description = "Backs volume claims with encrypted Amazon EBS volumes, through th
 namespace   = "kube-system"
 include     = ["aws-role", "cloud-identity", "reclaim-policy", "tolerations", "node-affinity"]
 
+# Only a pod in the host's network gets the host's role, and the chart has no value for that.
+patches = [
+  for spec in [{ hostNetwork = true }] :
+  { target = { kind = "Deployment", name = "ebs-csi-controller" }, merge = { spec = { template = { spec = spec } } } } if settings.uses_host_role
+]
+
 chart {
   repository = "https://kubernetes-sigs.github.io/aws-ebs-csi-driver"
   name       = "aws-ebs-csi-driver"
@@ -25,6 +31,19 @@ setting "volume_expansion" {
   type        = bool
   description = "Let claims grow."
   default     = true
+}
+
+derived "uses_host_role" {
+  value = try(cluster.settings.enable_csi, false)
+}
+
+# Two on one host would want the same port.
+derived "controller_replicas" {
+  value = min(2, try(cluster.settings.controller_count, 2))
+}
+
+derived "controller_tolerations" {
+  value = concat(settings.pod_tolerations, [for key in ["node-role.kubernetes.io/control-plane"] : { key = key, operator = "Exists" } if settings.uses_host_role])
 }
 
 derived "disk_encryption_key" {
@@ -97,16 +116,23 @@ derived "region" {
 }
 
 check {
-  condition     = !contains(["aks", "gke", "packet"], cluster.platform)
+  condition     = contains(["aws", "none"], coalesce(cluster.capabilities.cloud, "none"))
   error_message = "EBS volumes attach only to EC2 instances, and ${cluster.platform} has none"
   help          = "use openebs or rook-ceph, or on aks and gke their own storage classes"
 }
 
 check {
-  condition     = cluster.platform != "aws" || try(cluster.settings.enable_csi, false)
+  condition     = try(cluster.settings.enable_csi, true)
   error_message = "the hosts of this cluster may not make EBS volumes"
   help          = "set `enable_csi = true` on the cluster"
   severity      = "warning"
+}
+
+check {
+  condition     = !settings.uses_host_role || length(settings.node_affinity) == 0
+  error_message = "with `enable_csi` the driver's controller runs on the controllers, which alone have its rights"
+  help          = "remove `node_affinity`"
+  setting       = "node_affinity"
 }
 
 legacy "enable_default_storage_class" { renamed_to = "default_storage_class" }

@@ -22,7 +22,7 @@ setting "target_type" {
   type                = string
   description         = "Whether traffic goes straight to pods, which needs EKS's pod network, or to the nodes' ports."
   allowed             = ["ip", "instance"]
-  default             = cluster.platform == "eks" ? "ip" : "instance"
+  default             = cluster.capabilities.routable_pods ? "ip" : "instance"
   default_description = "`ip` on eks, else `instance`"
 }
 
@@ -131,14 +131,14 @@ derived "service_account_identity" {
 }
 
 check {
-  condition     = !contains(["aks", "gke", "packet", "bare-metal"], cluster.platform)
+  condition     = coalesce(cluster.capabilities.cloud, "aws") == "aws"
   error_message = "AWS's load balancers serve nodes on EC2, and ${cluster.platform} has none"
   help          = "use contour or traefik"
 }
 
 check {
-  condition     = cluster.platform != "aws"
-  error_message = "${component.name} gets no identity on the aws platform, whose cloud controller makes load balancers for Services already"
+  condition     = !cluster.capabilities.cloud_controller
+  error_message = "${component.name} gets no identity on the ${cluster.platform} platform, whose cloud controller makes load balancers for Services already"
   help          = "give it credentials through `values`, or use the eks platform"
   severity      = "warning"
 }

@@ -35,7 +35,7 @@ check {
 }
 
 check {
-  condition     = !contains(["aws", "eks", "gke", "packet", "bare-metal"], cluster.platform)
+  condition     = coalesce(cluster.capabilities.cloud, "azure") == "azure"
   error_message = "Azure's disks attach only to its own machines, and ${cluster.platform} has none"
   help          = "remove this component"
 }

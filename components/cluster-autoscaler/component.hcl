@@ -44,6 +44,10 @@ setting "scale_down_delay_after_add" {
   default     = "10m"
 }
 
+derived "image_tag" {
+  value = try("v${settings.kubernetes_minor}.0", null)
+}
+
 derived "service_account_identity" {
   value = settings.identity_cloud != "aws" || settings.role_arn != null ? null : {
     name = component.release_name
@@ -77,7 +81,7 @@ check {
 }
 
 check {
-  condition     = !contains(["aks", "gke"], cluster.platform)
+  condition     = !contains(cluster.capabilities.add_ons, "cluster-autoscaler")
   error_message = "${upper(cluster.platform)} has a cluster autoscaler of its own, and undoes the changes of another"
   help          = "remove this component, and turn on the worker pool's own scaling"
 }

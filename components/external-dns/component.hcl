@@ -12,9 +12,9 @@ chart {
 setting "provider" {
   type        = string
   description = "The DNS service, by ExternalDNS's name for it: `aws`, `cloudflare`, `google` and so on."
-  default     = cluster.platform == "gke" ? "google" : "aws"
+  default     = cluster.capabilities.cloud == "google" ? "google" : "aws"
 
-  default_description = "`google` on gke, else `aws`"
+  default_description = "`google` on Google Cloud, else `aws`"
 }
 
 setting "domains" {
@@ -183,7 +183,7 @@ check {
 }
 
 check {
-  condition     = settings.provider != "aws" || !contains(["aws", "eks", "aks", "gke", "packet", "bare-metal"], cluster.platform) || settings.has_identity || !settings.cloud_identity || settings.role_arn != null || length(settings.credentials) > 0
+  condition     = settings.provider != "aws" || cluster.capabilities.cloud == null || settings.has_identity || !settings.cloud_identity || settings.role_arn != null || length(settings.credentials) > 0
   error_message = "${component.name} has no credentials for Route 53, and pods get none from their node"
   help          = "set `aws_access_key_id` and `aws_secret_access_key`, or choose another `provider`"
   severity      = "warning"

@@ -1,4 +1,4 @@
-description = "Drains and reboots Flatcar nodes one at a time once they have downloaded an update."
+description = "Drains and reboots Flatcar nodes one at a time once they have downloaded an update. The aws platform brings it along with Flatcar."
 namespace   = "reboot-coordinator"
 version     = "v0.9.0"
 
@@ -35,7 +35,7 @@ check {
 }
 
 check {
-  condition     = !contains(["eks", "aks", "gke"], cluster.platform)
+  condition     = !cluster.capabilities.managed
   error_message = "the nodes that ${cluster.platform} makes don't run Flatcar, so the update agent cannot start on them"
   help          = "remove this component"
   severity      = "warning"

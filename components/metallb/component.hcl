@@ -127,14 +127,14 @@ check {
 }
 
 check {
-  condition     = cluster.platform != "packet" || settings.uses_bgp
+  condition     = cluster.capabilities.cloud != "equinix" || settings.uses_bgp
   error_message = "packet routes addresses by BGP, and MetalLB no longer finds its peers in node annotations"
   help          = "add a `peer` block for each router"
   severity      = "warning"
 }
 
 check {
-  condition     = !contains(["aws", "eks", "aks", "gke"], cluster.platform)
+  condition     = !contains(["aws", "azure", "google"], coalesce(cluster.capabilities.cloud, "none"))
   error_message = "the network of ${cluster.platform} does not carry MetalLB's announcements"
   help          = "remove this component: LoadBalancer Services get the cloud's own load balancer"
   severity      = "warning"

@@ -18,7 +18,7 @@ setting "base_path" {
 setting "default_storage_class" {
   type                = bool
   description         = "Serve the claims that name no class."
-  default             = !contains(["aks", "gke"], cluster.platform) && !anytrue([for other in ["openebs-storage-class", "aws-ebs-csi-driver", "rook-ceph"] : can(cluster.components[other])])
+  default             = !contains(cluster.capabilities.add_ons, "storage-class") && !anytrue([for other in ["openebs-storage-class", "aws-ebs-csi-driver", "rook-ceph"] : can(cluster.components[other])])
   default_description = "`true`, unless the platform or another component brings storage classes"
 }
 

@@ -26,7 +26,7 @@ setting "scrape" {
   type                = set(string)
   description         = "The parts of Kubernetes to scrape besides the API server. Clouds hide their control plane, and kubeadm serves its metrics on loopback only."
   allowed             = ["etcd", "kube-controller-manager", "kube-scheduler", "kube-proxy", "kubelet"]
-  default             = cluster.platform == "eks" ? ["kubelet", "kube-proxy"] : ["kubelet"]
+  default             = contains(cluster.capabilities.add_ons, "kube-proxy-metrics") ? ["kubelet", "kube-proxy"] : ["kubelet"]
   default_description = "`kubelet`, and on eks `kube-proxy`"
 }
 

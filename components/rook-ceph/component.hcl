@@ -5,6 +5,8 @@ depends_on  = concat(["rook"], settings.service_monitor ? ["prometheus-operator"
 timeout     = "20m"
 wait_for    = [{ kind = "CephCluster", condition = "Ready" }]
 
+upgrades_by_minor = true
+
 chart {
   repository = "https://charts.rook.io/release"
   name       = "rook-ceph-cluster"

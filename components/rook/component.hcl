@@ -3,6 +3,8 @@ namespace   = "rook"
 include     = ["node-selector", "tolerations"]
 depends_on  = settings.service_monitor ? ["prometheus-operator"] : []
 
+upgrades_by_minor = true
+
 chart {
   repository = "https://charts.rook.io/release"
   name       = "rook-ceph"

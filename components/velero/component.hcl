@@ -13,8 +13,8 @@ setting "provider" {
   type                = string
   description         = "Whose bucket it is. `aws` serves for any S3-compatible store."
   allowed             = ["aws", "azure", "gcp"]
-  default             = lookup({ aks = "azure", gke = "gcp" }, cluster.platform, "aws")
-  default_description = "`azure` on aks, `gcp` on gke, else `aws`"
+  default             = lookup({ azure = "azure", google = "gcp" }, coalesce(cluster.capabilities.cloud, "none"), "aws")
+  default_description = "that of the cluster's cloud, else `aws`"
 }
 
 setting "bucket" {
@@ -24,8 +24,12 @@ setting "bucket" {
 
 setting "prefix" {
   type        = string
-  description = "A folder in the bucket. Clusters that share a bucket need one each."
-  default     = null
+  description = "A folder in the bucket, which keeps the clusters that share it apart. `\"\"` is its top."
+  default     = cluster.name
+  recorded    = true
+
+  default_description = "the cluster's name"
+  unrecorded_default  = null
 }
 
 setting "credentials" {
@@ -71,8 +75,15 @@ setting "volume_backup" {
   type                = string
   description         = "How volumes are saved: as the cloud's disk snapshots, as files copied to the bucket, or as files only where a pod's annotation asks for it."
   allowed             = ["Snapshot", "Files", "AnnotatedFiles"]
-  default             = contains(["bare-metal", "packet"], cluster.platform) || settings.s3_url != null ? "Files" : "Snapshot"
-  default_description = "`Files` on bare-metal and packet or with `s3_url`, else `Snapshot`"
+  default             = !cluster.capabilities.disks || settings.s3_url != null ? "Files" : "Snapshot"
+  default_description = "`Files` where the platform has no disks or with `s3_url`, else `Snapshot`"
+}
+
+setting "repository_password" {
+  type        = string
+  description = "Encrypts the volumes that are saved as files. Keep it outside the cluster: no restore works without it. It cannot change once there are backups."
+  sensitive   = true
+  default     = null
 }
 
 block "schedule" {
@@ -110,6 +121,11 @@ derived "takes_snapshots" {
   value = settings.volume_backup == "Snapshot"
 }
 
+# Terraform gets this before the component's record is read, so it cannot go by a recorded prefix.
+derived "reachable_prefix" {
+  value = contains(written, "prefix") ? trim(settings.prefix, "/") : ""
+}
+
 derived "ec2" {
   value = "${settings.arn_prefix}:ec2:*:*"
 }
@@ -121,7 +137,7 @@ derived "aws_statements" {
       {
         Effect   = "Allow"
         Action   = [for verb in ["AbortMultipartUpload", "DeleteObject", "GetObject", "ListMultipartUploadParts", "PutObject", "PutObjectTagging"] : "s3:${verb}"]
-        Resource = "${settings.arn_prefix}:s3:::${join("/", compact([settings.bucket, trim(coalesce(settings.prefix, "/"), "/")]))}/*"
+        Resource = "${settings.arn_prefix}:s3:::${join("/", compact([settings.bucket, settings.reachable_prefix]))}/*"
       },
     ],
     [
@@ -247,10 +263,16 @@ check {
 }
 
 check {
-  condition     = !contains(["aws", "eks", "gke", "packet", "bare-metal"], cluster.platform) || settings.has_identity || !settings.cloud_identity || settings.role_arn != null || settings.credentials != null
+  condition     = coalesce(cluster.capabilities.cloud, "azure") == "azure" || settings.has_identity || !settings.cloud_identity || settings.role_arn != null || settings.credentials != null
   error_message = "${component.name} has no credentials for its bucket, and pods get none from their node"
   help          = "set `credentials`"
   severity      = "warning"
+}
+
+check {
+  condition     = settings.takes_snapshots || nonsensitive(settings.repository_password != null)
+  error_message = "without `repository_password`, Velero encrypts the files of volumes with a key that everybody knows"
+  help          = "set it to a secret of yours. If this Velero has saved files already, set \"static-passw0rd\", with which they are encrypted, and apply with --adopt"
 }
 
 legacy "provider" {

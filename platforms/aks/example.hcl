@@ -1,7 +1,8 @@
 cluster "aks" {
   cluster_name        = "production"
   location            = "swedencentral"
-  kubernetes_version  = "1.36"
+  management_cidrs    = ["192.0.2.0/24"]                         # your own networks
+  administrators      = ["00000000-0000-0000-0000-000000000001"] # your own object ID
   zones               = ["1", "2", "3"]
   disk_resource_group = "production-disks"
 

@@ -2,6 +2,17 @@ description = "Azure's managed control plane and node pools, with a managed iden
 provides    = "kubeconfig"
 include     = ["tags", "management-cidrs", "private-endpoint", "control-plane-logs", "managed-cluster"]
 
+capabilities {
+  cloud                 = "azure"
+  managed               = true
+  add_ons               = ["cluster-autoscaler", "metrics-server", "storage-class"]
+  network_policy        = true
+  drains_when_destroyed = true
+  volumes_lost_in       = settings.node_resource_group
+  login_program         = length(settings.administrators) > 0 ? "kubelogin" : null
+  login_help            = length(settings.administrators) == 0 ? null : "add your object ID or a group of yours to `administrators`, and apply that with --infrastructure-only; Azure takes up to five minutes to honour a new role"
+}
+
 setting "subscription_id" {
   type                = string
   description         = "The Azure subscription. Once it is set, the cluster goes there whichever one the environment names."
@@ -60,6 +71,8 @@ setting "administrators" {
   type        = list(string)
   description = "The object IDs of the Entra groups, users and service principals that administer the cluster. Listing any turns on Entra login for good, and AKS then issues no more certificates for logging in. They must include all that run stackctl."
   default     = []
+
+  default_description = "required for a new cluster"
 }
 
 setting "readers" {
@@ -235,14 +248,6 @@ derived "identity_cloud" {
   value = "azure"
 }
 
-derived "login_program" {
-  value = length(settings.administrators) > 0 ? "kubelogin" : null
-}
-
-derived "login_help" {
-  value = length(settings.administrators) == 0 ? null : "add your object ID or a group of yours to `administrators`, and apply that with --infrastructure-only; Azure takes up to five minutes to honour a new role"
-}
-
 derived "azure_node_network" {
   value = settings.subnet_id == null ? "10.224.0.0/12" : null
 }
@@ -312,7 +317,7 @@ check {
 }
 
 check {
-  condition     = settings.tier == "Premium" || try(tonumber(split(".", settings.kubernetes_version)[1]) > 34, true)
+  condition     = settings.tier == "Premium" || !contains(settings.support_ended_on, "azure")
   error_message = "standard support for Kubernetes ${coalesce(settings.kubernetes_version, "?")} has ended on AKS, which makes no new clusters or pools of it"
   help          = "upgrade one minor version at a time, or buy long-term support with `tier = \"Premium\"`"
   setting       = "kubernetes_version"
@@ -320,11 +325,10 @@ check {
 }
 
 check {
-  condition     = false
-  error_message = "Azure deletes the resource group ${settings.node_resource_group} with the cluster, and every disk, file share and snapshot in it"
-  help          = settings.disk_resource_group == null ? "the disks of all claims are there; first move those that you need to another group, with `az resource move`" : "only the disks in ${settings.disk_resource_group} stay: those of the storage class that `azure-disk-storage` makes"
-  severity      = "warning"
-  when          = "destroying"
+  condition     = contains(written, "administrators")
+  error_message = "with no `administrators`, Terraform's state holds a certificate that administers the cluster"
+  help          = "list the Entra object IDs of all who run stackctl; `administrators = []` says that you want the certificate"
+  when          = "creating"
 }
 
 check {

@@ -47,15 +47,8 @@ cluster "aks" {
   # They log in with `az login` and kubelogin, which `az aks install-cli` installs.
   administrators = var.administrators
 
-  # Raise it one step at a time.
-  kubernetes_version = "1.36"
-
   # "Standard" adds an uptime agreement, and is billed by the hour.
   tier = "Free"
-
-  # Who did what, billed by the gigabyte.
-  control_plane_logs = ["audit"]
-  log_retention_days = 30
 
   # For the default storage class. A disk there outlives its claim and the cluster, and is billed until you delete it.
   disk_resource_group = var.disk_resource_group

@@ -1,7 +1,14 @@
 description       = "Your own control plane and workers on EC2, made into a cluster by kubeadm over SSH."
 provides          = "hosts"
-include           = ["tags", "aws-account", "management-cidrs", "private-endpoint", "cloud-hosts", "ebs-disk", "flatcar-channel", "kubeadm"]
+include           = ["tags", "aws-account", "management-cidrs", "private-endpoint", "cloud-hosts", "route53", "ebs-disk", "flatcar-channel", "kubeadm"]
 terraform_modules = ["aws-network", "aws-existing-network"]
+
+capabilities {
+  cloud            = "aws"
+  cloud_controller = true
+  load_balancers   = true
+  disks            = true
+}
 
 setting "controller_type" {
   type        = string
@@ -31,7 +38,7 @@ setting "dns_zone" {
 
 setting "enable_csi" {
   type        = bool
-  description = "Lets `aws-ebs-csi-driver` manage its volumes with the hosts' role. Every pod on the workers can then use that role, which cannot copy a host's own disk."
+  description = "Lets `aws-ebs-csi-driver` manage its volumes with the controllers' role. Its controller runs there, in the host's network, and other pods cannot get that role."
   default     = false
 }
 
@@ -154,5 +161,10 @@ check {
 }
 
 component "aws-cloud-controller-manager" {}
+
+component "flatcar-linux-update-operator" {
+  enabled       = settings.os_channel != null || anytrue([for pool in settings.worker_pool : pool.os_channel != null])
+  node_selector = { "stackctl/system" = "flatcar" }
+}
 
 legacy "os_name" { ignored = "hosts run Debian, or Flatcar if `os_channel` is set" }

@@ -22,12 +22,11 @@ variable "management_cidrs" {
 
 # Billed by the hour: each host, its public address, and the API's two load balancers. Billed by size: disks.
 cluster "aws" {
-  cluster_name       = "production"
-  region             = "eu-central-1"
-  kubernetes_version = "1.34.3"
-  account_id         = var.account_id
-  ssh_pubkeys        = [var.ssh_public_key]
-  management_cidrs   = var.management_cidrs
+  cluster_name     = "production"
+  region           = "eu-central-1"
+  account_id       = var.account_id
+  ssh_pubkeys      = [var.ssh_public_key]
+  management_cidrs = var.management_cidrs
 
   # Three keep the API up when one fails, at three times the cost.
   controller_count = 1

@@ -1,7 +1,6 @@
 cluster "bare-metal" {
-  cluster_name       = "rack"
-  kubernetes_version = "1.34.3"
-  ssh_user           = "admin" # root, or sudo with no password
+  cluster_name = "rack"
+  ssh_user     = "admin" # root, or sudo with no password
 
   controller "cp-1" { address = "192.0.2.11" }
 

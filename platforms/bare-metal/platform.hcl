@@ -2,6 +2,10 @@ description = "Machines that you already have, made into a cluster by kubeadm ov
 provides    = "hosts"
 include     = ["kubeadm", "virtual-ip"]
 
+capabilities {
+  cloud = "none"
+}
+
 setting "ssh_user" {
   type                = string
   description         = "The user on every host: root, or one who may use sudo with no password."

@@ -14,9 +14,8 @@ variable "ssh_user" {
 }
 
 cluster "bare-metal" {
-  cluster_name       = "rack"
-  kubernetes_version = "1.34.3"
-  ssh_user           = var.ssh_user
+  cluster_name = "rack"
+  ssh_user     = var.ssh_user
 
   controller "cp-1" { address = var.controller_address }
 

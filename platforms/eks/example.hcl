@@ -1,6 +1,6 @@
 cluster "eks" {
-  cluster_name       = "production"
-  kubernetes_version = "1.36"
+  cluster_name     = "production"
+  management_cidrs = ["192.0.2.0/24"] # your own networks
 
   worker_pool "general" {
     count = 3

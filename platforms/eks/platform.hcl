@@ -3,6 +3,20 @@ provides          = "kubeconfig"
 include           = ["tags", "aws-account", "management-cidrs", "private-endpoint", "control-plane-logs", "managed-cluster"]
 terraform_modules = ["aws-network", "aws-existing-network"]
 
+capabilities {
+  cloud          = "aws"
+  managed        = true
+  add_ons        = ["kube-proxy-metrics"]
+  routable_pods  = true
+  network_policy = settings.network_policy
+  identity_agent = "eks-pod-identity-agent"
+  login_program  = "aws"
+  login_help     = "add the role or user that `aws sts get-caller-identity` shows to `administrator_arns`, and apply that with --infrastructure-only"
+
+  # The node groups' `create_before_destroy` spreads to the cluster, and EKS refuses a second one of its name.
+  replacement_help = "run `stackctl cluster destroy`, and then apply. If a first apply was cut short and EKS has finished the cluster since, `stackctl cluster terraform -- untaint aws_eks_cluster.cluster` keeps it"
+}
+
 setting "kubernetes_version" {
   type                = string
   description         = "A minor version, such as `1.36`. Changing it upgrades the control plane, then the pools, then the add-ons."
@@ -11,10 +25,12 @@ setting "kubernetes_version" {
 }
 
 setting "extended_support" {
-  type                = bool
-  description         = "What happens when the version's standard support ends: it runs on at six times the price, or with `false`, Amazon upgrades the control plane. EKS takes `false` only while the version has standard support."
-  default             = null
-  default_description = "left as it is; on for a new cluster"
+  type        = bool
+  description = "What happens when the version's standard support ends: with `true` it runs on at six times the price, and with `false` Amazon upgrades the control plane. EKS takes `false` only while the version has standard support."
+  default     = false
+  recorded    = true
+
+  unrecorded_default = null
 }
 
 setting "nat_gateways" {
@@ -61,11 +77,23 @@ setting "log_retention_days" {
 setting "network_policy" {
   type        = bool
   description = "Enforces NetworkPolicies, which otherwise have no effect. It brings the add-on `vpc-cni`."
-  default     = false
+  default     = true
+  recorded    = true
+
+  unrecorded_default = false
+}
+
+setting "upgrade_addons" {
+  type        = bool
+  description = "Each apply keeps `vpc-cni`, `kube-proxy` and `coredns` at Amazon's default for the Kubernetes version. Otherwise they stay as they were when the cluster was made."
+  default     = true
+  recorded    = true
+
+  unrecorded_default = false
 }
 
 block "addon" {
-  description = "An add-on that EKS installs and Terraform keeps current, by its name: `vpc-cni`, `kube-proxy`, `coredns` or another. With no block, those three stay as they were when the cluster was made."
+  description = "An add-on that EKS installs and Terraform keeps current, by its name: `vpc-cni`, `kube-proxy`, `coredns` or another."
 
   setting "version" {
     type                = string
@@ -175,28 +203,14 @@ derived "identity_cloud" {
   value = "aws"
 }
 
-derived "login_program" {
-  value = "aws"
-}
-
-derived "login_help" {
-  value = "add the role or user that `aws sts get-caller-identity` shows to `administrator_arns`, and apply that with --infrastructure-only"
-}
-
-# The node groups' `create_before_destroy` spreads to the cluster, and EKS refuses a second one of its name.
-derived "replacement_help" {
-  value = "run `stackctl cluster destroy`, and then apply. If a first apply was cut short and EKS has finished the cluster since, `tofu untaint aws_eks_cluster.cluster` in the asset_dir's terraform folder keeps it"
-}
-
-derived "identity_agent" {
-  value = "eks-pod-identity-agent"
-}
-
 derived "managed_addons" {
   value = {
     for name in distinct(concat(
       keys(settings.addon),
       settings.network_policy ? ["vpc-cni"] : [],
+      settings.upgrade_addons ? ["vpc-cni", "kube-proxy"] : [],
+      # Its pods need a node with no taint, or it never becomes ready.
+      settings.upgrade_addons && anytrue([for pool in settings.worker_pool : pool.count > 0 && length(pool.taints) == 0]) ? ["coredns"] : [],
     )) :
     name => {
       version = try(settings.addon[name].version, null)
@@ -246,7 +260,7 @@ check {
 }
 
 check {
-  condition     = settings.extended_support == true || try(tonumber(split(".", settings.kubernetes_version)[1]) > 34, true)
+  condition     = settings.extended_support == true || !contains(settings.support_ended_on, "aws")
   error_message = "standard support for Kubernetes ${coalesce(settings.kubernetes_version, "?")} has ended on EKS, which bills extended support at six times the price"
   help          = "upgrade one minor version at a time, or say that you mean it with `extended_support = true`"
   setting       = "kubernetes_version"

@@ -29,23 +29,8 @@ cluster "eks" {
   administrator_arns = var.administrator_arns
   management_cidrs   = var.management_cidrs
 
-  # Raise it one step at a time. A version past its standard support costs six times as much, so
-  # Amazon is told to upgrade the control plane then.
-  kubernetes_version = "1.36"
-  extended_support   = false
-
   # "PerZone" outlasts the loss of a zone, at three times the cost. `subnet_ids` uses your own VPC.
   nat_gateways = "Single"
-
-  # Who did what, billed by the gigabyte.
-  control_plane_logs = ["audit"]
-  log_retention_days = 30
-
-  # Each apply keeps these at Amazon's default for the Kubernetes version.
-  addon "vpc-cni" {}
-  addon "kube-proxy" {}
-  addon "coredns" {}
-  network_policy = true
 
   worker_pool "general" {
     instance_type = "t3.medium"

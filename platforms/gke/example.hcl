@@ -1,7 +1,8 @@
 cluster "gke" {
-  cluster_name   = "production"
-  project        = "example-shop"
-  administrators = ["group:platform@example.com"]
+  cluster_name     = "production"
+  project          = "example-shop"
+  administrators   = ["group:platform@example.com"]
+  management_cidrs = ["192.0.2.0/24"] # your own networks
 
   worker_pool "general" {
     count = 3

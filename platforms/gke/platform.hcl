@@ -1,6 +1,16 @@
 description = "Google's managed control plane and node pools, in a new VPC or in yours."
 provides    = "kubeconfig"
-include     = ["tags", "management-cidrs", "private-endpoint", "control-plane-logs", "managed-cluster"]
+include     = ["tags", "management-cidrs", "private-endpoint", "managed-cluster"]
+
+capabilities {
+  cloud                 = "google"
+  managed               = true
+  add_ons               = ["cluster-autoscaler", "metrics-server", "storage-class"]
+  network_policy        = true
+  drains_when_destroyed = true
+  login_program         = "gke-gcloud-auth-plugin"
+  login_help            = "add the account of your application default credentials to `administrators`, and apply that with --infrastructure-only"
+}
 
 setting "project" {
   type        = string
@@ -25,6 +35,13 @@ setting "kubernetes_version" {
   description         = "The lowest version of the control plane, such as `1.36`, which the `release_channel` must offer. Raising it upgrades the control plane, and GKE then upgrades the pools in its own time."
   default             = null
   default_description = "the channel's default"
+}
+
+setting "control_plane_logs" {
+  type        = list(string)
+  description = "The logs of the control plane that go to Cloud Logging, which bills by volume. Google keeps the audit log of changes in any case."
+  allowed     = ["api", "audit", "controller-manager", "scheduler"]
+  default     = []
 }
 
 setting "release_channel" {
@@ -189,14 +206,6 @@ block "service_account" {
 
 derived "identity_cloud" {
   value = "google"
-}
-
-derived "login_program" {
-  value = "gke-gcloud-auth-plugin"
-}
-
-derived "login_help" {
-  value = "add the account of your application default credentials to `administrators`, and apply that with --infrastructure-only"
 }
 
 check { disjoint_networks = ["host_cidr", "pod_cidr", "service_cidr"] }

@@ -1,7 +1,11 @@
 description = "Flatcar hosts on Equinix Metal, formerly Packet. That service has closed."
 provides    = "hosts"
 aliases     = ["equinixmetal"]
-include     = ["tags", "management-cidrs", "cloud-hosts", "metal-device", "flatcar-channel", "kubeadm"]
+include     = ["tags", "management-cidrs", "cloud-hosts", "route53", "metal-device", "flatcar-channel", "kubeadm"]
+
+capabilities {
+  cloud = "equinix"
+}
 
 setting "auth_token" {
   type                = string
@@ -82,6 +86,8 @@ check {
   help          = "for machines of your own, use the `bare-metal` platform"
   severity      = "warning"
 }
+
+component "flatcar-linux-update-operator" {}
 
 legacy "dns.zone" { renamed_to = "dns_zone" }
 legacy "dns.provider.route53.zone_id" { renamed_to = "dns_zone_id" }

@@ -1,4 +1,5 @@
 use anyhow::Result;
+use semver::Version;
 use serde_json::Value;
 
 use super::store::claim::{self, Tenant};
@@ -12,6 +13,7 @@ use crate::object::ObjectId;
 use crate::object::readiness::{self, Readiness};
 use crate::progress::Reporter;
 use crate::stack::{Cluster, Component};
+use crate::version;
 
 /// A running cluster, and what it knew about itself when it was opened.
 pub(crate) struct ClusterClient {
@@ -67,6 +69,11 @@ impl ClusterClient {
 
     pub(crate) fn record(&self, component: &str) -> Option<&Record> {
         self.inventory.records.get(component)
+    }
+
+    pub(crate) async fn kubernetes_version(&self) -> Result<Version> {
+        let said: Value = serde_json::from_str(&self.client.get_text("/version").await?)?;
+        version::parse(said["gitVersion"].as_str().unwrap_or_default())
     }
 
     /// Whether `protect = true` is stored in it, whatever the config says now.

@@ -16,7 +16,7 @@ mod status;
 mod store;
 
 pub(crate) use cluster_client::ClusterClient;
-pub(crate) use execute::{Balancer, Run, Work, load_balancers, remove_load_balancers};
+pub(crate) use execute::{Obstacle, Run, Work, obstacles, remove_obstacles};
 pub(crate) use fitness::fitness;
 pub(crate) use forget::Contents;
 pub(crate) use history::{ComponentHistory, PastApply, history};

@@ -5,7 +5,6 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 use regex::Regex;
-use serde_json::Value;
 
 use super::cluster_client::ClusterClient;
 use super::plan::model::ComponentsPlan;
@@ -21,8 +20,8 @@ pub(crate) async fn removed_apis(
     target: &str,
 ) -> Result<Vec<Diagnostic>> {
     let minor = |text: &str| version::parse(text).ok().map(|it| (it.major, it.minor));
-    let running: Value = serde_json::from_str(&cluster.client.get_text("/version").await?)?;
-    if minor(target) <= running["gitVersion"].as_str().and_then(minor) {
+    let running = cluster.kubernetes_version().await?;
+    if minor(target) <= Some((running.major, running.minor)) {
         return Ok(Vec::new());
     }
     let metrics = match cluster.client.get_text("/metrics").await {

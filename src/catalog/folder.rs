@@ -57,6 +57,8 @@ pub struct Subcomponent {
 #[derive(Default)]
 pub struct PlatformFacts {
     pub provides: Option<Placed<String>>,
+    /// Its own block, over those of the files that it includes.
+    pub capabilities: Option<Nested>,
 }
 
 #[derive(Default)]
@@ -71,6 +73,8 @@ pub struct ComponentFacts {
     pub timeout: Option<Rc<Code>>,
     pub wait_for: Option<Rc<Code>>,
     pub ignore_fields: Option<Rc<Code>>,
+    pub patches: Option<Rc<Code>>,
+    pub upgrades_by_minor: bool,
 }
 
 pub enum PinnedChart {
@@ -107,6 +111,10 @@ impl Folder {
         let aliases = body.read("aliases", &mut found).unwrap_or_default();
         found.extend(reserved::clashes(&body, kind, component.chart.is_some()));
         let schema = Schema::parse(&mut body, scope, &mut found);
+        if kind == Kind::Platform {
+            let blocks = body.take_blocks("capabilities").into_iter();
+            platform.capabilities = blocks.reduce(|weaker, own| own.inheriting(&weaker));
+        }
         let brings = (body.take_blocks("component").into_iter())
             .map(|block| Subcomponent {
                 after_parent: (block.peek_placed("after_parent", &mut found))
@@ -151,6 +159,7 @@ fn parse_platform(body: &mut Body, files: &mut Files, found: &mut Diagnostics) -
     }
     PlatformFacts {
         provides: body.read_placed("provides", found),
+        capabilities: None,
     }
 }
 
@@ -165,6 +174,8 @@ fn parse_component(body: &mut Body, found: &mut Diagnostics) -> ComponentFacts {
         timeout: body.take_code("timeout"),
         wait_for: body.take_code("wait_for"),
         ignore_fields: body.take_code("ignore_fields"),
+        patches: body.take_code("patches"),
+        upgrades_by_minor: body.read("upgrades_by_minor", found).unwrap_or_default(),
     };
     for block in body.take_blocks("chart") {
         if facts.chart.is_some() {

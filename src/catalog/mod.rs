@@ -37,7 +37,7 @@ pub use reference::index_page;
 pub use repeat::Instance;
 pub use reserved::reserved_keys;
 pub use schema::{BlockSchema, Schema, Setting};
-pub use settings::{Reader, Settings, for_each_text};
+pub use settings::{Reader, Recorded, Settings, for_each_text};
 pub use syntax::{Block, Code};
 pub use template::{Dialect, EXTENSION as TEMPLATE_EXTENSION, Templates};
 
@@ -56,6 +56,7 @@ pub struct Catalog {
     pub scope: Scope,
     /// By the name or the path that was asked for.
     parsed: Cache<(Kind, PathBuf), Rc<Folder>>,
+    shared: Cache<String, Schema>,
 }
 
 impl Catalog {
@@ -67,6 +68,7 @@ impl Catalog {
         Self {
             scope,
             parsed: Cache::default(),
+            shared: Cache::default(),
         }
     }
 
@@ -131,13 +133,15 @@ impl Catalog {
     }
 
     /// The settings that a file of `assets/settings/` declares.
-    pub fn shared_schema(&self, name: &str) -> Result<Schema, Diagnostics> {
-        let mut found = Diagnostics::default();
-        let file = Rc::new(files::shared_settings(name, None)?);
-        let mut body = Nested::new(&file, &self.scope).open(&mut found);
-        let schema = Schema::parse(&mut body, &self.scope, &mut found);
-        body.finish("a file of shared settings", &mut found);
-        found.or_value(schema)
+    pub fn shared_schema(&self, name: &str) -> Result<Rc<Schema>, Diagnostics> {
+        self.shared.get(name, || {
+            let mut found = Diagnostics::default();
+            let file = Rc::new(files::shared_settings(name, None)?);
+            let mut body = Nested::new(&file, &self.scope).open(&mut found);
+            let schema = Schema::parse(&mut body, &self.scope, &mut found);
+            body.finish("a file of shared settings", &mut found);
+            found.or_value(schema)
+        })
     }
 
     /// What to use in place of a component whose software is gone.

@@ -35,6 +35,9 @@ impl Setting {
         if !self.constraints.allowed.is_empty() {
             meaning += &format!(" One of {}.", alternatives(&self.constraints.allowed));
         }
+        if self.is_recorded {
+            meaning += " Recorded: once applied, it keeps its value if you leave it out.";
+        }
         if self.sensitive {
             meaning += " Sensitive.";
         }

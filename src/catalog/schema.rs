@@ -29,6 +29,10 @@ pub struct Setting {
     /// `None` makes the setting required.
     pub default: Option<Rc<Code>>,
     pub default_description: Option<String>,
+    /// Left out, it keeps the value that it was last applied with.
+    pub is_recorded: bool,
+    /// In place of `default`, for what exists and has no record of this setting.
+    pub unrecorded_default: Option<Rc<Code>>,
     pub constraints: Constraints,
     pub sensitive: bool,
     pub path: bool,
@@ -92,8 +96,10 @@ impl Schema {
                 };
                 let mut included = Nested::new(&Rc::new(file), scope).open(found);
                 self.add(&mut included, scope, found);
-                // The components of a shared file are the including folder's.
+                // These blocks of a shared file are the including folder's.
                 body.blocks.extend(included.take_blocks("component"));
+                body.blocks
+                    .splice(0..0, included.take_blocks("capabilities"));
                 included.finish("a file of shared settings", found);
             }
         }
@@ -145,7 +151,7 @@ fn required_code(body: &mut Body, name: &str, found: &mut Diagnostics) -> Option
 }
 
 fn parse_setting(name: String, body: &mut Body, found: &mut Diagnostics) -> Option<Setting> {
-    Some(Setting {
+    let setting = Setting {
         name,
         span: body.span.clone(),
         description: body.read("description", found).unwrap_or_default(),
@@ -153,6 +159,8 @@ fn parse_setting(name: String, body: &mut Body, found: &mut Diagnostics) -> Opti
             .and_then(|code| found.keep(Type::parse(&code.span.source, &code.expression))),
         default: body.take_code("default"),
         default_description: body.read("default_description", found),
+        is_recorded: body.read("recorded", found).unwrap_or_default(),
+        unrecorded_default: body.take_code("unrecorded_default"),
         constraints: Constraints {
             allowed: body.read("allowed", found).unwrap_or_default(),
             format: body.read::<Format>("format", found),
@@ -161,7 +169,18 @@ fn parse_setting(name: String, body: &mut Body, found: &mut Diagnostics) -> Opti
         },
         sensitive: body.read("sensitive", found).unwrap_or_default(),
         path: body.read("path", found).unwrap_or_default(),
-    })
+    };
+    let fault = match setting.is_recorded {
+        true if setting.sensitive || setting.default.is_none() => {
+            Some("a `recorded` setting needs a `default`, and cannot be `sensitive`")
+        }
+        false if setting.unrecorded_default.is_some() => {
+            Some("`unrecorded_default` needs `recorded = true`")
+        }
+        _ => None,
+    };
+    found.extend(fault.map(|it| Diagnostic::error(it).at(&setting.span)));
+    Some(setting)
 }
 
 fn parse_block(
@@ -170,6 +189,18 @@ fn parse_block(
     scope: &Scope,
     found: &mut Diagnostics,
 ) -> BlockSchema {
+    let schema = Schema::parse(body, scope, found);
+    found.extend(
+        schema
+            .settings
+            .iter()
+            .filter(|it| it.is_recorded)
+            .map(|it| {
+                Diagnostic::error("a setting inside a `block` cannot be `recorded`")
+                    .at(&it.span)
+                    .help("record a setting at the top, and make that this one's `default`")
+            }),
+    );
     BlockSchema {
         name,
         description: body.read("description", found).unwrap_or_default(),
@@ -180,7 +211,7 @@ fn parse_block(
             ..Constraints::default()
         },
         ordered: body.read("ordered", found).unwrap_or_default(),
-        schema: Schema::parse(body, scope, found),
+        schema,
     }
 }
 

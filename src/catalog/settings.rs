@@ -25,7 +25,28 @@ pub struct Settings {
     pub when_destroying: Vec<Diagnostic>,
 }
 
+/// What a cluster or a component that exists has stored of its `recorded` settings.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Recorded {
+    pub settings: serde_json::Map<String, serde_json::Value>,
+    /// The names of a cluster's outputs, which tell what an earlier release made it with.
+    pub outputs: Vec<String>,
+}
+
 impl Settings {
+    /// What is to be stored. A secret never is.
+    pub fn to_record(&self, schema: &Schema) -> serde_json::Map<String, serde_json::Value> {
+        let recorded = schema.settings.iter().filter(|it| it.is_recorded);
+        let stored = recorded.filter_map(|Setting { name, .. }| {
+            let value = self
+                .values
+                .get(name)
+                .filter(|it| !it.contains_sensitive())?;
+            Some((name.clone(), value.to_json()?))
+        });
+        stored.collect()
+    }
+
     pub fn value(&self) -> Value {
         Data::Object(Arc::new(self.values.clone())).into()
     }
@@ -61,6 +82,8 @@ pub struct Reader<'a> {
     pub secrets: &'a Secrets,
     /// Names the block in messages.
     pub subject: &'a str,
+    /// `None` for what does not exist, or has not been looked at.
+    pub recorded: Option<&'a Recorded>,
 }
 
 impl Reader<'_> {
@@ -85,7 +108,10 @@ impl Reader<'_> {
             when_creating: Vec::new(),
             when_destroying: Vec::new(),
         };
-        let scope_with = |settings: &Settings| self.scope.with(own_name, settings.value());
+        let scope_with = |settings: &Settings| {
+            let written = settings.places.keys().map(|it| it.as_str().into());
+            (self.scope.with(own_name, settings.value())).with("written", Value::tuple(written))
+        };
         let entries: Vec<_> = (schema.settings.iter())
             .map(|setting| body.take(&setting.name))
             .collect();
@@ -96,9 +122,10 @@ impl Reader<'_> {
                     Some(value)
                 }
                 (None, Some(default)) => {
-                    let value = match default.is_literal() {
-                        true => default.evaluate(self.scope),
-                        false => default.evaluate(&scope_with(&settings)),
+                    let value = match self.as_recorded(setting) {
+                        Some(recorded) => recorded,
+                        None if default.is_literal() => default.evaluate(self.scope),
+                        None => default.evaluate(&scope_with(&settings)),
                     };
                     (found.keep(value))
                         .and_then(|value| found.keep(self.convert(setting, value, &default.span)))
@@ -135,6 +162,16 @@ impl Reader<'_> {
             }
         }
         settings
+    }
+
+    fn as_recorded(self, setting: &Setting) -> Option<Result<Value, Diagnostics>> {
+        let recorded = self.recorded.filter(|_| setting.is_recorded)?;
+        if let Some(value) = recorded.settings.get(&setting.name) {
+            return Some(Ok(Value::from_json(value)));
+        }
+        let outputs = Value::tuple(recorded.outputs.iter().map(|it| it.as_str().into()));
+        let default = setting.unrecorded_default.as_ref()?;
+        Some(default.evaluate(&self.scope.with("stored_outputs", outputs)))
     }
 
     /// `None` if the user left the setting out or made it null.

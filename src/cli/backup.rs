@@ -7,7 +7,6 @@ use serde_json::json;
 
 use super::Invocation;
 use super::context::only_cluster;
-use crate::diagnostic::Diagnostic;
 use crate::kubeadm::Backup;
 use crate::ops::backup::{self, Restoration};
 use crate::tools::Tools;
@@ -18,7 +17,7 @@ pub(super) struct BackupArguments {
     #[arg(long, value_name = "FILE")]
     out: PathBuf,
 
-    /// Encrypt it to this age or SSH public key (repeatable)
+    /// Encrypt it to this age or SSH public key, and not to `backup_recipients` (repeatable)
     #[arg(long = "recipient", value_name = "KEY")]
     recipients: Vec<String>,
 
@@ -46,14 +45,10 @@ pub(super) async fn back_up(arguments: &BackupArguments, invocation: &Invocation
     );
     let context = invocation.context(&stack, &tools);
     let (out, recipients) = (&arguments.out, &arguments.recipients);
-    if recipients.is_empty() && !arguments.unencrypted {
-        let error = Diagnostic::error("a backup holds the cluster's keys and all its Secrets");
-        bail!(error.help("encrypt it with --recipient KEY, or pass --unencrypted"));
-    }
-    let size = backup::back_up(&context, cluster, out, recipients).await?;
+    let size = backup::back_up(&context, cluster, out, recipients, arguments.unencrypted).await?;
 
     let (name, file) = (&cluster.name, out.display().to_string());
-    let is_encrypted = !recipients.is_empty();
+    let is_encrypted = !arguments.unencrypted;
     let document =
         json!({"name": name, "file": file, "sizeBytes": size, "encrypted": is_encrypted});
     invocation.ui.data(&document, || {

@@ -16,6 +16,10 @@ pub(super) struct Arguments {
     /// Update each pin to the newest version that its range or git ref allows
     #[arg(long)]
     upgrade: bool,
+
+    /// Pin the SSH key that this host shows now, as after a reinstall (repeatable)
+    #[arg(long = "host", value_name = "NAME", conflicts_with = "names")]
+    hosts: Vec<String>,
 }
 
 pub(super) async fn run(arguments: &Arguments, invocation: &Invocation) -> Result<()> {
@@ -27,6 +31,7 @@ pub(super) async fn run(arguments: &Arguments, invocation: &Invocation) -> Resul
         &options,
         &arguments.names,
         arguments.upgrade,
+        &arguments.hosts,
         invocation.fetcher(&tools),
         &invocation.reporter,
     )

@@ -23,7 +23,7 @@ const LIMITS: Limits = Limits {
     whole: Duration::from_secs(5 * 60),
 };
 
-pub(super) async fn download(address: &str, step: &Step) -> Result<Vec<u8>> {
+pub(crate) async fn download(address: &str, step: &Step) -> Result<Vec<u8>> {
     let progress = |bytes| step.progress(size(bytes));
     interrupt::or_interrupted(within(&LIMITS, address, progress)).await?
 }

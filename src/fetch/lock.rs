@@ -1,4 +1,4 @@
-//! `stack.lock`: what each chart, URL, git ref and Terraform provider came to.
+//! `stack.lock`: what each chart, URL, git ref, Terraform provider, host's key and host's program came to.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::{self, Write};
@@ -21,6 +21,10 @@ pub enum Kind {
     File,
     Git,
     Provider,
+    /// Its address is the host's login.
+    HostKey,
+    /// One that hosts download. Its address is its path in a mirror.
+    Program,
 }
 
 /// What the config asks for. It holds no credential.
@@ -37,7 +41,8 @@ pub struct Key {
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Pin {
-    /// A chart's version, or a commit.
+    /// A chart's version, a commit, or a host's public key.
+    #[serde(alias = "key")]
     pub version: Option<String>,
     /// Of the content alone, so that it is the same from every mirror.
     #[serde(default)]
@@ -89,6 +94,22 @@ impl Pin {
             version,
             sha256: crate::hash::sha256(hashes.concat()),
             hashes,
+        }
+    }
+
+    pub fn of_host_key(key: String) -> Self {
+        Self {
+            sha256: crate::hash::sha256(&key),
+            version: Some(key),
+            hashes: Vec::new(),
+        }
+    }
+
+    pub fn of_program(sha256: String) -> Self {
+        Self {
+            version: None,
+            sha256,
+            hashes: Vec::new(),
         }
     }
 
@@ -147,6 +168,10 @@ impl Lock {
                 );
                 pin = Pin::of_provider(pin.version, pin.hashes);
             }
+            if key.kind == Kind::HostKey {
+                let public_key = pin.version.ok_or_else(|| anyhow!("{key} lacks its `key`"));
+                pin = Pin::of_host_key(public_key?);
+            }
             // Both become paths and arguments.
             ensure!(
                 pin.sha256.len() == 64 && git::is_commit(&pin.sha256),
@@ -176,8 +201,12 @@ impl Lock {
                     ("address", json!(key.address)),
                     ("requested", json!(key.requested)),
                     ("component", json!(key.component)),
-                    ("version", json!(pin.version)),
                     match key.kind {
+                        Kind::HostKey => ("key", json!(pin.version)),
+                        _ => ("version", json!(pin.version)),
+                    },
+                    match key.kind {
+                        Kind::HostKey => ("sha256", json!(null)),
                         Kind::Provider => ("hashes", json!(pin.hashes)),
                         _ => ("sha256", json!(pin.sha256)),
                     },
@@ -214,21 +243,43 @@ impl Lock {
         component: Option<&str>,
         providers: BTreeMap<String, Pin>,
     ) {
+        self.replace(Kind::Provider, cluster, component, providers);
+    }
+
+    fn replace(
+        &mut self,
+        kind: Kind,
+        cluster: &str,
+        component: Option<&str>,
+        all: BTreeMap<String, Pin>,
+    ) {
         self.0.retain(|key, pins| {
-            if key.kind == Kind::Provider && key.component.as_deref() == component {
+            if key.kind == kind && key.component.as_deref() == component {
                 pins.remove(cluster);
             }
             !pins.is_empty()
         });
-        for (address, pin) in providers {
+        for (address, pin) in all {
             let key = Key {
-                kind: Kind::Provider,
+                kind,
                 address,
                 requested: None,
                 component: component.map(str::to_owned),
             };
             self.set(key, cluster.to_owned(), pin);
         }
+    }
+
+    /// The cluster's own pins of a kind, by address.
+    pub fn all_of(&self, kind: Kind, cluster: &str) -> BTreeMap<String, Pin> {
+        let of_kind = self.0.iter().filter(|(key, _)| key.kind == kind);
+        let own = of_kind.filter_map(|(key, pins)| Some((&key.address, pins.get(cluster)?)));
+        own.map(|(address, pin)| (address.clone(), pin.clone()))
+            .collect()
+    }
+
+    pub fn set_all(&mut self, kind: Kind, cluster: &str, all: BTreeMap<String, Pin>) {
+        self.replace(kind, cluster, None, all);
     }
 
     pub fn sources(&self) -> usize {

@@ -20,6 +20,7 @@ pub use address::{is_url, shown};
 pub use chart::{
     Chart, Fetched, LocalChart, RemoteChart, Repository, chart_files, check_range, range_admits,
 };
+pub(crate) use download::download;
 pub use git_address::{GitAddress, is_git};
 pub use overlay::{Overlay, is_kustomization};
 pub use stage::Network;

@@ -59,9 +59,8 @@ pub(super) fn check_backend(cluster: &Cluster) -> Result<()> {
 
 /// Otherwise the user would learn of it only once the cluster has been made.
 pub(super) fn missing_login_program(cluster: &Cluster) -> Result<Option<Diagnostic>> {
-    let program = cluster.platform.settings.get("login_program");
+    let program = cluster.platform.capabilities.login_program.as_ref();
     Ok(program
-        .and_then(Value::as_str)
         .filter(|name| which::which(name).is_err())
         .map(|name| {
             let message =

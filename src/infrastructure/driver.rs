@@ -30,6 +30,11 @@ pub(super) trait Driver {
         Ok(())
     }
 
+    /// Before anything else: saves what the plan would lose.
+    async fn preserve(&self, _plan: &InfrastructurePlan) -> Result<()> {
+        Ok(())
+    }
+
     /// Before Terraform applies: moves the cluster off what Terraform is about to take away.
     async fn vacate(&self, _plan: &InfrastructurePlan) -> Result<()> {
         Ok(())

@@ -7,14 +7,6 @@ use crate::plan::{Action, Check, Finding, Flag, ResourceChange, listed};
 use crate::stack::{Cluster, Provides};
 use crate::terraform::{Location, Owner, State, declared_addresses};
 
-/// A resource with one of these names cannot be lost without losing the cluster.
-const VITAL_NAMES: [&str; 2] = ["cluster", "controller"];
-
-/// A platform replaces a resource of this name when a change takes a whole pool down at once.
-const ALL_NODES: &str = "terraform_data.all_nodes[";
-/// And it replaces or deletes this one when the cluster would lose the use of its key.
-const ENCRYPTION_KEY: &str = "terraform_data.encryption_key[";
-
 fn refusal(cluster: &Cluster, message: String, help: impl Into<String>) -> Diagnostic {
     Diagnostic::error(message).at(&cluster.span).help(help)
 }
@@ -226,7 +218,11 @@ fn is_within(address: &str, block: &str) -> bool {
 }
 
 /// The addresses of the changes that would destroy or replace the cluster or a controller.
-pub(super) fn vital_losses(state: &State, changes: &[ResourceChange]) -> Vec<String> {
+pub(super) fn vital_losses(
+    cluster: &Cluster,
+    state: &State,
+    changes: &[ResourceChange],
+) -> Vec<String> {
     // A first apply that was cut short has left no cluster to lose.
     let outputs = state.outputs();
     let was_reachable = outputs.contains_key("kubeconfig") || outputs.contains_key("hosts");
@@ -238,15 +234,19 @@ pub(super) fn vital_losses(state: &State, changes: &[ResourceChange]) -> Vec<Str
         .iter()
         .filter(|change| matches!(change.action, Action::Replace | Action::Delete))
         .map(|change| change.address.clone())
-        .filter(|address| is_vital(address) || controllers.contains(address))
+        .filter(|address| {
+            is_vital(&cluster.platform.capabilities.cluster_resources, address)
+                || controllers.contains(address)
+        })
         .collect()
 }
 
 /// What harms a cluster without losing it, and so needs --allow-replace too.
 fn check_harm(cluster: &Cluster, changes: &[ResourceChange]) -> Result<(), Diagnostic> {
+    let capabilities = &cluster.platform.capabilities;
     let takes_key = |change: &ResourceChange| {
         matches!(change.action, Action::Replace | Action::Delete)
-            && change.address.starts_with(ENCRYPTION_KEY)
+            && is_within(&change.address, &capabilities.encryption_key_resource)
     };
     if changes.iter().any(takes_key) {
         return Err(refusal(
@@ -255,10 +255,23 @@ fn check_harm(cluster: &Cluster, changes: &[ResourceChange]) -> Result<(), Diagn
             "restore the key's settings; the platform's reference page says how a key is changed",
         ));
     }
-    let replaced = changes.iter().filter(|one| one.action == Action::Replace);
-    let pools: Vec<_> = replaced
-        .filter_map(|change| change.address.strip_prefix(ALL_NODES)?.strip_suffix(']'))
-        .collect();
+    let pools = |action: Action| {
+        let chosen = changes.iter().filter(|one| one.action == action);
+        let keys = chosen.filter_map(|it| it.address.strip_prefix(&capabilities.pool_resource));
+        Vec::from_iter(keys.filter_map(|it| it.strip_prefix('[')?.strip_suffix(']')))
+    };
+    let (removed, added) = (pools(Action::Delete), pools(Action::Create));
+    if !removed.is_empty() && !added.is_empty() {
+        let (removed, added) = (removed.join(" and "), added.join(" and "));
+        return Err(refusal(
+            cluster,
+            format!(
+                "removing the pool {removed} while adding {added} needs --allow-replace: the old nodes would go before the new ones have joined"
+            ),
+            "add the new pool in one apply, and remove the old one in the next",
+        ));
+    }
+    let pools = pools(Action::Replace);
     if pools.is_empty() {
         return Ok(());
     }
@@ -278,10 +291,12 @@ fn check_replaceable(
     changes: &[ResourceChange],
     is_own: impl Fn(&ResourceChange) -> bool,
 ) -> Result<(), Diagnostic> {
-    let help = cluster.platform.settings.get("replacement_help");
+    let capabilities = &cluster.platform.capabilities;
     let mut replaced = changes.iter().filter(|one| one.action == Action::Replace);
-    let vital = replaced.find(|change| is_vital(&change.address) && !is_own(change));
-    match vital.zip(help.and_then(|help| help.as_str())) {
+    let vital = replaced.find(|change| {
+        is_vital(&capabilities.cluster_resources, &change.address) && !is_own(change)
+    });
+    match vital.zip(capabilities.replacement_help.as_ref()) {
         Some((ResourceChange { address, .. }, help)) => {
             let message = format!("{address} must be replaced, which one apply cannot do");
             Err(refusal(cluster, message, help))
@@ -290,13 +305,16 @@ fn check_replaceable(
     }
 }
 
-fn is_vital(address: &str) -> bool {
-    let mut parts = address.split('.');
-    let name = match parts.next() {
-        Some("module" | "output") => None,
-        _ => parts.next().and_then(|name| name.split('[').next()),
+/// `resources` are blocks of the root module, with `*` for any type of resource.
+fn is_vital(resources: &[String], address: &str) -> bool {
+    let name = match address.split_once('.') {
+        Some(("module" | "output", _)) | None => "",
+        Some((_, name)) => name,
     };
-    name.is_some_and(|name| VITAL_NAMES.contains(&name))
+    resources.iter().any(|it| match it.strip_prefix("*.") {
+        Some(wanted) => is_within(name, wanted),
+        None => is_within(address, it),
+    })
 }
 
 fn controller_addresses(state: &State) -> Vec<String> {
@@ -317,6 +335,9 @@ mod tests {
 
     #[test]
     fn only_the_resources_own_name_makes_it_vital() {
+        let resources = ["*.cluster", "*.controller", "module.servers"].map(String::from);
+        let is_vital = |address| is_vital(&resources, address);
+        assert!(is_vital("module.servers[0].hcloud_server.main"));
         assert!(is_vital("aws_eks_cluster.cluster"));
         assert!(is_vital(r#"aws_instance.controller["controller-0"]"#));
         assert!(!is_vital(r#"aws_instance.worker["a.cluster"]"#));

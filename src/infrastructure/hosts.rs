@@ -15,6 +15,7 @@ use super::{Access, InfrastructurePlan, Reach};
 use crate::diagnostic::Diagnostic;
 use crate::kubeadm::{self, Backup, Connection, Expiry, Goal, Host, HostsPlan, Kubeadm, Spec};
 use crate::plan::{Action, Check, Flag, ResourceChange, listed};
+use crate::stack::Outputs;
 
 #[derive(Default)]
 pub(super) struct HostWork {
@@ -22,10 +23,12 @@ pub(super) struct HostWork {
     existing: Option<(Kubeadm, HostsPlan)>,
     /// The resources that Terraform makes or deletes, if that changes the hosts.
     turnover: Option<BTreeSet<String>>,
+    /// The plan loses etcd, so a backup comes first.
+    pub backs_up: bool,
 }
 
 pub(crate) struct Hosts<'a> {
-    provisioner: Rc<Provisioner<'a>>,
+    pub(super) provisioner: Rc<Provisioner<'a>>,
     /// `None` until the controllers have been looked at.
     connection: RefCell<Option<Option<Connection>>>,
 }
@@ -48,7 +51,7 @@ impl Driver for Hosts<'_> {
         let turnover: BTreeSet<_> = replaced.map(|change| change.address.clone()).collect();
         let turns_over = |host: &Host| is_among(host, &turnover);
         let present = self.spec().await?;
-        let planned = Spec::of(self.provisioner.cluster, &plan.outputs)?;
+        let planned = self.spec_with(&plan.outputs)?;
         let mut existing = present
             .iter()
             .flat_map(|it| it.hosts.iter().chain(&it.skipped));
@@ -56,6 +59,12 @@ impl Driver for Hosts<'_> {
         let some_come = planned
             .as_ref()
             .is_none_or(|spec| spec.hosts.iter().any(turns_over));
+        let hosts = present
+            .iter()
+            .flat_map(|it| it.hosts.iter().chain(&it.skipped));
+        if some_leave && hosts.filter(|it| it.is_controller()).all(turns_over) {
+            self.plan_last_backup(plan).await;
+        }
         if self.provisioner.context.infrastructure_only {
             if some_leave {
                 let message = "with --infrastructure-only, hosts are removed without being drained";
@@ -88,6 +97,9 @@ impl Driver for Hosts<'_> {
     /// Machines that Terraform deletes need no reset.
     async fn plan_destroy(&self, plan: &mut InfrastructurePlan) -> Result<()> {
         if self.provisioner.has_terraform() {
+            if !plan.changes.is_empty() && self.spec().await?.is_some() {
+                self.plan_last_backup(plan).await;
+            }
             return Ok(());
         }
         if self.provisioner.context.infrastructure_only {
@@ -99,9 +111,19 @@ impl Driver for Hosts<'_> {
             let help = "leave the flag out to reset the hosts; with --skip-components, that needs no working API server";
             bail!(Diagnostic::error(message).at(&cluster.span).help(help));
         }
-        match self.spec().await? {
-            Some(spec) => self.plan_existing(plan, spec, Goal::Destroy).await,
-            None => Ok(()),
+        if let Some(spec) = self.spec().await? {
+            self.plan_existing(plan, spec, Goal::Destroy).await?;
+        }
+        if !plan.changes.is_empty() {
+            self.plan_last_backup(plan).await;
+        }
+        Ok(())
+    }
+
+    async fn preserve(&self, plan: &InfrastructurePlan) -> Result<()> {
+        match plan.hosts.backs_up {
+            true => self.take_last_backup().await,
+            false => Ok(()),
         }
     }
 
@@ -186,7 +208,7 @@ impl<'a> Hosts<'a> {
     }
 
     /// A compressed archive of etcd's data and the cluster's keys.
-    pub(crate) async fn back_up(&self) -> Result<Vec<u8>> {
+    pub(super) async fn back_up(&self) -> Result<Vec<u8>> {
         let archive = match self.spec().await? {
             Some(spec) => self.kubeadm(spec)?.back_up().await?,
             None => None,
@@ -226,7 +248,7 @@ impl<'a> Hosts<'a> {
     }
 
     /// One look at the controllers and one tunnel serve a whole command, until it changes the hosts.
-    async fn connect(&self) -> Result<Option<Connection>> {
+    pub(super) async fn connect(&self) -> Result<Option<Connection>> {
         if self.provisioner.context.infrastructure_only {
             bail!("--infrastructure-only does not connect to the hosts");
         }
@@ -270,13 +292,29 @@ impl<'a> Hosts<'a> {
             let finding = Check::Replacement.finds(error.at(&self.provisioner.cluster.span));
             plan.findings.push(finding.unless(Flag::AllowReplace));
         }
+        let losses = planned
+            .losses
+            .iter()
+            .map(|it| Check::Replacement.finds(it.clone()));
+        plan.findings
+            .extend(losses.map(|it| it.unless(Flag::AllowReplace)));
         plan.changes.extend(changes(&planned));
         plan.hosts.existing = Some((kubeadm, planned));
         Ok(())
     }
 
     async fn spec(&self) -> Result<Option<Spec>> {
-        Spec::of(self.provisioner.cluster, &self.provisioner.outputs().await?)
+        self.spec_with(&self.provisioner.outputs().await?)
+    }
+
+    fn spec_with(&self, outputs: &Outputs) -> Result<Option<Spec>> {
+        let context = &self.provisioner.context;
+        Ok(
+            Spec::of(self.provisioner.cluster, outputs)?.map(|mut spec| {
+                spec.is_attended = context.interactive;
+                context.lock.into_iter().fold(spec, Spec::with_lock)
+            }),
+        )
     }
 
     fn kubeadm(&self, spec: Spec) -> Result<Kubeadm> {

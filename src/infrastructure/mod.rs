@@ -2,10 +2,12 @@
 
 mod assets;
 mod backend;
+mod backups;
 mod credentials;
 mod driver;
 mod existing;
 mod guards;
+mod host_pins;
 mod hosts;
 mod local;
 mod lock;
@@ -26,9 +28,10 @@ use crate::fetch;
 use crate::plan::{Finding, ResourceChange};
 use crate::progress::Reporter;
 use crate::secrets::Secrets;
-use crate::stack::{Cluster, Outputs, Provides};
+use crate::stack::{Cluster, Outputs, Provides, Recorded};
 use crate::terraform::{ProviderPins, Terraform, Workspace};
 use crate::tools::{Tool, Tools};
+pub(crate) use backups::age;
 use driver::Driver;
 pub(crate) use existing::kubeconfig_files;
 pub(crate) use guards::check_backend_is_declared;
@@ -140,7 +143,25 @@ pub(crate) struct Infrastructure<'a> {
 
 impl<'a> Infrastructure<'a> {
     pub(crate) fn new(cluster: &'a Cluster, context: Context<'a>) -> Self {
-        let provisioner = Rc::new(Provisioner::new(cluster, context));
+        Self::around(Provisioner::new(cluster, context))
+    }
+
+    /// The same with other settings, for which the state is not read again.
+    pub(crate) fn with_settings_of(&self, cluster: &'a Cluster) -> Self {
+        Self::around(self.provisioner.for_cluster(cluster))
+    }
+
+    /// What the state has of the platform's recorded settings. `None` for a new cluster.
+    pub(crate) async fn recorded(&self) -> Result<Option<Recorded>> {
+        let provisioner = &self.provisioner;
+        if !provisioner.has_terraform() || provisioner.cluster.platform.recorded.is_empty() {
+            return Ok(None);
+        }
+        Ok(provisioner.stored().await?.state.recorded())
+    }
+
+    fn around(provisioner: Provisioner<'a>) -> Self {
+        let (cluster, provisioner) = (provisioner.cluster, Rc::new(provisioner));
         let driver: Box<dyn Driver> = match cluster.platform.provides {
             Provides::LocalControlPlane => Box::new(local::Local(provisioner.clone())),
             Provides::ExistingCluster => Box::new(existing::Existing(cluster)),
@@ -172,6 +193,11 @@ impl<'a> Infrastructure<'a> {
         Ok(plan)
     }
 
+    /// Takes the backup that the plan has, if any. A destroy does so before its components go.
+    pub(crate) async fn preserve(&self, plan: &InfrastructurePlan) -> Result<()> {
+        self.driver.preserve(plan).await
+    }
+
     /// Applies a plan from [`Self::plan`] or [`Self::plan_destroy`]. `guard` may refuse a second plan.
     pub(crate) async fn apply(
         &self,
@@ -185,6 +211,7 @@ impl<'a> Infrastructure<'a> {
             self.provisioner.apply(&plan, &*self.driver).await?;
             return self.outputs().await;
         }
+        self.preserve(&plan).await?;
         self.driver.vacate(&plan).await?;
         self.provisioner.apply(&plan, &*self.driver).await?;
         let second = self.driver.plan_again(&plan).await?;

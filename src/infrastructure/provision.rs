@@ -16,7 +16,7 @@ use crate::diagnostic::Diagnostic;
 use crate::plan::{Consent, Finding};
 use crate::stack::{Cluster, Outputs};
 use crate::stack::{Provides, TerraformModule};
-use crate::terraform::{self, Owner, ProviderPins, Purpose, Workspace};
+use crate::terraform::{self, ProviderPins, Purpose, Workspace};
 use crate::tools::Tool;
 
 /// Holds the lock on the `asset_dir` from the first step that needs it until it is dropped.
@@ -36,6 +36,13 @@ impl<'a> Provisioner<'a> {
             assets: Assets::new(&cluster.asset_dir),
             lock: RefCell::default(),
             stored: RefCell::default(),
+        }
+    }
+
+    pub(super) fn for_cluster(&self, cluster: &'a Cluster) -> Self {
+        Self {
+            stored: self.stored.clone(),
+            ..Self::new(cluster, self.context.clone())
         }
     }
 
@@ -101,7 +108,7 @@ impl<'a> Provisioner<'a> {
         }
         let mut plan = self.plan_module(false, driver).await?;
         let stored = self.stored().await?;
-        let lost = guards::vital_losses(&stored.state, &plan.changes);
+        let lost = guards::vital_losses(self.cluster, &stored.state, &plan.changes);
         plan.loses_cluster = !lost.is_empty();
         let on_loss = self
             .cluster
@@ -244,8 +251,7 @@ impl<'a> Provisioner<'a> {
             backend.prepare(&stored.location)?;
         }
         let mirrors = driver.provider_mirrors().await?;
-        let module = self.cluster.platform.terraform.clone().unwrap_or_default();
-        let mut files = terraform::assemble(&module, &Owner::of(self.cluster), &stored.location)?;
+        let mut files = terraform::of_cluster(self.cluster, &stored.location)?;
         terraform::note_sensitive(
             &mut files,
             &stored.state.sensitive_names(),

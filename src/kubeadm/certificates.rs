@@ -1,5 +1,7 @@
 //! Reading the controllers' certificates. No I/O.
 
+use std::time::Duration;
+
 use anyhow::{Context, Result};
 use jiff::{SignedDuration, Timestamp};
 use x509_parser::pem::parse_x509_pem;
@@ -8,6 +10,7 @@ use super::facts::Facts;
 use crate::diagnostic::Diagnostic;
 use crate::hash::sha256;
 
+const RENEWAL_PERIOD: Duration = Duration::from_hours(90 * 24);
 const WARNING_PERIOD: SignedDuration = SignedDuration::from_hours(30 * 24);
 
 #[derive(Clone, Debug, PartialEq)]
@@ -40,6 +43,11 @@ impl Expiry {
 
     pub fn date(&self) -> String {
         self.time.strftime("%Y-%m-%d").to_string()
+    }
+
+    /// One that is meant to be short-lived is due in its last quarter, or it would always be.
+    pub fn is_due(&self, lifetime: Duration, now: Timestamp) -> bool {
+        !self.is_authority && self.time <= now + RENEWAL_PERIOD.min(lifetime / 4)
     }
 
     pub fn warning(&self, now: Timestamp) -> Option<Diagnostic> {
@@ -84,6 +92,25 @@ mod tests {
         }
         let key = rcgen::KeyPair::generate().unwrap();
         parameters.self_signed(&key).unwrap().pem()
+    }
+
+    #[test]
+    fn a_certificate_is_due_ninety_days_before_or_in_its_last_quarter() {
+        let day = Duration::from_hours(24);
+        let is_due = |lifetime: u32, left: u32, is_authority| {
+            let (host, file) = (String::new(), String::new());
+            let time = Timestamp::UNIX_EPOCH + day * left;
+            let expiry = Expiry {
+                host,
+                file,
+                time,
+                is_authority,
+            };
+            expiry.is_due(day * lifetime, Timestamp::UNIX_EPOCH)
+        };
+        assert!(is_due(365, 90, false) && !is_due(365, 91, false));
+        assert!(is_due(20, 5, false) && !is_due(20, 6, false));
+        assert!(!is_due(365, 1, true));
     }
 
     #[test]

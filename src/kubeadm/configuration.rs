@@ -123,6 +123,8 @@ fn cluster_configuration(layout: &Layout, version: &Version) -> Result<Value> {
             argument("oidc-username-claim", &settings.oidc_username_claim),
             argument("oidc-groups-claim", &settings.oidc_groups_claim),
         ]);
+        let prefix = Some(&layout.oidc_groups_prefix).filter(|it| !it.is_empty());
+        api_arguments.extend(prefix.map(|it| argument("oidc-groups-prefix", it)));
     }
     let mut document = json!({
         "clusterName": spec.cluster,

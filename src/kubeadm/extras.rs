@@ -1,4 +1,4 @@
-//! What a controller has beside kubeadm's work. Each is a set of files and a script that puts them
+//! What a host has beside kubeadm's work. Each is a set of files and a script that puts them
 //! to use, and the host keeps a digest of those that it has. No I/O.
 
 use anyhow::{Context, Result};
@@ -7,16 +7,18 @@ use serde_json::json;
 use super::files::{UNITS, digest, installed};
 use super::layout::{Layout, Machine};
 use super::script::{Files, Script, asset};
+use super::spec::Host;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Extra {
     VirtualIp,
     StaticPods,
     DailySnapshots,
+    AuthorizedKeys,
 }
 
 impl Extra {
-    pub const ALL: [Self; 3] = [Self::VirtualIp, Self::StaticPods, Self::DailySnapshots];
+    pub const OF_CONTROLLERS: [Self; 3] = [Self::VirtualIp, Self::StaticPods, Self::DailySnapshots];
 
     /// That of its script, and of the host's note.
     pub fn name(self) -> &'static str {
@@ -24,12 +26,14 @@ impl Extra {
             Self::VirtualIp => "virtual-ip",
             Self::StaticPods => "static-pods",
             Self::DailySnapshots => "schedule-snapshots",
+            Self::AuthorizedKeys => "authorized-keys",
         }
     }
 
     /// Empty where it is not wanted.
     pub fn files(self, layout: &Layout, machine: &Machine) -> Result<Files> {
         match self {
+            Self::AuthorizedKeys => Ok(authorized_keys(&machine.host)),
             _ if !machine.host.is_controller() => Ok(Files::new()),
             Self::VirtualIp => keepalived(layout, machine),
             Self::StaticPods => {
@@ -59,6 +63,17 @@ impl Extra {
             false => digest(&json!(files)),
         })
     }
+}
+
+fn authorized_keys(host: &Host) -> Files {
+    let Some(wanted) = &host.authorized_keys else {
+        return Files::new();
+    };
+    let file = |(name, keys): (&str, &Vec<String>)| {
+        (format!("/etc/stackctl/keys/{name}"), keys.join("\n") + "\n")
+    };
+    let lists = [("wanted", wanted), ("first", &host.first_authorized_keys)];
+    lists.map(file).into()
 }
 
 /// The controllers talk to each other directly: not every network carries multicast, and others'

@@ -37,6 +37,9 @@ pub struct Record {
     pub fixed: BTreeMap<String, String>,
     pub protect: bool,
     pub hosts: Vec<Host>,
+    /// `None` in a cluster that was made when groups had no prefix.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub oidc_groups_prefix: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -52,7 +55,6 @@ pub enum Phase {
 /// What a node was last brought to.
 #[derive(Clone, Debug, Deserialize, PartialEq)]
 pub struct Configured {
-    #[serde(deserialize_with = "super::spec::parsed")]
     pub version: Version,
     /// A digest of its kubeadm settings.
     pub settings: String,
@@ -98,8 +100,12 @@ pub struct Facts {
     pub interfaces: Vec<(String, Ipv4Net)>,
     /// How far its clock is ahead of this machine's.
     pub seconds_ahead: i64,
-    /// The one that is installed, or else the one that apt would install.
     pub containerd: Option<Version>,
+    /// The name of the runtime that stackctl has given it. Empty if it has none of ours.
+    pub runtime: String,
+    pub has_cni_plugins: bool,
+    /// What it has found wrong with itself.
+    pub shortcomings: Vec<String>,
     /// The digests of its extras, by name.
     pub extras: BTreeMap<String, String>,
     /// A restore has begun to replace the cluster, and has not started it yet.
@@ -170,6 +176,9 @@ impl Facts {
             interfaces: interfaces.collect(),
             seconds_ahead: clock.map_or(0, |clock| clock - Timestamp::now().as_second()),
             containerd: containerd.and_then(|version| version.parse().ok()),
+            runtime: text("container-runtime").to_owned(),
+            has_cni_plugins: fields.contains_key("cni_plugins"),
+            shortcomings: text("shortcomings").lines().map(str::to_owned).collect(),
             extras: extras.collect(),
             is_restoring: fields.contains_key("restoring"),
             last_snapshot: text("last_snapshot")

@@ -31,6 +31,7 @@ pub struct Layout {
     pub spec: Spec,
     pub version: Version,
     pub api_endpoint: String,
+    pub oidc_groups_prefix: String,
     /// Controllers first. In a new cluster, the first of them starts it.
     pub machines: Vec<Machine>,
     /// The hosts of the cluster that this run goes on without, as they are on record.
@@ -95,6 +96,7 @@ impl Layout {
             fixed: self.fixed_settings(),
             protect: self.spec.protect,
             hosts,
+            oidc_groups_prefix: Some(self.oidc_groups_prefix.clone()),
         }
     }
 }

@@ -16,15 +16,18 @@ pub(crate) mod operations;
 pub(crate) mod plan;
 mod pod;
 mod preflight;
-mod programs;
+pub(crate) mod programs;
 pub mod registries;
 pub mod remote;
 mod run;
+pub mod runtime;
 pub mod script;
 pub(crate) mod spec;
 pub mod ssh;
 pub mod survey;
+mod systems;
 mod tunnel;
+mod volumes;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -68,6 +71,8 @@ pub struct Connection {
     /// For users: it names the API's own address, not the tunnel.
     pub kubeconfig: String,
     pub expiries: Vec<Expiry>,
+    /// Some controller's etcd is healthy.
+    pub can_be_backed_up: bool,
     /// The newest daily snapshot of any controller.
     last_snapshot: Option<Timestamp>,
 }
@@ -117,7 +122,7 @@ impl Kubeadm {
     pub async fn plan(&self, goal: Goal<'_>) -> Result<(HostsPlan, Option<Connection>)> {
         let step = self.reporter.step("Inspect the hosts");
         let (mut plan, survey) = self.plan_at(goal, Moment::Now).await?;
-        verify_programs(&plan)?;
+        verify_programs(&mut plan)?;
         self.look_ahead(goal, &mut plan, &survey).await?;
         step.finish(format!(
             "{} inspected",
@@ -127,11 +132,9 @@ impl Kubeadm {
             return Ok((plan, None));
         }
         let now = Timestamp::now();
-        plan.warnings.extend(
-            self.expiries(&survey)
-                .iter()
-                .filter_map(|expiry| expiry.warning(now)),
-        );
+        let mut expiries = self.expiries(&survey);
+        expiries.retain(|it| it.is_authority || !plan.renews_certificates_of(&it.host));
+        (plan.warnings).extend(expiries.iter().filter_map(|expiry| expiry.warning(now)));
         Ok((plan, self.connection(&survey).await?))
     }
 
@@ -235,6 +238,7 @@ impl Kubeadm {
         if let Some((host, facts)) = survey.leader(spec).filter(|_| !survey.nodes.is_empty()) {
             let client = remote.tunnel(host, facts, survey).await?.client().await?;
             preflight::note_obstacles(plan, remote, &client).await?;
+            preflight::note_volumes(plan, survey, &client).await?;
         }
         Ok(())
     }
@@ -285,6 +289,7 @@ impl Kubeadm {
         };
         Ok(Some(Connection {
             tunnel: self.remote.tunnel(host, facts, survey).await?,
+            can_be_backed_up: survey.answers().any(|(_, it)| it.etcd_is_healthy),
             last_snapshot: (survey.answers().filter_map(|(_, it)| it.last_snapshot)).max(),
             kubeconfig: tunnel::kubeconfig(&spec.cluster, facts, endpoint)?,
             expiries: self.expiries(survey),
@@ -299,31 +304,21 @@ impl Kubeadm {
     }
 }
 
-fn verify_programs(plan: &HostsPlan) -> Result<()> {
-    let Some((layout, folder)) = plan
-        .layout
-        .as_ref()
-        .and_then(|layout| Some((layout, layout.spec.settings.release_folder.as_ref()?)))
-    else {
+fn verify_programs(plan: &mut HostsPlan) -> Result<()> {
+    let Some(layout) = &plan.layout else {
         return Ok(());
     };
-    let installs = plan.steps.iter().filter(|step| {
-        step.action
-            == Action::Prepare {
-                installs_programs: true,
-            }
-    });
+    let installs_programs = true;
+    let installs =
+        (plan.steps.iter()).filter(|it| it.action == Action::Prepare { installs_programs });
     let machines = installs.filter_map(|step| layout.machine(&step.host));
-    let paths: BTreeSet<_> = machines
-        .flat_map(|machine| {
-            programs::PROGRAMS.map(|program| programs::release_path(layout, machine, program))
-        })
-        .collect();
-    all_succeeded(
-        paths
-            .iter()
-            .map(|path| programs::verify(&folder.join(path))),
-    )
+    let downloads = BTreeSet::from_iter(machines.flat_map(|it| programs::needed(layout, it)));
+    all_succeeded(downloads.iter().map(|download| {
+        let warning = download.verify(&layout.spec)?;
+        let warning = warning.filter(|it| !plan.warnings.contains(it));
+        plan.warnings.extend(warning);
+        Ok(())
+    }))
 }
 
 /// Reports every failure, not just the first.

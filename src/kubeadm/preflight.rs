@@ -6,6 +6,7 @@ use std::net::{Ipv4Addr, SocketAddrV4};
 use anyhow::{Context, Result};
 use futures::{StreamExt, TryStreamExt, stream};
 
+use super::api;
 use super::drain::{self, Drain, Obstacles, Purpose};
 use super::extras::Extra;
 use super::layout::{Layout, Machine};
@@ -14,6 +15,7 @@ use super::remote::Remote;
 use super::script::Script;
 use super::spec::{API_PORT, ETCD_PORTS, Host, KUBELET_PORT};
 use super::survey::Survey;
+use super::volumes::Volume;
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::kubernetes::Client;
 
@@ -36,7 +38,7 @@ pub(super) async fn note_obstacles(
     let operations = &remote.spec.operations;
     for step in plan.steps.clone() {
         let purpose = match &step.action {
-            Action::Upgrade { .. } => Purpose::Upgrade,
+            Action::Upgrade { .. } | Action::SwapRuntime => Purpose::Upgrade,
             Action::Remove(removal) if removal.drains => Purpose::Removal,
             _ => continue,
         };
@@ -75,6 +77,38 @@ pub(super) async fn note_obstacles(
             ));
         }
         plan.remarks.insert(step.host, lines);
+    }
+    Ok(())
+}
+
+/// Adds to the plan the volumes that go with each host that it removes.
+pub(super) async fn note_volumes(
+    plan: &mut HostsPlan,
+    survey: &Survey,
+    client: &Client,
+) -> Result<()> {
+    let removals = (plan.steps.iter()).filter(|it| matches!(it.action, Action::Remove(_)));
+    let removed = Vec::from_iter(removals.map(|it| it.host.clone()));
+    if removed.is_empty() {
+        return Ok(());
+    }
+    let volumes: Vec<Volume> = api::list(client, "/api/v1/persistentvolumes").await?;
+    for host in removed {
+        let local = volumes
+            .iter()
+            .filter(|it| it.is_only_on(&host, &survey.nodes));
+        let local = Vec::from_iter(local.map(Volume::to_string));
+        if local.is_empty() {
+            continue;
+        }
+        let message = format!(
+            "removing {host} needs --allow-replace: the cluster loses the local volumes {}",
+            abridged(&local)
+        );
+        let help = "move their data to another node first, and delete the claims and the volumes";
+        plan.losses.push(Diagnostic::error(message).help(help));
+        let lines = local.iter().map(|it| format!("lose the local volume {it}"));
+        plan.remarks.entry(host).or_default().extend(lines);
     }
     Ok(())
 }

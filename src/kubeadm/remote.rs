@@ -43,7 +43,7 @@ pub struct Remote {
 impl Remote {
     pub fn new(spec: Spec) -> Result<Self> {
         Ok(Self {
-            ssh: Ssh::new(&spec.settings)?,
+            ssh: Ssh::new(&spec)?,
             spec,
             tunnel: RefCell::default(),
         })

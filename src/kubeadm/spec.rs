@@ -10,8 +10,10 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
 use super::operations::Operations;
+use crate::fetch::lock::{Kind, Lock};
 use crate::stack::{Cluster, Outputs};
 
+pub(crate) const UPDATE_OPERATOR: &str = "flatcar-linux-update-operator";
 pub(crate) const API_PORT: u16 = 6443;
 pub(crate) const KUBELET_PORT: u16 = 10250;
 pub(crate) const ETCD_PORTS: [u16; 2] = [2379, 2380];
@@ -41,6 +43,9 @@ pub struct Host {
     pub private_address: Option<Ipv4Addr>,
     pub ssh_user: Option<String>,
     pub ssh_port: Option<u16>,
+    /// Its SSH host key, as `TYPE BASE64`. No other is accepted.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub host_key: Option<String>,
     /// The cloud's name for the machine.
     pub provider_id: Option<String>,
     /// Further names and addresses that its kubelet may serve under.
@@ -56,6 +61,12 @@ pub struct Host {
     /// Its address in Terraform.
     #[serde(skip_serializing)]
     pub resource: Option<String>,
+    /// The public keys that may log in. `None` leaves that to the host.
+    #[serde(skip_serializing)]
+    pub authorized_keys: Option<Vec<String>>,
+    /// Those that it was made with.
+    #[serde(default, deserialize_with = "null_as_empty", skip_serializing)]
+    pub first_authorized_keys: Vec<String>,
 }
 
 fn null_as_empty<'de, D, T>(deserializer: D) -> Result<T, D::Error>
@@ -83,6 +94,12 @@ impl Host {
 
     pub fn has_login_of(&self, other: &Self) -> bool {
         self.address == other.address && self.ssh_port == other.ssh_port
+    }
+
+    /// What its key is pinned by. A cloud gives a dead machine's address to the next one.
+    pub fn machine_name(&self) -> String {
+        let login = || format!("{}:{}", self.address, self.ssh_port.unwrap_or(22));
+        self.provider_id.clone().unwrap_or_else(login)
     }
 
     /// These go into API paths, lines of files and, through `%h`, the user's `ProxyCommand`.
@@ -115,6 +132,7 @@ impl std::fmt::Display for Host {
 #[derive(Clone, Debug, Deserialize)]
 pub struct Settings {
     pub kubernetes_version: Option<String>,
+    pub containerd_version: Option<String>,
     pub network: String,
     pub network_mtu: Option<u16>,
     #[serde(deserialize_with = "parsed")]
@@ -126,6 +144,7 @@ pub struct Settings {
     pub oidc_client_id: String,
     pub oidc_username_claim: String,
     pub oidc_groups_claim: String,
+    pub oidc_groups_prefix: Option<String>,
     pub certificate_lifetime: String,
     pub image_repository: Option<String>,
     pub release_url: Option<String>,
@@ -161,6 +180,14 @@ pub struct Spec {
     pub has_cloud_provider: bool,
     /// An emptied pool still counts, or scaling it to nothing would flood the controllers.
     pub has_worker_pool: bool,
+    /// The checksums that `stack.lock` has for programs, by their path in a mirror.
+    pub locked_programs: BTreeMap<String, String>,
+    /// The keys that it has, by [`Host::machine_name`].
+    pub locked_keys: BTreeMap<String, String>,
+    /// Somebody is at a terminal, so a host that nothing knows is trusted as `ssh` would trust it.
+    pub is_attended: bool,
+    /// A component reboots Flatcar hosts into their updates.
+    pub has_update_operator: bool,
 }
 
 impl Spec {
@@ -219,10 +246,30 @@ impl Spec {
             settings,
             api_endpoint,
             public_api_endpoint: endpoint("public_api_endpoint"),
-            has_cloud_provider: given("cloud_provider").is_some(),
+            has_cloud_provider: platform.capabilities.cloud_controller
+                || given("cloud_provider").is_some(),
+            locked_programs: BTreeMap::new(),
+            locked_keys: BTreeMap::new(),
+            is_attended: false,
+            has_update_operator: cluster
+                .components
+                .iter()
+                .any(|it| it.source == UPDATE_OPERATOR || it.name == UPDATE_OPERATOR),
             has_worker_pool,
             hosts,
         }))
+    }
+
+    pub(crate) fn with_lock(mut self, lock: &Lock) -> Self {
+        let programs = lock.all_of(Kind::Program, &self.cluster).into_iter();
+        self.locked_programs = programs.map(|(path, pin)| (path, pin.sha256)).collect();
+        let keys = lock.all_of(Kind::HostKey, &self.cluster).into_iter();
+        self.locked_keys = (keys.filter_map(|(name, pin)| Some((name, pin.version?)))).collect();
+        for host in &mut self.hosts {
+            let locked = self.locked_keys.get(&host.machine_name());
+            host.host_key = host.host_key.take().or(locked.cloned());
+        }
+        self
     }
 
     pub fn skips(&self, name: &str) -> bool {
@@ -237,6 +284,10 @@ fn read_hosts(listed: &Value) -> Result<Vec<Host>> {
         // Terraform gives an empty text for an address that a machine does not have.
         host.other_names.retain(|name| !name.is_empty());
         host.check_names()?;
+        if let Some(key) = &mut host.host_key {
+            // Without its comment.
+            *key = Vec::from_iter(key.split_whitespace().take(2)).join(" ");
+        }
         if !names.insert(host.name.clone()) {
             bail!("two hosts are named {}", host.name);
         }

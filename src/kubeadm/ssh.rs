@@ -1,18 +1,22 @@
 //! Running scripts on hosts with the system's `ssh`, so that the user's config, agent and jump hosts apply.
 
 use std::collections::VecDeque;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Output, Stdio};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
 use nix::sys::signal::Signal;
+use tempfile::TempDir;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{Child, Command};
 use tokio::task::JoinHandle;
 
 use super::script::Script;
-use super::spec::{Host, Settings};
+use super::spec::{Host, Spec};
+use crate::files::write_private;
+use crate::hash::sha256;
 use crate::{interrupt, process};
 
 /// The only command that a host is ever given; the script follows on standard input. Any login
@@ -30,6 +34,9 @@ const OPTIONS: [&str; 6] = [
 const CONNECTION_FAILED: i32 = 255;
 /// sudo says this on many a healthy host, and carries on.
 const SUDO_WARNING: &str = "sudo: unable to resolve host";
+const KEY_CHANGED: &str = "REMOTE HOST IDENTIFICATION HAS CHANGED";
+/// What a file of our own calls the one host that it knows.
+const ALIAS: &str = "pinned";
 const LINES_IN_ERROR: usize = 25;
 const HEARTBEAT: Duration = Duration::from_secs(2);
 
@@ -49,10 +56,14 @@ impl std::error::Error for HostKeyRefused {}
 pub struct Ssh {
     pub config_file: Option<PathBuf>,
     pub private_key_file: Option<PathBuf>,
+    is_attended: bool,
+    /// It has a known-hosts file for each pinned key.
+    pins: Arc<TempDir>,
 }
 
 impl Ssh {
-    pub fn new(settings: &Settings) -> Result<Self> {
+    pub fn new(spec: &Spec) -> Result<Self> {
+        let settings = &spec.settings;
         let files = [
             ("ssh_config_file", &settings.ssh_config_file),
             ("ssh_private_key_file", &settings.ssh_private_key_file),
@@ -66,7 +77,38 @@ impl Ssh {
         Ok(Self {
             config_file: settings.ssh_config_file.clone(),
             private_key_file: settings.ssh_private_key_file.clone(),
+            is_attended: spec.is_attended,
+            pins: Arc::new(TempDir::new().context("cannot make a temporary folder; check TMPDIR")?),
         })
+    }
+
+    /// The key that the host shows, unless the user's known hosts have another. It does not log in.
+    pub async fn scan(&self, host: &Host) -> Result<String> {
+        let knock = async |options: &[String]| {
+            let mut command = Command::new("ssh");
+            command.args(options);
+            self.login(host, &mut command);
+            let quiet = [
+                "PreferredAuthentications=none",
+                "ControlPath=none",
+                "ClearAllForwardings=yes",
+                "HashKnownHosts=no",
+            ];
+            command.args(OPTIONS.iter().chain(&quiet).map(|it| format!("-o{it}")));
+            command.args(["-T", "-a", "-x", "--", &host.address, "true"]);
+            run(command, None).await
+        };
+        let known = knock(&["-oStrictHostKeyChecking=yes".into()]).await?;
+        if String::from_utf8_lossy(&known.stderr).contains(KEY_CHANGED) {
+            check(&known, "", false)?;
+        }
+        let file = tempfile::NamedTempFile::new_in(self.pins.path())?;
+        let output = knock(&knowing_only(file.path(), "accept-new")).await?;
+        let line = std::fs::read_to_string(file.path())?;
+        match line.trim().split_once(' ') {
+            Some((_, key)) => Ok(key.to_owned()),
+            None => check(&output, "", false).and_then(|()| bail!("it showed no key")),
+        }
     }
 
     /// Returns what the script prints.
@@ -79,8 +121,8 @@ impl Ssh {
         let command = self
             .command(host, &["-o", "ClearAllForwardings=yes"])
             .await?;
-        let output = process::run(command, Some(&script.into_bytes()?)).await?;
-        check(&output, "")?;
+        let output = run(command, Some(&script.into_bytes()?)).await?;
+        check(&output, "", host.host_key.is_some())?;
         Ok(output.stdout)
     }
 
@@ -104,7 +146,11 @@ impl Ssh {
             last.push_back(line.to_owned());
         });
         let output = output.await?;
-        check(&output, &Vec::from(last).join("\n"))
+        check(
+            &output,
+            &Vec::from(last).join("\n"),
+            host.host_key.is_some(),
+        )
     }
 
     /// Starts a script that prints `holding` and then reads lines until they stop.
@@ -151,45 +197,48 @@ impl Ssh {
             stdout: Vec::new(),
             stderr: std::fs::read(errors.path())?,
         };
-        check(&output, "")?;
+        check(&output, "", host.host_key.is_some())?;
         bail!("it did not run stackctl's script")
     }
 
     async fn command(&self, host: &Host, options: &[&str]) -> Result<Command> {
-        let checking = match self.is_strict(host).await? {
-            true => "StrictHostKeyChecking=yes",
-            false => "StrictHostKeyChecking=accept-new",
-        };
-        let mut command = self.login(host);
+        let mut command = Command::new("ssh");
         // Of two values for one option, ssh takes the first.
+        command.args(self.key_options(host).await?);
+        self.login(host, &mut command);
         command.args(options);
-        for option in OPTIONS.into_iter().chain([checking]) {
+        for option in OPTIONS {
             command.args(["-o", option]);
         }
         command.args(["-T", "-a", "-x", "--", &host.address, READ_SCRIPT]);
         Ok(command)
     }
 
-    /// A config that refuses unknown keys is not weakened, and one that accepts changed keys is not obeyed.
-    async fn is_strict(&self, host: &Host) -> Result<bool> {
-        let mut command = self.login(host);
+    /// With no pin the user's known hosts decide. A config that accepts changed keys is not obeyed.
+    async fn key_options(&self, host: &Host) -> Result<Vec<String>> {
+        if let Some(key) = &host.host_key {
+            let file = self.pins.path().join(sha256(key));
+            if !file.exists() {
+                write_private(&file, &format!("{ALIAS} {}\n", key.replace('\n', " ")))?;
+            }
+            return Ok(knowing_only(&file, "yes"));
+        }
+        let mut command = Command::new("ssh");
+        self.login(host, &mut command);
         command.args(["-G", "--", &host.address]);
-        let output =
-            process::run(command, None)
-                .await
-                .map_err(|error| match which::which("ssh") {
-                    Ok(_) => error,
-                    Err(_) => anyhow!("`ssh` is not on PATH; install OpenSSH's client"),
-                })?;
-        check(&output, "")?;
+        let output = run(command, None).await?;
+        check(&output, "", false)?;
         let config = String::from_utf8_lossy(&output.stdout);
-        Ok(config
-            .lines()
-            .any(|line| line == "stricthostkeychecking true"))
+        let chosen = (config.lines()).find_map(|it| it.strip_prefix("stricthostkeychecking "));
+        let checking = match (chosen, self.is_attended) {
+            (Some("true"), _) => "yes",
+            (Some("accept-new"), _) | (_, true) => "accept-new",
+            _ => "yes",
+        };
+        Ok(vec![format!("-oStrictHostKeyChecking={checking}")])
     }
 
-    fn login(&self, host: &Host) -> Command {
-        let mut command = Command::new("ssh");
+    fn login(&self, host: &Host, command: &mut Command) {
         if let Some(file) = &self.config_file {
             command.arg("-F").arg(file);
         }
@@ -207,8 +256,29 @@ impl Ssh {
             let alias = id.replace(|c: char| !c.is_ascii_alphanumeric(), "-");
             command.arg(format!("-oHostKeyAlias={alias}"));
         }
-        command
     }
+}
+
+/// The options under which this file alone says which key is the host's.
+fn knowing_only(file: &Path, checking: &str) -> Vec<String> {
+    let file = file.to_string_lossy().replace('%', "%%");
+    let options = [
+        &format!("UserKnownHostsFile=\"{file}\""),
+        &format!("HostKeyAlias={ALIAS}"),
+        &format!("StrictHostKeyChecking={checking}"),
+        "GlobalKnownHostsFile=/dev/null",
+        "CheckHostIP=no",
+        "UpdateHostKeys=no",
+        "VerifyHostKeyDNS=no",
+    ];
+    options.map(|it| format!("-o{it}")).into()
+}
+
+async fn run(command: Command, input: Option<&[u8]>) -> Result<Output> {
+    (process::run(command, input).await).map_err(|error| match which::which("ssh") {
+        Ok(_) => error,
+        Err(_) => anyhow!("`ssh` is not on PATH; install OpenSSH's client"),
+    })
 }
 
 /// A script that runs on a host until this is dropped.
@@ -233,7 +303,7 @@ impl Drop for Held {
     }
 }
 
-fn check(output: &Output, printed: &str) -> Result<()> {
+fn check(output: &Output, printed: &str, is_pinned: bool) -> Result<()> {
     if output.status.success() {
         return Ok(());
     }
@@ -243,7 +313,14 @@ fn check(output: &Output, printed: &str) -> Result<()> {
         .filter(|line| !line.starts_with(SUDO_WARNING));
     let errors = errors.collect::<Vec<_>>().join("\n");
     if output.status.code() == Some(CONNECTION_FAILED) && !errors.is_empty() {
-        if errors.contains("REMOTE HOST IDENTIFICATION HAS CHANGED") {
+        // A jump host's key is not ours to pin.
+        if is_pinned && errors.contains(&format!(" for {ALIAS} ")) {
+            bail!(HostKeyRefused(
+                "its SSH host key is not the pinned one, so it may be another machine. If you reinstalled it, \
+                 pin the new key with `stackctl lock --host NAME`, or change its `host_key`".into()
+            ));
+        }
+        if errors.contains(KEY_CHANGED) {
             let place = errors.lines().find(|line| line.starts_with("Offending"));
             bail!(HostKeyRefused(format!(
                 "its SSH host key has changed, so it may be another machine. If you reinstalled it, \
@@ -252,7 +329,10 @@ fn check(output: &Output, printed: &str) -> Result<()> {
             )));
         }
         if errors.contains("Host key verification failed") {
-            bail!(HostKeyRefused(errors.replace('\n', " ")));
+            bail!(HostKeyRefused(format!(
+                "its SSH host key is not known; `stackctl lock` pins it. ssh says: {}",
+                errors.replace(['\r', '\n'], " ")
+            )));
         }
         bail!("{errors}");
     }

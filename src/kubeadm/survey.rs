@@ -114,6 +114,10 @@ impl Survey {
                 && !spec.skips(&recorded.name)
                 && identities.all(|identity| identity.name != recorded.name)
         });
+        for host in &mut hosts {
+            let locked = spec.locked_keys.get(&host.machine_name());
+            host.host_key = locked.cloned().or(host.host_key.take());
+        }
         hosts
     }
 }

@@ -16,9 +16,9 @@ const UNLABELLED: [&str; 4] = ["stack", "locals", "validation", "content"];
 
 /// What stays the same for as long as the server runs.
 pub(super) struct Vocabulary {
-    language: Schema,
+    language: Rc<Schema>,
     catalog: Catalog,
-    pub backends: Vec<(&'static str, Schema)>,
+    pub backends: Vec<(&'static str, Rc<Schema>)>,
 }
 
 /// All that may be written in one block.
@@ -156,7 +156,7 @@ impl Vocabulary {
                 .find(|(name, _)| kind == "backend" && *name == block.label());
             let own = own_folder
                 .map(|folder| &folder.schema)
-                .or(backend.map(|(_, schema)| schema));
+                .or(backend.map(|(_, schema)| &**schema));
             own.into_iter()
                 .chain([&declared.schema])
                 .for_each(|schema| terms.add(schema));

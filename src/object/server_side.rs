@@ -5,7 +5,7 @@ use base64::engine::general_purpose::STANDARD;
 use serde_json::{Map, Value, json};
 
 use super::diff::FieldChange;
-use super::{ObjectId, builtin};
+use super::{ObjectId, builtin, fields};
 
 /// What `kubectl get -o yaml` adds, and the server would refuse or take for a precondition.
 const SERVER_METADATA: [&str; 6] = [
@@ -126,6 +126,33 @@ pub(crate) fn reset_address_families(id: &ObjectId, body: &mut Value, owned: &Va
         && let Some(Value::Object(spec)) = body.get_mut("spec")
     {
         spec.entry("ipFamilyPolicy").or_insert("SingleStack".into());
+    }
+}
+
+/// AKS adds rules to each webhook's `namespaceSelector`, which the server takes as one field. Those
+/// that it has added are sent too, or each apply would take them away until it comes again.
+pub(crate) fn keep_enforced_selectors(body: &mut Value, live: &Value) {
+    const KEYS: [&str; 2] = ["control-plane", "kubernetes.azure.com/managedby"];
+    const RULES: &str = "/namespaceSelector/matchExpressions";
+    if !fields::is_managed_by(live, &["admissionsenforcer"]) {
+        return;
+    }
+    let rules = |webhook: &Value| {
+        (webhook.pointer(RULES).and_then(Value::as_array).cloned()).unwrap_or_default()
+    };
+    let webhooks = body.get_mut("webhooks").and_then(Value::as_array_mut);
+    for webhook in webhooks.into_iter().flatten() {
+        let mut present = live["webhooks"].as_array().into_iter().flatten();
+        let present = present.find(|it| it["name"] == webhook["name"]);
+        let (mut wanted, mut added) = (rules(webhook), present.map(rules).unwrap_or_default());
+        added.retain(|it| KEYS.iter().any(|key| it["key"] == *key) && !wanted.contains(it));
+        if !added.is_empty() {
+            wanted.extend(added);
+            json_patch::merge(
+                webhook,
+                &json!({"namespaceSelector": {"matchExpressions": wanted}}),
+            );
+        }
     }
 }
 

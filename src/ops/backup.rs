@@ -1,55 +1,40 @@
 //! Backups of the clusters that stackctl made with kubeadm, and restoring one.
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, bail};
-use tempfile::NamedTempFile;
-use tokio::process::Command;
 
 use crate::diagnostic::Diagnostic;
 use crate::infrastructure::{self, Hosts, InfrastructurePlan};
 use crate::kubeadm::Backup;
 use crate::plan::ResourceChange;
-use crate::process;
 use crate::run::context::Context;
 use crate::stack::Cluster;
-use crate::tools::Tool;
 
 const ENCRYPTED: [&[u8]; 2] = [b"age-encryption.org/", b"-----BEGIN AGE ENCRYPTED FILE"];
 
-/// Returns the size of the file. It gets its name only once it is whole, and replaces none.
+/// Returns the size of the file. `recipients` replace the cluster's own.
 pub(crate) async fn back_up(
     context: &Context<'_>,
     cluster: &Cluster,
     file: &Path,
     recipients: &[String],
+    unencrypted: bool,
 ) -> Result<usize> {
     let hosts = hosts(context, cluster).await?;
-    let unwritable = || format!("cannot write {}", file.display());
-    if file.symlink_metadata().is_ok() {
-        bail!("{} exists already; choose another name", file.display());
-    }
-    let folder = std::path::absolute(file)?.with_file_name("");
-    let mut partial = NamedTempFile::new_in(folder).with_context(unwritable)?;
-    let encrypt = async |content: &[u8]| {
-        let recipients = recipients.iter().map(|it| format!("--recipient={it}"));
-        let encrypted = age(context, "--encrypt", recipients, content).await;
-        encrypted.context("cannot encrypt the backup")
+    let recipients = match recipients.is_empty() && !unencrypted {
+        true => hosts.backup_recipients(),
+        false => recipients.to_vec(),
     };
-    if !recipients.is_empty() {
-        // A mistyped recipient is found before any host is asked.
-        encrypt(b"").await?;
+    if recipients.is_empty() && !unencrypted {
+        let error = Diagnostic::error("a backup holds the cluster's keys and all its Secrets");
+        bail!(
+            error.help(
+                "encrypt it with `backup_recipients` or --recipient KEY, or pass --unencrypted"
+            )
+        );
     }
-
-    let mut content = hosts.back_up().await?;
-    if !recipients.is_empty() {
-        content = encrypt(&content).await?;
-    }
-    let written = (partial.write_all(&content)).and_then(|()| partial.as_file().sync_all());
-    written.with_context(unwritable)?;
-    partial.persist_noclobber(file).with_context(unwritable)?;
-    Ok(content.len())
+    hosts.save_backup(file, &recipients).await
 }
 
 pub(crate) struct Restoration<'a> {
@@ -107,24 +92,7 @@ async fn open(context: &Context<'_>, file: &Path, identities: &[PathBuf]) -> Res
             bail!("it is encrypted; name a file with its key, with --identity");
         }
         let identities = (identities.iter()).map(|it| format!("--identity={}", it.display()));
-        content = age(context, "--decrypt", identities, &content).await?;
+        content = infrastructure::age(context.tools, "--decrypt", identities, &content).await?;
     }
     Backup::from_archive(&content)
-}
-
-async fn age(
-    context: &Context<'_>,
-    verb: &str,
-    keys: impl Iterator<Item = String>,
-    input: &[u8],
-) -> Result<Vec<u8>> {
-    let mut command = Command::new(context.tools.find(Tool::Age).await?.path);
-    command.arg(verb).args(keys);
-    let output = process::run(command, Some(input)).await?;
-    if !output.status.success() {
-        // The lines after it ask for bug reports.
-        let said = String::from_utf8_lossy(&output.stderr);
-        bail!("{}", said.lines().next().unwrap_or("age failed"));
-    }
-    Ok(output.stdout)
 }

@@ -26,6 +26,7 @@ pub(crate) async fn lock(
     options: &LoadOptions,
     components: &[String],
     upgrade: bool,
+    renewed_hosts: &[String],
     fetcher: Fetcher<'_>,
     reporter: &Reporter,
 ) -> Result<Locked> {
@@ -70,6 +71,7 @@ pub(crate) async fn lock(
     for ((key, cluster), pin) in pins {
         after.set(key, cluster, pin);
     }
+    let mut found_hosts = Vec::new();
     for cluster in &stack.clusters {
         let context = infrastructure::Context {
             tools: fetcher.tools,
@@ -86,6 +88,11 @@ pub(crate) async fn lock(
             false => before.providers(&cluster.name, component),
         };
         let failed = |unit| format!("cannot pin the providers of {unit}");
+        if let Some(hosts) =
+            infrastructure::hosts(cluster, context.clone()).filter(|_| components.is_empty())
+        {
+            found_hosts.extend(hosts.pin(&before, &mut after, renewed_hosts).await?);
+        }
         if components.is_empty() {
             let pins = Infrastructure::new(cluster, context.clone())
                 .pin_providers(&kept(None))
@@ -111,6 +118,11 @@ pub(crate) async fn lock(
                 );
             }
         }
+    }
+    if let Some(name) = renewed_hosts.iter().find(|it| !found_hosts.contains(it)) {
+        bail!(
+            "no chosen cluster has a host named {name}, or its key comes from `host_key` or from Terraform"
+        );
     }
     files::write_shared(&options.folder().join(lock::FILE), &after.text())?;
     Ok(Locked {

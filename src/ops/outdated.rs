@@ -1,17 +1,22 @@
-//! `stackctl outdated`: which charts have newer versions.
+//! `stackctl outdated`: which charts and clusters have newer versions.
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use anyhow::Result;
 use futures::{StreamExt, stream};
+use jiff::Timestamp;
+use semver::Version;
 use serde::Serialize;
 
 use super::load::load_into;
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::fetch::lock::Lock;
 use crate::fetch::{Fetcher, Pinning, Remote, RemoteChart, Store, Use};
-use crate::stack::{LoadOptions, Purpose};
+use crate::infrastructure::Reach;
+use crate::releases::{RELEASES, has_passed};
+use crate::run::context::{self, Context};
+use crate::stack::{Cluster, LoadOptions, Provides, Purpose, Stack};
 use crate::version;
 
 const AT_ONCE: usize = 8;
@@ -35,7 +40,7 @@ pub(crate) struct Versions {
 pub(crate) async fn outdated(
     options: &LoadOptions,
     fetcher: Fetcher<'_>,
-) -> Result<(Vec<Versions>, Diagnostics)> {
+) -> Result<(Stack, Vec<Versions>, Diagnostics)> {
     let store = Store::new(
         Lock::read(options.folder())?,
         Pinning::Report,
@@ -82,7 +87,7 @@ pub(crate) async fn outdated(
             .or_insert(row);
         row.clusters.push(used.asker.cluster.clone());
     }
-    Ok((rows.into_values().collect(), warnings))
+    Ok((stack, rows.into_values().collect(), warnings))
 }
 
 fn versions(used: &Use, allowed: Option<String>, latest: Option<String>) -> Versions {
@@ -99,4 +104,72 @@ fn versions(used: &Use, allowed: Option<String>, latest: Option<String>) -> Vers
         allowed,
         latest,
     }
+}
+
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct ClusterVersions {
+    pub name: String,
+    /// What the config names, or else what runs. `None` if the cluster cannot say.
+    pub current: Option<String>,
+    /// The furthest that one upgrade goes.
+    pub next: Option<String>,
+    pub latest: Option<String>,
+    pub end_of_support: Option<String>,
+    pub supported: Option<bool>,
+    pub outdated: bool,
+}
+
+/// `None` for a `local` cluster, whose version is stackctl's own choice.
+pub(crate) async fn of_cluster(
+    context: &Context<'_>,
+    cluster: &Cluster,
+) -> Option<ClusterVersions> {
+    let (platform, name) = (&cluster.platform, cluster.name.clone());
+    if platform.provides == Provides::LocalControlPlane {
+        return None;
+    }
+    let written = (platform.settings.get("kubernetes_version")).and_then(|it| it.as_str());
+    let current = match written {
+        Some(written) => version::parse(written),
+        None => running_version(context, cluster).await,
+    };
+    let Ok(current) = current.inspect_err(|it| context.reporter.debug(format!("{name}: {it:#}")))
+    else {
+        return Some(ClusterVersions {
+            name,
+            ..Default::default()
+        });
+    };
+    // Only on hosts is the patch the user's to choose.
+    let is_hosts = platform.provides == Provides::Hosts;
+    let shown = |it: &Version| match is_hosts {
+        true => it.to_string(),
+        false => format!("{}.{}", it.major, it.minor),
+    };
+    let cloud = platform.capabilities.cloud.as_deref().filter(|_| !is_hosts);
+    let end = RELEASES.of(&current).map(|it| it.end_of_support(cloud));
+    let following = Version::new(current.major, current.minor + 1, 0);
+    let next = (RELEASES.of(&following).or(RELEASES.of(&current))).map(|it| &it.latest);
+    let next = next.filter(|it| **it > current && shown(it) != shown(&current));
+    Some(ClusterVersions {
+        name,
+        current: Some(shown(&current)),
+        next: next.map(shown),
+        latest: RELEASES.newest().map(shown),
+        end_of_support: end.map(str::to_owned),
+        supported: end.map(|it| !has_passed(it, Timestamp::now())),
+        outdated: next.is_some() || RELEASES.newest().is_some_and(|it| it.minor > current.minor),
+    })
+}
+
+async fn running_version(context: &Context<'_>, cluster: &Cluster) -> Result<Version> {
+    let driver = context.infrastructure(context.with_stored_settings(cluster).await?);
+    let Reach::Running(access) = driver.reach().await? else {
+        anyhow::bail!("it does not run");
+    };
+    context::open(cluster, &access)
+        .await?
+        .kubernetes_version()
+        .await
 }

@@ -21,6 +21,16 @@ pub(crate) async fn terraform<'a>(
         ..context.for_infrastructure(cluster)
     };
     let Some(name) = component else {
+        // It must work while the state cannot be read, to mend that.
+        let recalled = context
+            .recall_platform(cluster, &context.infrastructure(cluster))
+            .await;
+        let recalled = recalled.inspect_err(|error| {
+            let message =
+                format!("recorded settings have a new cluster's defaults in this run: {error:#}");
+            context.reporter.warn(Diagnostic::warning(message));
+        });
+        let cluster = recalled.ok().flatten().unwrap_or(cluster);
         let cluster = context.with_stored_settings(cluster).await?;
         if cluster.awaits_outputs {
             bail!(

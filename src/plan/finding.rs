@@ -21,6 +21,7 @@ pub(crate) enum Check {
     MadeTwice,
     Hosts,
     RemovedApi,
+    NotEnforced,
     /// Any other error.
     Invalid,
     /// Any other warning.

@@ -35,7 +35,7 @@ pub(crate) struct ClusterPlan {
     pub target: Option<(String, String)>,
     /// The components go first, and then the infrastructure.
     pub destroys: bool,
-    /// Its objects are the load balancers that are deleted before the cluster is.
+    /// Its objects are the load balancers and disruption budgets that are deleted before the cluster is.
     pub infrastructure: UnitPlan,
     /// The addresses of the certificates and keys that `local` makes for its own use.
     pub certificates: Vec<String>,

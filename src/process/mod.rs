@@ -194,7 +194,9 @@ mod tests {
     async fn streams_whole_lines_however_they_are_written() {
         let script = r"printf 'one\ntw'; sleep 0.2; printf 'o\n\nlast'; echo problem >&2";
         let mut lines = Vec::new();
-        let output = stream(shell(script), None, |line| lines.push(line.to_owned()));
+        let output = stream(shell(script), None, Interrupt::Group, |line| {
+            lines.push(line.to_owned())
+        });
         assert_eq!(output.await.unwrap().stderr, b"problem\n");
         assert_eq!(lines, ["one", "two", "", "last"]);
     }

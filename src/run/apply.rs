@@ -106,10 +106,12 @@ impl<'a> Application<'_, 'a> {
         if self.runner.intent.covers_components() && self.has_work {
             self.lock().await?;
         }
+        if let Some(plan) = &self.work.infrastructure {
+            self.work.driver.preserve(plan).await?;
+        }
         if let Some(opened) = self.work.client() {
             let components = self.components(false);
-            applier::remove_load_balancers(opened, &self.work.load_balancers, &components.run)
-                .await?;
+            applier::remove_obstacles(opened, &self.work.obstacles, &components.run).await?;
         }
         self.components(false).converge().await?;
         if self.has_failed() {
@@ -242,6 +244,12 @@ impl<'a> Application<'_, 'a> {
         self.lock().await?;
 
         let work = &mut self.work;
+        // Its records were out of reach when it was planned.
+        if let (Some(opened), Some(_)) = (work.client(), &work.postponed_because)
+            && let Some(recalled) = context.recall_components(work.cluster, opened).await?
+        {
+            work.cluster = context.with_settings(recalled, &work.inputs)?;
+        }
         work.inputs.extend(self.runner.applied.borrow().clone());
         let others = work
             .cluster

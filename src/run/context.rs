@@ -103,8 +103,7 @@ pub(crate) async fn open_sharing(
 
 /// The platform knows which of its settings lets people in.
 fn with_login_help(error: anyhow::Error, cluster: &Cluster) -> anyhow::Error {
-    let help = cluster.platform.settings.get("login_help");
-    match help.and_then(|help| help.as_str()) {
+    match &cluster.platform.capabilities.login_help {
         Some(help) if ApiError::has_code(&error, 401) || ApiError::has_code(&error, 403) => {
             let message = format!("cluster `{}` does not let you in: {error:#}", cluster.name);
             Diagnostic::error(message)

@@ -87,7 +87,7 @@ fn target(work: &ClusterWork<'_>) -> Option<(String, String)> {
 
 pub(super) fn infrastructure(context: &Context<'_>, work: &ClusterWork<'_>) -> UnitPlan {
     let (cluster, changes) = (work.cluster, work.infrastructure_changes());
-    let action = match changes.is_empty() && work.load_balancers.is_empty() {
+    let action = match changes.is_empty() && work.obstacles.is_empty() {
         _ if work.defers_infrastructure => UnitAction::Deferred,
         true => return UnitPlan::default(),
         false => UnitAction::Update,
@@ -96,17 +96,17 @@ pub(super) fn infrastructure(context: &Context<'_>, work: &ClusterWork<'_>) -> U
     let moves_state = changes.iter().any(|change| change.address == "state");
     let backend = cluster.backend.as_ref().filter(|_| moves_state);
     let backend = backend.map(|it| context.secrets.mask_json(&json!([it.kind, it.settings])));
-    let balancers = Vec::from_iter(work.load_balancers.iter().map(|it| &it.id));
+    let obstacles = Vec::from_iter(work.obstacles.iter().map(|it| &it.id));
     let covered = json!([
         context.stack.platform_fingerprint(cluster, &work.inputs),
         backend,
-        balancers
+        obstacles
     ]);
     UnitPlan {
         action,
         resources: resources(cluster, changes),
         objects: Vec::from_iter(
-            balancers
+            obstacles
                 .iter()
                 .map(|id| ObjectChange::new(Action::Delete, id)),
         ),

@@ -11,6 +11,7 @@ mod objects;
 mod planner;
 mod promotion;
 mod protection;
+mod recorded;
 pub(crate) mod rehearsal;
 mod report;
 mod runner;

@@ -58,11 +58,10 @@ impl<'a> Planner<'a> {
         self.stop_early(protected.iter())?;
         let modules = self.modules(cluster, true, None).await?;
         self.await_outputs(&cluster.references).await?;
-        let cluster = self.context.with_settings(cluster, &self.known.borrow())?;
-        let mut work = ClusterWork::new(self.context, cluster, intent);
+        let (mut work, hidden) = self.open(cluster).await?;
+        let cluster = work.cluster;
         work.modules = modules;
         work.findings.extend(protected);
-        let hidden = self.look(&mut work).await?;
 
         // Components go first where they can, so that a mistake in them starts no Terraform.
         let plans_components = intent.covers_components() && hidden.is_none();
@@ -115,6 +114,24 @@ impl<'a> Planner<'a> {
     /// An apply that is sure to be refused need not wait for the rest of its plan.
     fn stop_early<'f>(&self, findings: impl Iterator<Item = &'f Finding>) -> Result<()> {
         Ok((self.intent.consent).judge(findings.filter(|_| !self.intent.is_preview))?)
+    }
+
+    /// The cluster with its inputs and its recorded settings filled in, and what [`Self::look`] gives.
+    async fn open(&self, first: &'a Cluster) -> Result<(ClusterWork<'a>, Option<anyhow::Error>)> {
+        let context = self.context;
+        let filled = |cluster| context.with_settings(cluster, &self.known.borrow());
+        let mut work = ClusterWork::new(context, filled(first)?, self.intent);
+        if let Some(recalled) = context.recall_platform(first, &work.driver).await? {
+            work.cluster = filled(recalled)?;
+            work.driver = work.driver.with_settings_of(work.cluster);
+        }
+        let hidden = self.look(&mut work).await?;
+        if let Some(opened) = work.client()
+            && let Some(recalled) = context.recall_components(first, opened).await?
+        {
+            work.cluster = filled(recalled)?;
+        }
+        Ok((work, hidden))
     }
 
     /// Opens the cluster if it runs. If it exists and does not answer, this gives the reason.

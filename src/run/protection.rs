@@ -6,7 +6,7 @@ use super::intent::Intent;
 use super::work::ClusterWork;
 use crate::applier::{self, ComponentPlan};
 use crate::diagnostic::Diagnostic;
-use crate::plan::{Check, Finding};
+use crate::plan::{Check, Finding, Flag};
 use crate::stack::{Cluster, Provides};
 
 /// What the config has to say against a destroy.
@@ -21,6 +21,10 @@ pub(super) async fn check_loss(work: &mut ClusterWork<'_>, intent: &Intent) -> R
         .infrastructure
         .as_ref()
         .is_some_and(|it| it.loses_cluster);
+    if loses_cluster {
+        let lost = lost_volumes(work).await?;
+        work.findings.extend(lost);
+    }
     let Some((_, opened)) = work.running.as_ref().filter(|_| loses_cluster) else {
         return Ok(());
     };
@@ -46,10 +50,42 @@ pub(super) async fn check_loss(work: &mut ClusterWork<'_>, intent: &Intent) -> R
             .iter()
             .flat_map(ComponentPlan::changes);
         let deleted: Vec<_> = changes.map(|change| &change.id).collect();
-        work.load_balancers = applier::load_balancers(opened).await?;
-        (work.load_balancers).retain(|balancer| !deleted.contains(&&balancer.id));
+        let drains = work.cluster.platform.capabilities.drains_when_destroyed;
+        work.obstacles = applier::obstacles(opened, drains).await?;
+        (work.obstacles).retain(|it| !deleted.contains(&&it.id));
     }
     Ok(())
+}
+
+/// Some clouds delete the claims' disks with the cluster, whatever their reclaim policy.
+async fn lost_volumes(work: &ClusterWork<'_>) -> Result<Option<Finding>> {
+    let cluster = work.cluster;
+    let Some(place) = &cluster.platform.capabilities.volumes_lost_in else {
+        return Ok(None);
+    };
+    let mut lost = Vec::new();
+    match work.client() {
+        None => lost.push("any that it has, which cannot be listed without its API".to_owned()),
+        Some(opened) => {
+            for volume in opened.client.list("/api/v1/persistentvolumes", "").await? {
+                let spec = &volume.parse()?["spec"];
+                let claim =
+                    ["namespace", "name"].map(|it| spec["claimRef"][it].as_str().unwrap_or("-"));
+                let is_lost = spec
+                    .to_string()
+                    .to_lowercase()
+                    .contains(&place.to_lowercase());
+                lost.extend(
+                    is_lost.then(|| format!("{} (claim {})", volume.name, claim.join("/"))),
+                );
+            }
+        }
+    }
+    Ok((!lost.is_empty()).then(|| {
+        let message = format!("the cloud deletes the volumes in {place} with the cluster, so this needs --allow-replace: {}", lost.join(", "));
+        let error = Diagnostic::error(message).at(&cluster.span).help("first move or copy those that you need");
+        Check::Replacement.finds(error).unless(Flag::AllowReplace)
+    }))
 }
 
 fn protected(cluster: &Cluster, is_protected: bool, component: Option<&String>) -> Option<Finding> {

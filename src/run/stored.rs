@@ -7,6 +7,7 @@ use anyhow::{Context as _, Result, bail};
 use tokio::sync::OnceCell;
 
 use super::context::{self, Context, STOPPED};
+use super::recorded::lasting;
 use super::schedule::{Schedule, Start, Turn};
 use crate::applier::ClusterClient;
 use crate::diagnostic::Diagnostics;
@@ -43,10 +44,7 @@ impl<'a> Context<'a> {
         if cluster.references.is_empty() {
             return Ok(cluster);
         }
-        // Its drivers borrow it, and last for as long as the command does.
-        Ok(Box::leak(Box::new(
-            self.stack.cluster_with(cluster, known)?,
-        )))
+        Ok(lasting(self.stack.cluster_with(cluster, known)?))
     }
 
     /// One whose inputs cannot be read still awaits them, so a broken neighbour hides nothing else.

@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use super::context::Context;
 use super::intent::{Extent, Intent};
 use super::modules::ModuleWork;
-use crate::applier::{Balancer, ClusterClient, ComponentPlan, ComponentsPlan, Goal};
+use crate::applier::{ClusterClient, ComponentPlan, ComponentsPlan, Goal, Obstacle};
 use crate::diagnostic::Diagnostic;
 use crate::infrastructure::{self, Access, Infrastructure, InfrastructurePlan};
-use crate::plan::{Check, Finding, ResourceChange};
+use crate::plan::{Action, Check, Finding, ResourceChange};
 use crate::progress::Reporter;
 use crate::stack::{Cluster, KnownOutputs};
 
@@ -25,7 +25,7 @@ pub(super) struct ClusterWork<'a> {
     /// The cluster's settings wait for an output that this run makes.
     pub defers_infrastructure: bool,
     /// Other people's, which go before the cluster does.
-    pub load_balancers: Vec<Balancer>,
+    pub obstacles: Vec<Obstacle>,
     pub modules: BTreeMap<String, ModuleWork<'a>>,
     /// The objects and the records. `None` if the command leaves them alone, or cannot see them yet.
     pub components: Option<ComponentsPlan>,
@@ -61,7 +61,7 @@ impl<'a> ClusterWork<'a> {
             running: None,
             infrastructure: None,
             defers_infrastructure: false,
-            load_balancers: Vec::new(),
+            obstacles: Vec::new(),
             modules: BTreeMap::new(),
             components: None,
             with_other_stand_ins: None,
@@ -84,7 +84,7 @@ impl<'a> ClusterWork<'a> {
 
     pub(super) fn has_work(&self) -> bool {
         self.changes_infrastructure()
-            || !self.load_balancers.is_empty()
+            || !self.obstacles.is_empty()
             || self.modules.values().any(ModuleWork::has_work)
             || self.components.iter().any(ComponentsPlan::has_work)
     }
@@ -99,6 +99,7 @@ impl<'a> ClusterWork<'a> {
         findings.extend(self.components.iter().flat_map(ComponentsPlan::findings));
         let planned = self.components.iter().flat_map(|it| &it.components);
         findings.extend(planned.filter_map(|it| self.kept(it, intent)));
+        findings.extend(self.unenforced_policies());
         for module in self.modules.values() {
             let may_plan_later = intent.goes_forwards() && self.prepares_for(module);
             let new = module.findings(may_plan_later);
@@ -108,6 +109,28 @@ impl<'a> ClusterWork<'a> {
             findings.extend(Vec::from_iter(new.into_iter().filter(|it| !is_said(it))));
         }
         findings
+    }
+
+    fn unenforced_policies(&self) -> impl Iterator<Item = Finding> {
+        let is_open = self.cluster.platform.capabilities.network_policy == Some(false);
+        let planned = self.components.iter().flat_map(|it| &it.components);
+        planned.filter(move |_| is_open).filter_map(|plan| {
+            let mut written = plan.changes().filter(|it| it.action != Action::Delete);
+            let id = &written
+                .find(|it| it.id.is("networking.k8s.io", "NetworkPolicy"))?
+                .id;
+            let warning = Diagnostic::warning(format!(
+                "{id} has no effect: this cluster's pod network enforces no NetworkPolicy"
+            ))
+            .at(plan.component.as_ref().map(|it| &it.span))
+            .help("choose a `network` that does, or on eks set `network_policy = true`");
+            Some(
+                Check::NotEnforced
+                    .finds(warning)
+                    .in_component(&plan.name)
+                    .of_object(id),
+            )
+        })
     }
 
     fn kept(&self, plan: &ComponentPlan, intent: &Intent) -> Option<Finding> {

@@ -4,18 +4,21 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
+use jiff::Timestamp;
 use serde_json::Map;
 
 use super::inputs::Inputs;
 use super::model::{Backend, Cluster, Platform, Provides};
 use super::outputs::OutputNames;
 use super::purpose::Part;
-use super::{names, references, terraform};
+use super::{capabilities, names, references, terraform};
 use crate::catalog::{
-    self, Body, Entry, Folder, Instance, Kind, Nested, Placed, Settings, alternatives, resolve_path,
+    self, Body, Entry, Folder, Instance, Kind, Nested, Placed, Reader, Settings, alternatives,
+    resolve_path,
 };
 use crate::config::{Mention, Scope, Value};
 use crate::diagnostic::{Diagnostic, Diagnostics, Span};
+use crate::releases::RELEASES;
 
 const PROVIDES: [(&str, Provides); 4] = [
     ("local-control-plane", Provides::LocalControlPlane),
@@ -38,6 +41,8 @@ pub(super) struct ClusterScope {
     pub instance: Instance,
     pub platform: Rc<Folder>,
     pub settings: Settings,
+    /// `cluster`, as its components' folders see it, but for its settings, outputs and components.
+    pub facts: Vec<(String, Value)>,
     /// `None` if the module has an error.
     pub output_names: Option<BTreeSet<String>>,
     pub names: OutputNames,
@@ -138,9 +143,27 @@ impl Named {
             .scope
             .with("cluster", Value::object(facts.clone()));
         let subject = format!("the platform `{}`", folder.name);
-        let settings = inputs
-            .reader(&scope, &subject)
-            .read(&folder.schema, body, &mut mistakes);
+        let recollection = inputs.recollection(&self.name);
+        let reader = Reader {
+            recorded: recollection.platform.as_ref(),
+            ..inputs.reader(&scope, &subject)
+        };
+        let settings = reader.read(&folder.schema, body, &mut mistakes);
+        let recorded = settings.to_record(&folder.schema);
+        if !has_terraform && !recorded.is_empty() {
+            let message = format!(
+                "{subject} has no Terraform, whose state would keep its `recorded` settings"
+            );
+            mistakes.push(Diagnostic::error(message).at(span));
+        }
+        let (declared, capabilities) =
+            capabilities::read(&folder, &settings, &scope, inputs, &mut mistakes);
+        let version = kubernetes_version(&settings, provides, recollection.kubernetes_version);
+        let mut for_components = platform_facts(&self.name, &folder);
+        for_components.extend([
+            ("capabilities".into(), declared),
+            ("kubernetes_version".into(), version),
+        ]);
         let unknown = unknown_setting(&settings, own_variables.as_ref());
         let unknown = unknown.filter(|_| !mistakes.has_errors());
         let awaits_outputs = may_wait && unknown.is_some();
@@ -179,6 +202,8 @@ impl Named {
                 is_built_in: folder.path.is_none(),
                 provides,
                 settings: json.unwrap_or_default(),
+                recorded,
+                capabilities,
                 terraform: module,
             },
             when_creating: settings.when_creating.clone(),
@@ -193,6 +218,7 @@ impl Named {
             instance: self.instance.clone(),
             platform: folder,
             settings,
+            facts: for_components,
             output_names,
             names,
             mentions,
@@ -230,14 +256,34 @@ impl ClusterScope {
 }
 
 /// What a folder's expressions know of every cluster.
-pub(super) fn platform_facts(name: &str, platform: &Folder) -> Vec<(String, Value)> {
+fn platform_facts(name: &str, platform: &Folder) -> Vec<(String, Value)> {
     let provides = platform.platform.provides.as_ref();
     let provides = provides.map_or("", |provides| &provides.value);
     vec![
         ("name".into(), name.into()),
         ("platform".into(), platform.name.as_str().into()),
         ("provides".into(), provides.into()),
+        (
+            "kubernetes_releases".into(),
+            Value::from_json(&RELEASES.for_folders(Timestamp::now())),
+        ),
     ]
+}
+
+/// As the config names it; or else on hosts, the one that runs or that a new cluster gets.
+fn kubernetes_version(settings: &Settings, provides: Provides, running: Option<String>) -> Value {
+    match settings
+        .values
+        .get("kubernetes_version")
+        .filter(|it| !it.is_null())
+    {
+        Some(written) => written.clone(),
+        None if provides == Provides::Hosts => {
+            let version = running.unwrap_or_else(|| RELEASES.new_hosts_get.to_string());
+            version.as_str().into()
+        }
+        None => Value::null(),
+    }
 }
 
 /// The warning for a folder that was found by one of its aliases.

@@ -1,6 +1,6 @@
 //! Reads and renders one component.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -14,8 +14,8 @@ use super::terraform::identities;
 use super::values::Layer;
 use super::{fingerprint, outputs, patches, references, selectors, sensitive, values};
 use crate::catalog::{
-    Body, Code, Content, Entry, Folder, Kind, Nested, Placed, Settings, declared_twice,
-    reserved_keys,
+    Body, Code, Content, Entry, Folder, Kind, Nested, Placed, Reader, Recorded, Settings,
+    declared_twice, reserved_keys,
 };
 use crate::config::{Mention, Scope, Value};
 use crate::diagnostic::{Diagnostic, Diagnostics};
@@ -36,6 +36,8 @@ pub struct ClusterInputs<'a> {
     /// Some of the platform's settings wait for outputs.
     pub awaits_settings: bool,
     pub stand_ins: Option<StandIns>,
+    /// By component.
+    pub recorded: BTreeMap<String, Recorded>,
 }
 
 /// A component whose dependencies are not resolved yet.
@@ -112,14 +114,19 @@ impl Draft {
             true => format!("the component `{}`", member.name),
             false => format!("the source `{}`", member.source),
         };
-        let settings = inputs
-            .reader(&scope, &subject)
-            .read(&folder.schema, body, found);
+        let reader = Reader {
+            recorded: cluster_inputs.recorded.get(&member.name),
+            ..inputs.reader(&scope, &subject)
+        };
+        let settings = reader.read(&folder.schema, body, found);
+        draft.component.recorded = settings.to_record(&folder.schema);
         draft.component.identity = identities::asked_for(folder, &settings, &values);
         let (given, values) = (&values.all, values.layers());
         let settings_value = settings.value();
         let scope = scope.with("settings", settings_value.clone());
         draft.read_folder_facts(timeout, &scope, found);
+        let of_folder = folder_entry("patches", &folder.component.patches, &scope);
+        let patches = patches::with_folders(patches, of_folder, found);
 
         let lacks_facts =
             cluster_inputs.awaits_settings && !folder.files.is_empty() && source.is_a_folder;
@@ -211,6 +218,8 @@ impl Draft {
                     .or_else(|| member.folder.component.version.clone()),
             },
             version_is_explicit: version.is_some() || chart.is_some_and(ChartChoice::is_local),
+            upgrades_by_minor: member.folder.component.upgrades_by_minor,
+            recorded: Default::default(),
             depends_on: Vec::new(),
             requires: requirements(body, found),
             wait: body.read("wait", found).unwrap_or(true),

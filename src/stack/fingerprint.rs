@@ -27,6 +27,9 @@ impl Component {
             namespace,
             version,
             version_is_explicit: _,
+            upgrades_by_minor: _,
+            // What it renders has them.
+            recorded: _,
             depends_on,
             requires,
             wait,

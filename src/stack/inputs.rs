@@ -9,6 +9,7 @@ use std::sync::Arc;
 use globset::GlobBuilder;
 
 use super::purpose::Purpose;
+use super::recorded::Recollection;
 use super::terraform::Declarations;
 use super::values::Layer;
 use crate::catalog::{
@@ -58,6 +59,8 @@ pub struct Inputs {
     pub declarations: Cache<String, Declarations>,
     /// The files that the present component has read.
     pub read: RefCell<Vec<Arc<Source>>>,
+    /// What the clusters that have been looked at have stored, by name.
+    pub recollections: RefCell<HashMap<String, Recollection>>,
     cluster: RefCell<String>,
     sources: Cache<PathBuf, Arc<Source>, Diagnostic>,
     matches: Cache<(PathBuf, &'static [&'static str]), Vec<Matched>, Diagnostic>,
@@ -70,6 +73,7 @@ impl Inputs {
             store: store.clone(),
             purpose,
             read: RefCell::default(),
+            recollections: RefCell::default(),
             cluster: RefCell::default(),
             overlays: RefCell::default(),
             built: Cache::default(),
@@ -90,7 +94,13 @@ impl Inputs {
             scope,
             secrets: &self.secrets,
             subject,
+            recorded: None,
         }
+    }
+
+    pub fn recollection(&self, cluster: &str) -> Recollection {
+        let all = self.recollections.borrow();
+        all.get(cluster).cloned().unwrap_or_default()
     }
 
     /// What is fetched from here on has this cluster's pins.

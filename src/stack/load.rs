@@ -131,6 +131,7 @@ pub fn load_files(
         root,
         inputs,
         declared,
+        skips_components: options.skip_components,
         interfaces: Default::default(),
         labels: Default::default(),
     };

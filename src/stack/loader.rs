@@ -24,6 +24,7 @@ pub(super) struct Loader {
     pub root: Root,
     pub inputs: Inputs,
     pub declared: Vec<Named>,
+    pub skips_components: bool,
     pub interfaces: Interfaces,
     /// By cluster.
     pub labels: BTreeMap<String, Labels>,
@@ -54,7 +55,7 @@ impl Loader {
         let needs_modules = platforms.iter().any(|(_, it)| !it.mentions.is_empty());
         let mut loaded = Vec::new();
         for (cluster, cluster_scope) in platforms {
-            loaded.push(match options.skip_components {
+            loaded.push(match self.skips_components {
                 true => self.without_components(cluster, cluster_scope, needs_modules, found),
                 false => self.with_components(cluster, cluster_scope, found),
             });
@@ -81,6 +82,20 @@ impl Loader {
         }
         let referenced = clusters.split_off(count);
         (clusters, referenced)
+    }
+
+    /// One of the chosen clusters, with none of its links to others.
+    pub(super) fn load_again(&self, first: &Cluster, found: &mut Diagnostics) -> Option<Cluster> {
+        let named = self.declared.iter().find(|it| it.name == first.name)?;
+        let (cluster, scope) = self.platform(named, OutputNames::unknown(), found)?;
+        let loaded = match self.skips_components {
+            true => self.without_components(cluster, scope, !first.components.is_empty(), found),
+            false => self.with_components(cluster, scope, found),
+        };
+        Some(Cluster {
+            components: loaded.members.components,
+            ..loaded.cluster
+        })
     }
 
     pub(super) fn platform(

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 use std::rc::Rc;
 
-use super::cluster::{ClusterScope, older_name, platform_facts};
+use super::cluster::{ClusterScope, older_name};
 use super::component::{self, ClusterInputs, Draft};
 use super::dependencies::{self, Labels};
 use super::inputs::Inputs;
@@ -79,7 +79,7 @@ fn load_all(
     found: &mut Diagnostics,
 ) -> Members {
     let outputs = cluster_scope.outputs();
-    let mut facts = platform_facts(&cluster_scope.name, &cluster_scope.platform);
+    let mut facts = cluster_scope.facts.clone();
     facts.push(("settings".into(), cluster_scope.settings.value()));
     let cluster = |facts: &[(String, Value)]| {
         let outputs = ("outputs".to_owned(), outputs.clone());
@@ -111,6 +111,7 @@ fn load_all(
         inputs,
         awaits_settings: cluster_scope.awaits_outputs,
         stand_ins: reload.and_then(|it| it.stand_ins),
+        recorded: inputs.recollection(&cluster_scope.name).components,
     };
     let only = reload.and_then(|it| it.only);
     let (mut drafts, labels) = build_all(pending.into(), only, &cluster_inputs, found);

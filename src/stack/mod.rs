@@ -1,6 +1,7 @@
 //! From a folder of HCL to clusters and components that are checked and rendered. It reads files
 //! and does nothing else.
 
+mod capabilities;
 mod cluster;
 mod component;
 mod conflicts;
@@ -22,6 +23,7 @@ mod outputs;
 mod patches;
 mod promotion;
 mod purpose;
+mod recorded;
 mod references;
 mod reload;
 mod root;
@@ -32,6 +34,8 @@ mod stand_ins;
 mod terraform;
 mod values;
 
+pub use crate::catalog::Recorded;
+pub use capabilities::Capabilities;
 pub use conflicts::Scopes;
 pub use declared::declared;
 pub use load::{LoadOptions, Stack, load, load_files};

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use serde_json::{Map, Value};
 
+use super::capabilities::Capabilities;
 use super::patches::Patches;
 use crate::diagnostic::{Diagnostic, Span};
 pub use crate::fetch::Chart;
@@ -92,6 +93,9 @@ pub struct Platform {
     pub provides: Provides,
     /// Checked, with defaults filled in and paths made absolute. Labelled blocks are maps by label.
     pub settings: Map<String, Value>,
+    /// Those of them that are stored with the cluster.
+    pub recorded: Map<String, Value>,
+    pub capabilities: Capabilities,
     pub terraform: Option<TerraformModule>,
 }
 
@@ -148,6 +152,10 @@ pub struct Component {
     pub version: Option<String>,
     /// Whether the config states `version`, which a downgrade needs.
     pub version_is_explicit: bool,
+    /// It cannot skip a minor version.
+    pub upgrades_by_minor: bool,
+    /// Those of its settings that are stored with it.
+    pub recorded: Map<String, Value>,
     /// All that must be ready first, for whatever reason. Sorted.
     pub depends_on: Vec<String>,
     pub requires: Vec<Requirement>,

@@ -129,6 +129,7 @@ fn render_with_stand_ins(source: Source, request: &Request, found: &mut Diagnost
             cluster: real.cluster.clone(),
             cluster_json: facts.to_json(),
             facts,
+            recorded: real.recorded.clone(),
             ..*real
         }
     });

@@ -32,7 +32,7 @@ use events::Event;
 pub use location::Location;
 pub use module::{
     Files, VARIABLES_FILE, assemble, backend_files, backend_settings, declared_addresses,
-    root_module,
+    of_cluster, root_module,
 };
 pub use plan::Plan;
 pub use providers::ProviderPins;

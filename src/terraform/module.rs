@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail};
 use regex::Regex;
 use serde_json::{Value, json};
 
-use super::state::OWNER_OUTPUT;
+use super::state::{OWNER_OUTPUT, RECORDED_OUTPUT};
 use super::{Location, Owner};
 use crate::embedded::ASSETS;
 use crate::stack::{Cluster, TerraformModule};
@@ -24,9 +24,19 @@ pub type Files = BTreeMap<String, String>;
 /// Empty for a platform that has no Terraform.
 pub fn root_module(cluster: &Cluster) -> Result<Files> {
     match &cluster.platform.terraform {
-        Some(module) => assemble(module, &Owner::of(cluster), &Location::of(cluster)?),
+        Some(_) => of_cluster(cluster, &Location::of(cluster)?),
         None => Ok(Files::new()),
     }
+}
+
+pub fn of_cluster(cluster: &Cluster, location: &Location) -> Result<Files> {
+    let platform = &cluster.platform;
+    let mut module = platform.terraform.clone().unwrap_or_default();
+    if !platform.recorded.is_empty() {
+        let recorded = json!(platform.recorded).to_string();
+        (module.variables).insert(RECORDED_OUTPUT.to_owned(), recorded.into());
+    }
+    assemble(&module, &Owner::of(cluster), location)
 }
 
 pub fn assemble(module: &TerraformModule, owner: &Owner, location: &Location) -> Result<Files> {

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::Files;
-use super::state::{OWNER_OUTPUT, SENSITIVE_OUTPUT};
+use super::state::{OWNER_OUTPUT, RECORDED_OUTPUT, SENSITIVE_OUTPUT};
 use super::taint::Taint;
 use crate::diagnostic::excerpt;
 use crate::plan::{Action, Planned, ResourceChange, UNKNOWN};
@@ -61,7 +61,8 @@ impl Plan {
             .map_err(|_| anyhow!("Terraform's plan is not in the JSON form that stackctl knows"))?;
         let mut outputs = Outputs::new();
         for (name, output) in &shown.output_changes {
-            let is_ours = [OWNER_OUTPUT, SENSITIVE_OUTPUT].contains(&name.as_str());
+            let is_ours =
+                [OWNER_OUTPUT, SENSITIVE_OUTPUT, RECORDED_OUTPUT].contains(&name.as_str());
             if !is_ours && output.action() != Some(Action::Delete) {
                 let value = (!has_mark(&output.after_unknown)).then(|| output.after.clone());
                 let sensitive = has_mark(&output.after_sensitive);
@@ -73,6 +74,8 @@ impl Plan {
         // An older state gets this output with its next change, and not as a change of its own.
         (shown.output_changes)
             .retain(|name, it| name != SENSITIVE_OUTPUT || it.action() == Some(Action::Update));
+        // With nothing to record, it is null.
+        (shown.output_changes).retain(|name, it| name != RECORDED_OUTPUT || it.before != it.after);
         let taint = Taint::of(module, secrets);
         shown.mark(&taint, secrets);
         shown.mark_former(&taint);

@@ -8,11 +8,13 @@ use serde_json::{Value, json};
 
 use super::Location;
 use crate::embedded::PLATFORMS;
-use crate::stack::{Cluster, Output, Outputs, Platform};
+use crate::stack::{Cluster, Output, Outputs, Platform, Recorded};
 
 pub(super) const OWNER_OUTPUT: &str = "stackctl";
 /// Also the name of the variable that sets it.
 pub(super) const SENSITIVE_OUTPUT: &str = "stackctl_sensitive";
+/// Likewise.
+pub(super) const RECORDED_OUTPUT: &str = "stackctl_recorded";
 const MOVED_OUTPUT: &str = "stackctl_moved_to";
 
 /// Whose state this is. It is kept as an output.
@@ -144,11 +146,28 @@ impl State {
         (stored.and_then(|it| Vec::deserialize(&it.value).ok())).unwrap_or_default()
     }
 
+    /// `None` unless it has a cluster. An older state has no settings.
+    pub fn recorded(&self) -> Option<Recorded> {
+        self.owner().filter(|_| self.has_resources())?;
+        let stored = self.outputs.get(RECORDED_OUTPUT);
+        let settings = stored.and_then(|it| serde_json::from_str(it.value.as_str()?).ok());
+        Some(Recorded {
+            settings: settings.unwrap_or_default(),
+            outputs: self.outputs().into_keys().collect(),
+        })
+    }
+
     pub fn outputs(&self) -> Outputs {
         self.outputs
             .iter()
             .filter(|(name, _)| {
-                ![OWNER_OUTPUT, SENSITIVE_OUTPUT, MOVED_OUTPUT].contains(&name.as_str())
+                ![
+                    OWNER_OUTPUT,
+                    SENSITIVE_OUTPUT,
+                    RECORDED_OUTPUT,
+                    MOVED_OUTPUT,
+                ]
+                .contains(&name.as_str())
             })
             .map(|(name, stored)| {
                 let output = Output {

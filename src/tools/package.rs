@@ -11,7 +11,7 @@ use serde::Deserialize;
 use tokio::process::Command;
 
 use super::download;
-use super::pins::Pins;
+use super::pins::{PackageBuild, Pins};
 use crate::progress::Step;
 use crate::{interrupt, process};
 
@@ -52,12 +52,18 @@ impl Package {
             fs::remove_dir_all(&folder)
                 .with_context(|| format!("cannot clear {}", folder.display()))?;
         }
+        let wanted = format!("{}={}", self.name, self.version);
+        let builds = Pins::load()?.builds.remove(&format!("{OS}-{ARCH}"));
+        let pinned = builds.and_then(|mut it| it.remove(&wanted));
         let mut command = installer(cache, step).await?;
         command
             .args(["create", "--yes", "--quiet", "--override-channels"])
             .args(["--channel", "conda-forge", "--prefix"])
             .arg(&folder)
-            .arg(format!("{}={}", self.name, self.version));
+            .arg(match &pinned {
+                Some(pinned) => format!("{wanted}={}", pinned.build),
+                None => wanted,
+            });
         let output = process::run(command, None).await?;
         if !output.status.success() {
             bail!(
@@ -66,8 +72,28 @@ impl Package {
                 String::from_utf8_lossy(&output.stderr).trim_end()
             );
         }
+        pinned.map(|it| self.verify(&folder, &it)).transpose()?;
         fs::write(folder.join(COMPLETE), "")
             .with_context(|| format!("{self} was not installed into {}", folder.display()))
+    }
+
+    /// The installer has held the download to the checksum in the channel's index, and noted that.
+    fn verify(&self, folder: &Path, pinned: &PackageBuild) -> Result<()> {
+        let note = format!(
+            "conda-meta/{}-{}-{}.json",
+            self.name, self.version, pinned.build
+        );
+        let note = fs::read(folder.join(note))
+            .with_context(|| format!("{self} was not installed into {}", folder.display()))?;
+        let note: serde_json::Value = serde_json::from_slice(&note)?;
+        if note["sha256"] != *pinned.sha256 {
+            bail!(
+                "{self} has the SHA-256 {}, not {}, so it is not used; check your conda mirror, or put the program on PATH",
+                note["sha256"],
+                pinned.sha256
+            );
+        }
+        Ok(())
     }
 }
 

@@ -12,7 +12,15 @@ use crate::embedded::ASSETS;
 #[derive(Deserialize)]
 pub(super) struct Pins {
     tool: BTreeMap<String, Pin>,
+    /// By system, and then by `<package>=<version>`.
+    pub builds: BTreeMap<String, BTreeMap<String, PackageBuild>>,
     pub micromamba: Micromamba,
+}
+
+#[derive(Deserialize)]
+pub(super) struct PackageBuild {
+    pub build: String,
+    pub sha256: String,
 }
 
 #[derive(Deserialize)]

@@ -63,7 +63,13 @@ fn python_scripts_pass_ruff_with_annotations_required() {
 
 #[test]
 fn every_example_stack_validates() {
-    for example in ["quickstart", "environments", "modules", "shop"] {
+    for example in [
+        "quickstart",
+        "environments",
+        "modules",
+        "own-platform",
+        "shop",
+    ] {
         let project = Project::empty();
         project.copy_from(&Path::new(ROOT).join("examples").join(example));
         let mut validate = project.command("validate");

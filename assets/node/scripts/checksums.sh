@@ -25,11 +25,3 @@ fetch() {
   through_proxy curl --fail --silent --show-error --location --globoff --retry 4 --connect-timeout 30 --speed-limit 1000 \
     --speed-time 120 --config - "${@:2}" <<<"url = \"$1\""$'\n'"${CURL_CONFIG-}" || die "cannot download ${1##*/}"
 }
-
-# download URL FILE
-download() {
-  local published
-  published=$(fetch "$1.sha256")
-  fetch "$1" --output "$2.partial"
-  accept "$2" "${published%%[[:space:]]*}"
-}

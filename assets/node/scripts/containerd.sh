@@ -3,6 +3,11 @@
 
 containerd_config=/etc/containerd/config.toml
 registry_folder=/etc/containerd/certs.d
+# A link to the runtime that stackctl has given this host, if it has.
+own_runtime=/opt/stackctl/runtime
+containerd_unit=/etc/systemd/system/containerd.service
+runtime_drop_in=$containerd_unit.d/92-stackctl-runtime.conf
+unit_mark='# stackctl wrote this, and has the rest in a drop-in.'
 
 # read_settings FILE: prints all the settings that the file amounts to.
 read_settings() {
@@ -75,8 +80,8 @@ with_logins() {
 needed_settings() {
   local settings=$1
   settings=$(use_systemd_cgroups <<<"$settings")
-  # Every network but ours installs its plugin in the standard place.
-  if [[ $NETWORK != bridge ]]; then
+  # Our plugins go there, and every network but ours puts its own there.
+  if [[ $NETWORK != bridge || -e $own_runtime ]]; then
     settings=$(use_standard_plugin_directory <<<"$settings")
   fi
   if [[ $SANDBOX_IMAGE ]]; then
@@ -157,4 +162,68 @@ use_proxy() {
     restart_later
     rm -f $used $drop_in
   fi
+}
+
+# Each file takes its place whole, and a program that runs keeps the old one.
+put_in_place() {
+  install -D -m 755 "$1" "$2.new"
+  mv "$2.new" "$2"
+}
+
+# use_runtime NAME: unpacks what was downloaded for it. A containerd of the system's stays installed, and unused.
+use_runtime() {
+  local folder=/opt/stackctl/runtimes/$1 plugin
+  mkdir -p "$folder/plugins"
+  tar -xzf "$folder/cni-plugins" -C "$folder/plugins" --no-same-owner
+  for plugin in "$folder"/plugins/*; do
+    [[ ! -x $plugin ]] || put_in_place "$plugin" "/opt/cni/bin/${plugin##*/}"
+  done
+  rm -r "$folder/plugins"
+  [[ -e $folder/containerd ]] || return 0
+
+  tar -xzf "$folder/containerd" -C "$folder" --no-same-owner
+  put_in_place "$folder/runc" "$folder/bin/runc"
+  restart_later
+  ln -sfn "$folder" $own_runtime
+  hash -r
+  systemctl -q unmask containerd.service
+  systemctl cat containerd.service &>/dev/null ||
+    printf '%s\n' "$unit_mark" '[Unit]' 'After=network.target dbus.service' '[Install]' 'WantedBy=multi-user.target' >$containerd_unit
+  mkdir -p "${runtime_drop_in%/*}" /etc/profile.d
+  # KillMode leaves the containers running when it restarts.
+  cat >$runtime_drop_in <<EOF
+[Service]
+Type=notify
+Environment=PATH=$own_runtime/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
+ExecStart=
+ExecStart=$own_runtime/bin/containerd
+Delegate=yes
+KillMode=process
+Restart=always
+RestartSec=5
+LimitNOFILE=1048576
+LimitNPROC=infinity
+TasksMax=infinity
+OOMScoreAdjust=-999
+EOF
+  echo "PATH=$own_runtime/bin:\$PATH" >/etc/profile.d/stackctl-runtime.sh
+  systemctl daemon-reload
+}
+
+# The system's containerd, if there is one, takes over again with the settings that it had.
+remove_runtime() {
+  [[ -e $runtime_drop_in ]] || return 0
+  systemctl stop containerd.service
+  if [[ -e $containerd_config.before-stackctl ]]; then
+    mv $containerd_config $containerd_config.after-stackctl
+    mv $containerd_config.before-stackctl $containerd_config
+  fi
+  if grep -qsxF "$unit_mark" $containerd_unit; then
+    systemctl -q disable containerd.service
+    rm $containerd_unit
+  fi
+  rm -f $runtime_drop_in /etc/profile.d/stackctl-runtime.sh $own_runtime
+  hash -r
+  systemctl daemon-reload
+  ! has containerd || systemctl start containerd.service || true
 }

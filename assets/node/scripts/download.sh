@@ -1,3 +1,7 @@
 # shellcheck shell=bash
 mkdir -p "${FILE%/*}"
-[[ -x $FILE ]] || download "$URL" "$FILE"
+if [[ ! -x $FILE ]]; then
+  [[ $SHA256 ]] || SHA256=$(fetch "$CHECKSUM_URL")
+  fetch "$URL" --output "$FILE.partial"
+  accept "$FILE" "${SHA256%%[[:space:]]*}"
+fi

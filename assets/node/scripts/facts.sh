@@ -5,6 +5,12 @@ fact() { printf '\0%s=%s' "$1" "$2"; }
 
 file_fact() { [[ ! -f $2 ]] || fact "$1" "$(<"$2")"; }
 
+shortcomings() {
+  has tar || echo "it has no tar"
+  # kubeadm's pods mount the host's folders with no labels.
+  ! grep -qs 1 /sys/fs/selinux/enforce || echo "SELinux is enforcing, and must be permissive"
+}
+
 system_facts() {
   # shellcheck source=/dev/null
   fact system "$(. /etc/os-release && echo "$ID")"
@@ -13,11 +19,9 @@ system_facts() {
   fact memory_kilobytes "$(awk '$1 == "MemTotal:" { print $2 }' /proc/meminfo)"
   file_fact boot_id /proc/sys/kernel/random/boot_id
   [[ ! -d /run/systemd/system ]] || fact systemd yes
-  if has containerd; then
-    fact containerd "$(containerd_version)"
-  elif has apt-cache; then
-    fact containerd "$(apt-cache policy containerd 2>/dev/null | awk '$1 == "Candidate:" { print $2 }')"
-  fi
+  ! has containerd || fact containerd "$(containerd_version)"
+  [[ ! -x /opt/cni/bin/bridge && ! -x /usr/lib/cni/bridge ]] || fact cni_plugins yes
+  fact shortcomings "$(shortcomings)"
   has ip || return 0
   fact interfaces "$(ip -4 -o address show scope global | awk '{ print $2 "=" $4 }')"
   fact addresses "$(ip -4 -o address show scope global | awk '{ sub("/.*", "", $4); print $4 }')"
@@ -38,7 +42,7 @@ kubernetes_facts() {
     [[ ! -x $path/kubeadm || ! -x $path/kubelet || ! -x $path/kubectl ]] || versions+=("${path##*/v}")
   done
   fact programs "${versions[*]}"
-  for path in identity.json phase prepared configured routed restoring cluster.json; do
+  for path in identity.json phase prepared configured routed restoring cluster.json container-runtime; do
     file_fact "$path" "/etc/stackctl/$path"
   done
   for path in /etc/stackctl/*.digest; do

@@ -15,11 +15,15 @@ remove_network() {
   done
 }
 
-# Undoes joining, and leaves the host prepared.
+# leave_cluster [FOLDER...]: undoes joining, empties these once no pod uses them, and leaves the host prepared.
+# shellcheck disable=SC2120
 leave_cluster() {
   # From here on the host is no member, whether or not this script ends.
   remember phase joining
   undo_kubeadm
   remove_network
+  for folder; do
+    [[ ! -d $folder ]] || find "$folder/" -xdev -mindepth 1 -delete
+  done
   remember phase prepared
 }

@@ -3,7 +3,7 @@
 # names and values, so they are never parsed as shell and never show in a process list.
 set -euo pipefail
 umask 022
-export LC_ALL=C PATH=/opt/stackctl/bin:$PATH:/usr/sbin:/sbin:/opt/bin
+export LC_ALL=C PATH=/opt/stackctl/bin:/opt/stackctl/runtime/bin:$PATH:/usr/sbin:/sbin:/opt/bin
 
 while IFS= read -rd '' input && [[ $input ]]; do
   IFS= read -rd '' "${input?}"

@@ -1,5 +1,6 @@
 # shellcheck shell=bash
 # Sets containerd up, once kubeadm is there to name its pause image. It is the last part of preparing a host.
+# RUNTIME names a new one to use, on a host that is drained or is no node yet.
 
 # Flatcar's unit reads a file under /usr, which cannot be changed.
 read_config_from_etc() {
@@ -24,6 +25,7 @@ copy_plugins() {
 
 config=/etc/containerd/config.toml
 [[ $SYSTEM != flatcar ]] || read_config_from_etc
+[[ ! $RUNTIME ]] || use_runtime "$RUNTIME"
 
 # With no repository now or before, the image stays as it is.
 export SANDBOX_IMAGE=
@@ -41,7 +43,8 @@ if [[ -e $config.new ]]; then
   echo "changing containerd's settings"
   restart_later
   remember login-hosts "$OLD_LOGIN_HOSTS $login_hosts"
-  [[ ! -e $config || -e $config.before-stackctl ]] || without_logins "$OLD_LOGIN_HOSTS" <$config |
+  touch $config
+  [[ -e $config.before-stackctl ]] || without_logins "$OLD_LOGIN_HOSTS" <$config |
     (umask 077 && cat >$config.before-stackctl)
   mv $config.new $config
 fi
@@ -51,3 +54,10 @@ restart_if_noted
 remember login-hosts "$login_hosts"
 remember image-repository "$IMAGE_REPOSITORY"
 remember prepared "$PREPARED"
+if [[ $RUNTIME ]]; then
+  remember container-runtime "$RUNTIME"
+  rm -f "/opt/stackctl/runtimes/$RUNTIME"/{containerd,runc,cni-plugins}
+  for folder in /opt/stackctl/runtimes/*; do
+    [[ $folder == "$(readlink "${own_runtime:?}")" ]] || rm -r "$folder"
+  done
+fi

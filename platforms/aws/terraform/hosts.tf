@@ -40,15 +40,27 @@ locals {
     name => distinct([for key in concat(var.ssh_pubkeys, pool.ssh_pubkeys) : trimspace(key)])
   }
 
-  # Anybody on a host can read user data, so it holds nothing secret.
+  # A host's user data holds one secret: its own SSH host key, which lets stackctl know it from the
+  # first login. Pods cannot read it. `host-key` marks the public half, for the outputs.
+  host_keys = { for name, key in tls_private_key.host : name => "${trimspace(key.public_key_openssh)} host-key" }
+
   cloud_config = {
-    for name, keys in local.ssh_keys : name => "#cloud-config\n${yamlencode({ ssh_authorized_keys = keys })}"
+    for name, host in local.hosts : name => "#cloud-config\n# ${local.host_keys[name]}\n${yamlencode({
+      ssh_authorized_keys = local.ssh_keys[host.pool]
+      ssh_keys            = { ed25519_private = tls_private_key.host[name].private_key_openssh, ed25519_public = local.host_keys[name] }
+    })}"
   }
 
   ignition = {
-    for name, keys in local.ssh_keys : name => jsonencode({
+    for name, host in local.hosts : name => jsonencode({
       ignition = { version = "3.3.0" }
-      passwd   = { users = [{ name = "core", sshAuthorizedKeys = keys }] }
+      passwd   = { users = [{ name = "core", sshAuthorizedKeys = local.ssh_keys[host.pool] }] }
+      storage = {
+        files = [
+          { path = "/etc/ssh/ssh_host_ed25519_key", mode = 384, contents = { source = "data:;base64,${base64encode(tls_private_key.host[name].private_key_openssh)}" } },
+          { path = "/etc/ssh/ssh_host_ed25519_key.pub", mode = 420, contents = { source = "data:,${replace(local.host_keys[name], " ", "%20")}" } },
+        ]
+      }
       # It would reboot hosts after an update, with no drain and all at once.
       systemd = { units = [{ name = "locksmithd.service", mask = true }] }
     })
@@ -63,6 +75,7 @@ locals {
   # AWS refuses a lower rate, and any rate for another type.
   least_iops = { gp3 = 3000, io1 = 100, io2 = 100 }
 
+  no_image        = "ami-00000000"
   debian_account  = "136693071363"
   flatcar_account = "075585003325"
 }
@@ -73,11 +86,11 @@ data "aws_ec2_instance_type" "pool" {
   instance_type = each.value.instance_type
 }
 
-data "aws_ami" "pool" {
+# The newest comes first. It may find none: Flatcar unpublishes old images, and hosts that exist need none.
+data "aws_ami_ids" "pool" {
   for_each = local.pools
 
-  owners      = [each.value.os_channel == null ? local.debian_account : local.flatcar_account]
-  most_recent = true
+  owners = [each.value.os_channel == null ? local.debian_account : local.flatcar_account]
   # A pinned release must still be found once it is old.
   include_deprecated = true
 
@@ -113,12 +126,18 @@ resource "terraform_data" "all_nodes" {
   triggers_replace = { instance_type = each.value.instance_type, os_channel = each.value.os_channel, os_version = each.value.os_version }
 }
 
+resource "tls_private_key" "host" {
+  for_each = local.hosts
+
+  algorithm = "ED25519"
+}
+
 resource "aws_instance" "host" {
   for_each = local.hosts
 
-  ami                  = data.aws_ami.pool[each.value.pool].id
+  ami                  = try(data.aws_ami_ids.pool[each.value.pool].ids[0], local.no_image)
   instance_type        = each.value.instance_type
-  user_data            = each.value.os_channel == null ? local.cloud_config[each.value.pool] : local.ignition[each.value.pool]
+  user_data            = each.value.os_channel == null ? local.cloud_config[each.key] : local.ignition[each.key]
   iam_instance_profile = aws_iam_instance_profile.host[each.value.role].name
   subnet_id            = element(local.cluster_network.subnet_ids, each.value.index)
 
@@ -143,7 +162,7 @@ resource "aws_instance" "host" {
     http_endpoint = "enabled"
     http_tokens   = "required"
     # One hop keeps the host's role from pods, unless they use the host's network.
-    http_put_response_hop_limit = contains(local.volume_roles, each.value.role) ? 3 : 1
+    http_put_response_hop_limit = 1
   }
 
   tags = merge(each.value.tags, local.cluster_tag, { Name = "${var.cluster_name}-${each.key}" })
@@ -153,6 +172,11 @@ resource "aws_instance" "host" {
     # A stopped host reads as one that was given no public address.
     ignore_changes       = [ami, user_data, subnet_id, associate_public_ip_address]
     replace_triggered_by = [terraform_data.system[each.key]]
+
+    postcondition {
+      condition     = self.ami != local.no_image
+      error_message = "There is no image for the new host ${each.key}. Flatcar unpublishes a release after nine months: add a pool with a newer os_version."
+    }
   }
 }
 

@@ -3,8 +3,7 @@ data "aws_partition" "current" {}
 locals {
   roles = toset(["controller", "worker"])
 
-  # The volume driver runs where workloads do.
-  volume_roles = var.enable_csi ? [length(var.worker_pool) > 0 ? "worker" : "controller"] : []
+  volume_roles = var.enable_csi ? ["controller"] : []
 }
 
 data "aws_iam_policy_document" "assume" {

@@ -1,3 +1,8 @@
+locals {
+  # What each host was made with, which a later change of its user data does not reach. Only public keys are taken from it.
+  first_user_data = { for name, host in aws_instance.host : name => nonsensitive(sensitive(host.user_data)) }
+}
+
 output "hosts" {
   value = [
     for name, host in local.hosts : {
@@ -10,9 +15,17 @@ output "hosts" {
       provider_id     = "aws:///${aws_instance.host[name].availability_zone}/${aws_instance.host[name].id}"
       ssh_user        = host.os_channel == null ? "admin" : "core"
       ssh_port        = 22
-      labels          = host.labels
+      labels          = merge(host.labels, { for key in ["stackctl/system"] : key => "flatcar" if host.os_channel != null })
       taints          = host.taints
       resource        = "aws_instance.host[${jsonencode(name)}]"
+
+      host_key        = try("ssh-ed25519 ${regex("ssh-ed25519(?: |%20)([A-Za-z0-9+/=]+)(?: |%20)host-key", local.first_user_data[name])[0]}", null)
+      authorized_keys = local.ssh_keys[host.pool]
+      first_authorized_keys = try(
+        yamldecode(local.first_user_data[name]).ssh_authorized_keys,
+        jsondecode(local.first_user_data[name]).passwd.users[0].sshAuthorizedKeys,
+        [],
+      )
     }
   ]
 }

@@ -6,6 +6,10 @@ terraform {
       source  = "hashicorp/aws"
       version = "6.46.0"
     }
+    tls = {
+      source  = "hashicorp/tls"
+      version = "4.3.0"
+    }
   }
 }
 

@@ -1,4 +1,4 @@
-# The volume driver's rights. It has them through its host's role, and so has every pod there.
+# The volume driver's rights. Its controller has them through the role of the host that it runs on.
 
 locals {
   ec2_arn_prefix = "arn:${data.aws_partition.current.partition}:ec2:*:*"

@@ -111,6 +111,9 @@ output "hosts" {
       labels          = host.labels
       taints          = host.taints
       resource        = "equinix_metal_device.host[${jsonencode(name)}]"
+
+      authorized_keys       = distinct([for key in var.ssh_pubkeys : trimspace(key)])
+      first_authorized_keys = try(jsondecode(nonsensitive(sensitive(equinix_metal_device.host[name].user_data))).passwd.users[0].sshAuthorizedKeys, [])
     }
   ]
 }

@@ -19,7 +19,7 @@ use super::plan::model::{Action, ComponentPlan, ComponentsPlan};
 use super::store::record::{Record, RecordedModule};
 use super::store::{self, inventory};
 use crate::stack::{Component, Outputs};
-pub(crate) use obstacles::{Balancer, load_balancers, remove_load_balancers};
+pub(crate) use obstacles::{Obstacle, obstacles, remove_obstacles};
 use wait::Until;
 pub(crate) use work::{Run, Work};
 

@@ -1,4 +1,5 @@
-//! Left behind, a load balancer keeps costing money and stops its network from being destroyed.
+//! What must go before a cluster does. Left behind, a load balancer keeps costing money and stops its
+//! network from being destroyed, and a disruption budget stops a cloud that drains the nodes.
 
 use std::time::Duration;
 
@@ -13,6 +14,7 @@ use crate::kubernetes::Served;
 use crate::object::{GroupKind, ObjectId};
 
 const TIMEOUT: Duration = Duration::from_secs(600);
+const BUDGETS: (&str, &str) = ("policy", "PodDisruptionBudget");
 const KINDS: [(&str, &str); 3] = [
     ("", "Service"),
     ("networking.k8s.io", "Ingress"),
@@ -27,16 +29,18 @@ const FINALIZERS: [&str; 5] = [
     "gateway.finalizer.networking.gke.io",
 ];
 
-/// An object for which the cloud has made a load balancer that Terraform knows nothing of.
-pub(crate) struct Balancer {
+pub(crate) struct Obstacle {
     pub id: ObjectId,
     path: String,
     seen: Manifest,
 }
 
-pub(crate) async fn load_balancers(cluster: &ClusterClient) -> Result<Vec<Balancer>> {
+pub(crate) async fn obstacles(
+    cluster: &ClusterClient,
+    with_budgets: bool,
+) -> Result<Vec<Obstacle>> {
     let mut found = Vec::new();
-    for (group, kind) in KINDS {
+    for (group, kind) in KINDS.into_iter().chain(with_budgets.then_some(BUDGETS)) {
         let (api_group, kind) = (group.to_owned(), kind.to_owned());
         let kind = GroupKind { api_group, kind };
         let Served::Yes([resource, ..]) = cluster.discovery.served(&kind) else {
@@ -45,7 +49,9 @@ pub(crate) async fn load_balancers(cluster: &ClusterClient) -> Result<Vec<Balanc
         for object in cluster.client.list(&resource.collection(""), "").await? {
             let id = ObjectId::new(group, &kind.kind, &object.namespace, &object.name);
             let live = object.parse()?;
-            found.extend(has_load_balancer(&live).then(|| Balancer {
+            // The cloud would only make its own again.
+            let is_budget = group == BUDGETS.0 && object.namespace != "kube-system";
+            found.extend((is_budget || has_load_balancer(&live)).then(|| Obstacle {
                 path: resource.path(&id),
                 id,
                 seen: Manifest::of(&live),
@@ -65,24 +71,28 @@ fn has_load_balancer(live: &Value) -> bool {
         || finalizers.any(|name| FINALIZERS.iter().any(|start| name.starts_with(start)))
 }
 
-pub(crate) async fn remove_load_balancers(
+pub(crate) async fn remove_obstacles(
     cluster: &ClusterClient,
-    balancers: &[Balancer],
+    obstacles: &[Obstacle],
     run: &Run<'_>,
 ) -> Result<()> {
-    if balancers.is_empty() {
+    if obstacles.is_empty() {
         return Ok(());
     }
     let work = Work::new(cluster, run);
-    let task = work.task("Remove load balancers", TIMEOUT);
-    let remove = async |Balancer { id, path, seen }: &Balancer| match task
+    let title = match obstacles.iter().any(|it| it.id.kind == BUDGETS.1) {
+        true => "Remove load balancers and disruption budgets",
+        false => "Remove load balancers",
+    };
+    let task = work.task(title, TIMEOUT);
+    let remove = async |Obstacle { id, path, seen }: &Obstacle| match task
         .delete(id, path, &seen.parse())
         .await?
     {
         Deletion::Spared(what) => Err(outdated(id, what).into()),
         Deletion::Done | Deletion::WasGone => Ok(()),
     };
-    each(balancers, remove).await?;
+    each(obstacles, remove).await?;
     task.step.finish("removed");
     Ok(())
 }

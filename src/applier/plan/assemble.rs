@@ -82,6 +82,7 @@ pub(super) fn complete(
         _ => (component.version.clone()).filter(|_| component.external.is_none()),
     };
     record.protect = component.protect;
+    record.settings.clone_from(&component.recorded);
     record.skips_hooks = draft::skips_hooks(component);
     record.timeout_seconds = component.timeout.as_secs();
     record.depends_on.clone_from(&draft.depends_on);
@@ -89,6 +90,7 @@ pub(super) fn complete(
         .filter_map(|it| Some((it.component.clone(), it.version.clone()?)));
     record.requires = ranges.collect();
     problems.extend(downgrade(&draft, record));
+    problems.extend(skipped_minor(&draft, record));
     plan.findings.extend(plan.objects.iter().filter_map(|it| {
         let warning = draft.blame(Diagnostic::warning(it.left_because.as_ref()?));
         Some(
@@ -239,6 +241,26 @@ fn downgrade(draft: &Draft<'_>, next: &Record) -> Option<Diagnostic> {
         draft
             .error(format!("version {installed} is installed, and the catalog has the older {pinned}"))
             .help(format!("upgrade stackctl, or set `version = \"{installed}\"` to stay, or `version = \"{pinned}\"` to downgrade"))
+    })
+}
+
+fn skipped_minor(draft: &Draft<'_>, next: &Record) -> Option<Diagnostic> {
+    let stored = (draft.previous)
+        .filter(|it| it.source == next.source && draft.component.upgrades_by_minor)?;
+    let (installed, wanted) = (stored.version.as_deref()?, next.version.as_deref()?);
+    let (from, to) = (
+        version::parse(installed).ok()?,
+        version::parse(wanted).ok()?,
+    );
+    (from.major == to.major && to.minor > from.minor + 1).then(|| {
+        let step = format!("{}.{}", from.major, from.minor + 1);
+        draft
+            .error(format!(
+                "it is upgraded one minor version at a time, so {installed} cannot become {wanted}"
+            ))
+            .help(format!(
+                "apply it with a `version` of {step} first, such as \"~{step}.0\""
+            ))
     })
 }
 

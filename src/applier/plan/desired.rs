@@ -92,6 +92,7 @@ impl Desired {
         let owned = fields::owned(live, &managers);
         server_side::align_account_names(id, &mut body, &owned);
         server_side::reset_address_families(id, &mut body, &owned);
+        server_side::keep_enforced_selectors(&mut body, live);
         for path in self.ignored_as_stored() {
             ignore::keep_live(&mut body, live, &path);
         }

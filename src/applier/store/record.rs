@@ -10,7 +10,7 @@ use base64::engine::general_purpose::STANDARD;
 use flate2::Compression;
 use flate2::read::{GzDecoder, GzEncoder};
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::claim::Tenant;
 use super::fingerprint;
@@ -34,6 +34,9 @@ pub(crate) struct Record {
     pub version: Option<String>,
     /// False from the first write of an apply until all is ready.
     pub complete: bool,
+    /// Its `recorded` settings.
+    #[serde(skip_serializing_if = "Map::is_empty")]
+    pub settings: Map<String, Value>,
     pub protect: bool,
     pub timeout_seconds: u64,
     pub depends_on: Vec<String>,
@@ -263,6 +266,10 @@ impl Record {
         let mut aligned = self.clone();
         aligned.rolled_back_to = other.rolled_back_to;
         aligned.module.clone_from(&other.module);
+        // A record that has none stands for the same values.
+        if other.settings.is_empty() {
+            aligned.settings.clear();
+        }
         if let (Some(own), Some(other)) = (&mut aligned.release, other.release.clone()) {
             (own.inputs, own.capabilities) = (other.inputs, other.capabilities);
             (own.secrets, own.lookups) = (other.secrets, other.lookups);

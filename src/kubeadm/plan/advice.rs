@@ -2,60 +2,72 @@
 
 use std::collections::BTreeMap;
 
+use jiff::Timestamp;
 use semver::Version;
 
 use crate::diagnostic::Diagnostic;
 use crate::kubeadm::layout::{Layout, Machine};
+use crate::kubeadm::runtime;
+use crate::kubeadm::spec::UPDATE_OPERATOR;
+use crate::releases::{RELEASES, has_passed};
 
-/// Major, minor and patch.
-type Release = (u64, u64, u64);
-
-/// From containerd's RELEASES.md: for each Kubernetes 1.x, the first patch of each containerd
-/// series that is tested with it. Later series than these count as tested.
-const CONTAINERD: [(u64, &[Release]); 5] = [
-    (32, &[(1, 6, 36), (1, 7, 24), (2, 0, 1), (2, 1, 0)]),
-    (33, &[(1, 6, 36), (1, 7, 24), (2, 0, 4), (2, 1, 0)]),
-    (34, &[(1, 6, 39), (1, 7, 28), (2, 0, 6), (2, 1, 3)]),
-    (35, &[(1, 7, 28), (2, 1, 5), (2, 2, 0)]),
-    (36, &[(2, 2, 0), (2, 3, 0)]),
-];
 /// A clock is read at the end of an SSH session, which a busy machine takes some seconds to close.
 const NOTABLE_SECONDS: i64 = 10;
 const HARMFUL_SECONDS: i64 = 60;
 
-pub(super) fn containerd(layout: &Layout) -> Vec<Diagnostic> {
-    let mut rows = CONTAINERD.iter().rev();
-    let Some((_, tested)) = rows.find(|(minor, _)| *minor <= layout.version.minor) else {
-        return Vec::new();
-    };
-    let is_tested = |version: &Version| {
-        let series = (version.major, version.minor);
-        match tested.iter().find(|it| (it.0, it.1) == series) {
-            Some(first) => version.patch >= first.2,
-            None => tested.iter().all(|it| (it.0, it.1) < series),
-        }
-    };
-    let mut hosts: BTreeMap<&Version, Vec<&str>> = BTreeMap::new();
-    for Machine { host, facts, .. } in &layout.machines {
-        if let Some(version) = facts.containerd.as_ref().filter(|it| !is_tested(it)) {
-            hosts.entry(version).or_default().push(&host.name);
+/// What gets no more patches, or is not known to work.
+pub(super) fn ageing(layout: &Layout, now: Timestamp) -> Vec<Diagnostic> {
+    let kubernetes = &layout.version;
+    let end = RELEASES.of(kubernetes).map(|it| it.end_of_support(None));
+    let ended = end.filter(|it| has_passed(it, now)).map(|end| {
+        Diagnostic::warning(format!("Kubernetes 1.{} has had no security fixes since {end}", kubernetes.minor))
+            .help("raise `kubernetes_version`, one minor version at a time; `stackctl outdated` shows the next")
+    });
+    let mut hosts: BTreeMap<Version, Vec<&str>> = BTreeMap::new();
+    for machine in &layout.machines {
+        if let Some(version) = runtime::containerd_afterwards(layout, machine) {
+            hosts.entry(version).or_default().push(&machine.host.name);
         }
     }
-    let firsts: Vec<_> = (tested.iter())
-        .map(|(major, minor, patch)| format!("{major}.{minor}.{patch}"))
-        .collect();
-    let warning = |(version, hosts): (&Version, Vec<&str>)| {
-        Diagnostic::warning(format!(
-            "containerd {version} on {} is not among those that its makers test with Kubernetes 1.{}",
-            hosts.join(", "),
-            layout.version.minor
-        ))
-        .help(format!(
-            "install {}, or a later patch; stackctl keeps the containerd that it finds",
-            firsts.join(" or ")
-        ))
+    let of_containerd = |(version, hosts): (Version, Vec<&str>)| {
+        let fault = match RELEASES.end_of_containerd(&version) {
+            _ if !RELEASES.is_tested(kubernetes, &version) => {
+                format!(
+                    "is not among those that its makers test with Kubernetes 1.{}",
+                    kubernetes.minor
+                )
+            }
+            Some(end) if has_passed(end, now) => format!("has had no security fixes since {end}"),
+            _ => return None,
+        };
+        let pinned = &RELEASES.runtime(kubernetes)?.containerd;
+        let warning = Diagnostic::warning(format!(
+            "containerd {version} on {} {fault}",
+            hosts.join(", ")
+        ));
+        Some(warning.help(format!(
+            "set `containerd_version = \"{pinned}\"` to swap it now; left out, it is swapped with the next upgrade. Flatcar updates its own"
+        )))
     };
-    hosts.into_iter().map(warning).collect()
+    let of_runtimes = hosts.into_iter().filter_map(of_containerd);
+    ended.into_iter().chain(of_runtimes).collect()
+}
+
+pub(super) fn reboots(layout: &Layout) -> Option<Diagnostic> {
+    let mut machines = layout.machines.iter();
+    let first =
+        machines.find(|it| it.facts.system == "flatcar" && !layout.spec.has_update_operator)?;
+    let message = format!("nothing reboots {} into Flatcar's updates", first.host.name);
+    Some(Diagnostic::warning(message).help(format!("add `component \"{UPDATE_OPERATOR}\" {{}}`")))
+}
+
+pub(super) fn groups(layout: &Layout) -> Option<Diagnostic> {
+    let settings = &layout.spec.settings;
+    let is_meant = settings.oidc_groups_prefix.is_some() || settings.oidc_issuer_url.is_none();
+    (layout.oidc_groups_prefix.is_empty() && !is_meant).then(|| {
+        Diagnostic::warning("OIDC groups have no prefix here, so one named `system:masters` would administer the cluster")
+            .help("bind your roles to `oidc:GROUP` too, and then set `oidc_groups_prefix = \"oidc:\"`")
+    })
 }
 
 /// An error only where a host is about to join: certificates and tokens are checked against the clock.

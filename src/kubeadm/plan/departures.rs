@@ -128,6 +128,7 @@ pub(super) fn whereabouts<'a>(
                 recorded.ssh_port = login.ssh_port;
                 recorded.ssh_user = login.ssh_user;
                 recorded.provider_id = login.provider_id;
+                recorded.host_key = login.host_key;
                 return (recorded, Ok(facts));
             }
             Err(failure) if sighting.host.has_login_of(&recorded) => reason.clone_from(failure),

@@ -12,7 +12,7 @@ mod suitability;
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use semver::Version;
+use jiff::Timestamp;
 
 pub(crate) use resolve::check_ownership;
 pub(crate) use restore::still_answers;
@@ -21,9 +21,12 @@ pub use step::{Action, Step};
 
 use super::facts::Facts;
 use super::layout::Layout;
+use super::programs;
+use super::runtime::Runtime;
 use super::spec::{Host, Spec};
 use super::survey::Survey;
 use crate::diagnostic::Diagnostic;
+use crate::releases::RELEASES;
 
 #[derive(Clone, Default)]
 pub struct HostsPlan {
@@ -32,6 +35,8 @@ pub struct HostsPlan {
     pub warnings: Vec<Diagnostic>,
     /// Why it may be shown, but not carried out.
     pub objections: Vec<Diagnostic>,
+    /// The data that it loses, which needs the user's consent.
+    pub losses: Vec<Diagnostic>,
     /// What each host's drain would run into, a line each.
     pub remarks: BTreeMap<String, Vec<String>>,
     /// `None` unless the plan builds or changes a cluster.
@@ -145,12 +150,47 @@ impl HostsPlan {
 
     /// What a step does, a line each.
     pub fn describe(&self, step: &Step) -> Vec<String> {
-        let version: Option<&Version> = self.layout.as_ref().map(|layout| &layout.version);
-        let mut lines = (step.action).describe(version.unwrap_or(&resolve::DEFAULT_VERSION));
-        if matches!(step.action, Action::Upgrade { .. } | Action::Remove(_)) {
+        let layout = self.layout.as_ref();
+        let version = layout.map_or(&RELEASES.new_hosts_get, |it| &it.version);
+        let mut lines = step.action.describe(version);
+        if let Some((layout, machine)) = layout.and_then(|it| Some((it, it.machine(&step.host)?))) {
+            let verb = match step.action {
+                Action::Prepare {
+                    installs_programs: true,
+                } if machine.is_member => {
+                    lines.retain(|_| programs::lacks_kubernetes(layout, machine));
+                    Some("download")
+                }
+                Action::Prepare {
+                    installs_programs: true,
+                } => Some("install"),
+                Action::Upgrade { .. } | Action::SwapRuntime => {
+                    Some("swap its container runtime for")
+                }
+                _ => None,
+            };
+            let runtime = Runtime::wanted(layout, machine);
+            lines.extend(verb.zip(runtime).map(|(verb, it)| format!("{verb} {it}")));
+        }
+        if matches!(
+            step.action,
+            Action::Upgrade { .. } | Action::SwapRuntime | Action::Remove(_)
+        ) {
             lines.extend(self.remarks.get(&step.host).into_iter().flatten().cloned());
         }
+        if matches!(&step.action, Action::Remove(it) if it.lost_because.is_none())
+            && self
+                .subjects
+                .get(&step.host)
+                .is_some_and(Host::is_controller)
+        {
+            lines.push("delete its snapshots of etcd, which hold the cluster's keys".into());
+        }
         lines
+    }
+
+    pub fn renews_certificates_of(&self, host: &str) -> bool {
+        (self.steps.iter()).any(|it| it.host == host && it.action.renews_certificates())
     }
 
     pub fn removed_controllers(&self) -> impl Iterator<Item = &str> {
@@ -168,7 +208,9 @@ impl HostsPlan {
 
     fn take_layout(&mut self, layout: Layout) -> Result<()> {
         self.warnings.extend(advice::clocks(&layout)?);
-        self.warnings.extend(advice::containerd(&layout));
+        (self.warnings).extend(advice::ageing(&layout, Timestamp::now()));
+        self.warnings.extend(advice::reboots(&layout));
+        self.warnings.extend(advice::groups(&layout));
         self.layout = Some(layout);
         Ok(())
     }

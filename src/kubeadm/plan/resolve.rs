@@ -11,9 +11,10 @@ use crate::kubeadm::facts::{Facts, Phase, Record};
 use crate::kubeadm::layout::{Layout, Machine};
 use crate::kubeadm::spec::{API_PORT, Host, Spec, without_port};
 use crate::kubeadm::survey::Survey;
+use crate::releases::RELEASES;
 
-/// For a new cluster that names none. assets/settings/kubeadm.hcl states it too.
-pub(super) const DEFAULT_VERSION: Version = Version::new(1, 34, 3);
+/// Without it, a provider's group named `system:masters` would be the cluster's.
+const OIDC_GROUPS_PREFIX: &str = "oidc:";
 /// Each node takes this much of `pod_cidr`.
 const NODE_PREFIX: u8 = 24;
 
@@ -60,6 +61,7 @@ pub(super) fn assemble(
     version: Version,
     record: Option<Record>,
 ) -> Result<Layout, Diagnostics> {
+    let oidc_groups_prefix = oidc_groups_prefix(spec, record.as_ref());
     let (fixed, mut skipped) = record.map(|it| (it.fixed, it.hosts)).unwrap_or_default();
     skipped.retain(|host| spec.skips(&host.name));
     let Some(first) = machines.first().filter(|first| first.host.is_controller()) else {
@@ -71,6 +73,7 @@ pub(super) fn assemble(
         spec: spec.clone(),
         version,
         api_endpoint: given.map_or_else(|| format!("{address}:{API_PORT}"), String::clone),
+        oidc_groups_prefix,
         machines,
         skipped,
     };
@@ -78,7 +81,17 @@ pub(super) fn assemble(
     refusals.extend(check_fixed(&layout, &fixed));
     refusals.extend(check_endpoint(&layout));
     refusals.extend(check_room(&layout));
+    refusals
+        .extend((layout.machines.iter()).filter_map(|it| suitability::for_runtime(&layout, it)));
     refusals.or_value(layout)
+}
+
+/// A cluster whose role bindings name groups with no prefix keeps them working.
+fn oidc_groups_prefix(spec: &Spec, record: Option<&Record>) -> String {
+    let recorded = record.and_then(|it| it.oidc_groups_prefix.as_deref());
+    let has_none = record.is_some() && spec.settings.oidc_issuer_url.is_some();
+    let chosen = spec.settings.oidc_groups_prefix.as_deref().or(recorded);
+    (chosen.unwrap_or(if has_none { "" } else { OIDC_GROUPS_PREFIX })).to_owned()
 }
 
 /// Refuses hosts that do not answer, and those of other clusters.
@@ -214,8 +227,8 @@ fn version(spec: &Spec, machines: &[Machine]) -> Result<Version, Diagnostic> {
         return Ok(running
             .into_iter()
             .max()
-            .cloned()
-            .unwrap_or(DEFAULT_VERSION));
+            .unwrap_or(&RELEASES.new_hosts_get)
+            .clone());
     };
     let (Some(&oldest), Some(&newest)) = (running.iter().min(), running.iter().max()) else {
         return Ok(wanted);

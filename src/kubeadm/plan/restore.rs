@@ -26,7 +26,8 @@ impl HostsPlan {
         let live = survey
             .answers()
             .find_map(|(_, facts)| facts.record.as_ref());
-        let fixed = backup.record.as_ref().or(live).map(|it| it.fixed.clone());
+        let known = backup.record.as_ref().or(live);
+        let fixed = known.map(|it| it.fixed.clone());
         let (after, standing_down) = after_standing_down(survey, backup);
         let mut machines = resolve::machines(spec, &after)?;
         let endpoint = fixed.as_ref().and_then(|fixed| fixed.get("api_endpoint"));
@@ -38,6 +39,7 @@ impl HostsPlan {
             fixed: fixed.unwrap_or_default(),
             protect: false,
             hosts: hosts.clone(),
+            oidc_groups_prefix: known.and_then(|it| it.oidc_groups_prefix.clone()),
         };
         let layout = resolve::assemble(spec, machines, version, Some(record))?;
 

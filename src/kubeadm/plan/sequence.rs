@@ -1,6 +1,7 @@
 //! The order of the steps that bring hosts to a layout.
 
 use anyhow::{Result, bail};
+use jiff::Timestamp;
 use semver::Version;
 use serde_json::json;
 
@@ -12,9 +13,10 @@ use crate::kubeadm::extras::Extra;
 use crate::kubeadm::facts::EtcdMember;
 use crate::kubeadm::layout::{Layout, Machine};
 use crate::kubeadm::node::Node;
+use crate::kubeadm::runtime::Runtime;
 use crate::kubeadm::spec::{Role, without_port};
 use crate::kubeadm::survey::Survey;
-use crate::kubeadm::{configuration, files};
+use crate::kubeadm::{Expiry, configuration, files};
 
 pub(super) fn steps(
     layout: &Layout,
@@ -49,6 +51,11 @@ pub(super) fn steps(
     sequence.remove(&late)?;
     if !late.is_empty() && layout.spec.settings.has_bridge() {
         sequence.add_for(|_| true, &Action::Route);
+    }
+    sequence.renew_certificates()?;
+    // Last, as the key that this run logs in with may be one that goes.
+    for machine in &layout.machines {
+        sequence.install(machine, Extra::AuthorizedKeys)?;
     }
     sequence.record();
     Ok(sequence.steps)
@@ -167,8 +174,10 @@ impl<'a> Sequence<'a> {
     fn prepare(&mut self) -> Result<()> {
         for machine in &self.layout.machines {
             let facts = &machine.facts;
-            let installs_programs =
-                self.is_reset(machine) || !facts.programs.contains(&self.layout.version);
+            let runtime = Runtime::wanted(self.layout, machine);
+            let installs_programs = self.is_reset(machine)
+                || !facts.programs.contains(&self.layout.version)
+                || runtime.is_some_and(|it| it.name() != facts.runtime);
             if installs_programs
                 || facts.prepared != files::preparation_digest(self.layout, machine)?
             {
@@ -179,7 +188,7 @@ impl<'a> Sequence<'a> {
     }
 
     fn install_on_members(&mut self) -> Result<()> {
-        for extra in Extra::ALL {
+        for extra in Extra::OF_CONTROLLERS {
             for machine in self.layout.members() {
                 self.install(machine, extra)?;
             }
@@ -252,18 +261,38 @@ impl<'a> Sequence<'a> {
             .members()
             .filter(|machine| machine.host.role == role)
         {
-            let action = match self.behind(machine) {
-                Some(from) => Action::Upgrade {
-                    from: from.clone(),
-                    leads: std::mem::take(&mut leads),
-                },
-                None if self.has_old_settings(machine)? => Action::Reconfigure,
-                None => continue,
-            };
-            if role == Role::Controller {
-                self.quorum.restart(&machine.host.name)?;
+            let mut actions = Vec::new();
+            if let Some(from) = self.behind(machine).cloned() {
+                let leads = std::mem::take(&mut leads);
+                actions.push(Action::Upgrade { from, leads });
+            } else {
+                actions.extend(Runtime::wanted(self.layout, machine).map(|_| Action::SwapRuntime));
+                actions.extend(
+                    self.has_old_settings(machine)?
+                        .then_some(Action::Reconfigure),
+                );
             }
-            self.add(machine, action);
+            for action in actions {
+                if role == Role::Controller {
+                    self.quorum.restart(&machine.host.name)?;
+                }
+                self.add(machine, action);
+            }
+        }
+        Ok(())
+    }
+
+    fn renew_certificates(&mut self) -> Result<()> {
+        let lifetime = humantime::parse_duration(&self.layout.spec.settings.certificate_lifetime)?;
+        for machine in self.layout.member_controllers() {
+            let name = &machine.host.name;
+            let is_renewed = |it: &Step| it.host == *name && it.action.renews_certificates();
+            let mut expiries = Expiry::earliest(name, &machine.facts).into_iter();
+            if expiries.any(|it| it.is_due(lifetime, Timestamp::now()))
+                && !self.steps.iter().any(is_renewed)
+            {
+                self.add(machine, Action::RenewCertificates);
+            }
         }
         Ok(())
     }

@@ -33,6 +33,8 @@ pub enum Action {
         from: Version,
         leads: bool,
     },
+    /// With no upgrade, which does this too.
+    SwapRuntime,
     Reconfigure,
     Label {
         differences: Vec<String>,
@@ -93,6 +95,14 @@ impl Action {
         )
     }
 
+    /// kubeadm renews them whenever it upgrades or reconfigures a controller.
+    pub fn renews_certificates(&self) -> bool {
+        matches!(
+            self,
+            Self::Upgrade { .. } | Self::Reconfigure | Self::RenewCertificates
+        )
+    }
+
     pub fn is_like(&self, other: &Self) -> bool {
         match self {
             Self::Install(_) => self == other,
@@ -119,6 +129,9 @@ impl Action {
             Self::Install(Extra::DailySnapshots) => {
                 "keep daily snapshots of etcd in /var/backups/stackctl/daily"
             }
+            Self::Install(Extra::AuthorizedKeys) => {
+                "let the listed SSH keys log in, and take away those that are no longer listed"
+            }
             Self::ReleaseVirtualIp => "hand the virtual address over",
             Self::PullImages => "pull the images that the upgrade needs",
             Self::StageBackup => "upload the backup, and unpack it",
@@ -136,6 +149,7 @@ impl Action {
             Self::Upgrade { from, .. } => {
                 &format!("drain it, and upgrade it from {from} to {version}")
             }
+            Self::SwapRuntime => "drain it",
             Self::Reconfigure => "apply the changed settings, and restart what they affect",
             Self::Route => "route the pod network",
             Self::Uncordon => "uncordon it, after a drain that did not finish",
@@ -154,6 +168,7 @@ impl Action {
             Self::Install(Extra::VirtualIp) => ("Set up keepalived on", "running"),
             Self::Install(Extra::StaticPods) => ("Write the static pods of", "written"),
             Self::Install(Extra::DailySnapshots) => ("Schedule snapshots on", "daily"),
+            Self::Install(Extra::AuthorizedKeys) => ("Set the SSH keys of", "set"),
             Self::ReleaseVirtualIp => ("Stop keepalived on", "stopped"),
             Self::PullImages => ("Pull images on", "pulled"),
             Self::StageBackup => ("Unpack the backup on", "unpacked"),
@@ -166,6 +181,7 @@ impl Action {
             Self::Snapshot => ("Snapshot etcd on", "saved in /var/backups/stackctl"),
             Self::Publish => ("Store the cluster's settings through", "stored"),
             Self::Upgrade { .. } => ("Upgrade", "upgraded"),
+            Self::SwapRuntime => ("Swap the runtime of", "swapped"),
             Self::Reconfigure => ("Reconfigure", "reconfigured"),
             Self::Label { .. } => ("Label", "labelled"),
             Self::Route => ("Route pods on", "routed"),

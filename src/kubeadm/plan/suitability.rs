@@ -4,11 +4,12 @@ use std::net::Ipv4Addr;
 
 use crate::diagnostic::Diagnostic;
 use crate::kubeadm::facts::{Facts, Phase};
-use crate::kubeadm::layout::Machine;
+use crate::kubeadm::layout::{Layout, Machine};
 use crate::kubeadm::spec::{API_PORT, Host, KUBELET_PORT, Spec};
 use crate::kubeadm::survey::Survey;
+use crate::kubeadm::{runtime, systems};
+use crate::releases::RELEASES;
 
-const SYSTEMS: [&str; 3] = ["debian", "ubuntu", "flatcar"];
 const CONTROLLER_PORTS: [u16; 6] = [KUBELET_PORT, API_PORT, 2379, 2380, 10257, 10259];
 const WORKER_PORTS: [u16; 1] = [KUBELET_PORT];
 /// kubeadm's own minimums for a controller.
@@ -65,6 +66,16 @@ pub(super) fn for_virtual_ip(spec: &Spec, machine: &Machine) -> Option<Diagnosti
     Some(Diagnostic::error(message))
 }
 
+/// Why its kubelet would not start, if so.
+pub(super) fn for_runtime(layout: &Layout, machine: &Machine) -> Option<Diagnostic> {
+    let (kubernetes, host) = (&layout.version, &machine.host);
+    let containerd = runtime::containerd_afterwards(layout, machine)?;
+    (!RELEASES.can_start(kubernetes, &containerd)).then(|| {
+        Diagnostic::error(format!("Kubernetes {kubernetes} cannot start with containerd {containerd}, which the host {host} keeps"))
+            .help("leave `containerd_version` out, or upgrade the host's own containerd to version 2 first")
+    })
+}
+
 /// Why the machine is not this cluster's to change, if so.
 pub(super) fn foreign(spec: &Spec, host: &Host, facts: &Facts) -> Option<Diagnostic> {
     if let Some(other) = facts
@@ -91,12 +102,16 @@ pub(super) fn foreign(spec: &Spec, host: &Host, facts: &Facts) -> Option<Diagnos
 
 /// What keeps a machine from joining.
 pub(super) fn shortcomings(spec: &Spec, host: &Host, facts: &Facts) -> Vec<String> {
-    let mut found = Vec::new();
-    if !SYSTEMS.contains(&facts.system.as_str()) {
+    let mut found = facts.shortcomings.clone();
+    if systems::find(&facts.system).is_none() {
+        let known = systems::ids().join(", ");
         found.push(format!(
-            "it runs {:?}, not Debian, Ubuntu or Flatcar",
+            "it runs {:?}, which is none of {known}",
             facts.system
         ));
+    }
+    if runtime::keeps_its_own(&spec.settings, facts) && facts.containerd.is_none() {
+        found.push("it has no containerd of its own to keep".to_owned());
     }
     if !facts.has_systemd {
         found.push("it does not run systemd".to_owned());

@@ -5,48 +5,15 @@ use anyhow::{Context, Result};
 use super::Task;
 use crate::diagnostic::Diagnostic;
 use crate::kubeadm::api::{self, Token};
+use crate::kubeadm::certificates;
 use crate::kubeadm::configuration::{self, Invitation};
 use crate::kubeadm::drain::Purpose;
 use crate::kubeadm::facts::Configured;
 use crate::kubeadm::plan::Removal;
-use crate::kubeadm::programs::{self, PROGRAMS};
 use crate::kubeadm::remote::Moment;
 use crate::kubeadm::script::{Files, Script};
-use crate::kubeadm::{certificates, files, registries};
 
 impl Task<'_> {
-    pub(super) async fn prepare(&self, installs_programs: bool) -> Result<()> {
-        let (layout, machine) = self.machine()?;
-        let (settings, operations) = (&layout.spec.settings, &layout.spec.operations);
-        let architecture = machine.facts.release_architecture();
-        let script = Script::change("prepare")
-            .using("checksums")
-            .input("SYSTEM", &machine.facts.system)
-            .input("ARCHITECTURE", architecture.unwrap_or_default())
-            .flag("HAS_VIRTUAL_IP", files::needs_keepalived(layout, machine))
-            .files(&files::preparation(layout, machine)?)?;
-        self.script(script).await?;
-        for program in PROGRAMS.iter().filter(|_| installs_programs) {
-            self.progress
-                .progress(format!("installing {program} {}", layout.version));
-            self.script(programs::installer(layout, machine, program)?)
-                .await?;
-        }
-        let script = Script::change("runtime")
-            .using("containerd")
-            .input("SYSTEM", &machine.facts.system)
-            .input("VERSION", &layout.version)
-            .input("NETWORK", &settings.network)
-            .input(
-                "IMAGE_REPOSITORY",
-                settings.image_repository.as_deref().unwrap_or_default(),
-            )
-            .flag("HAS_REGISTRIES", !operations.registries.is_empty())
-            .input("LOGINS", registries::logins(operations))
-            .input("PREPARED", files::preparation_digest(layout, machine)?);
-        self.script(script).await
-    }
-
     pub(super) async fn initialize(&self) -> Result<()> {
         let (layout, machine) = self.machine()?;
         let files = configuration::files(layout, machine, &layout.version)?;
@@ -145,7 +112,7 @@ impl Task<'_> {
             .await?;
         }
         match removal.lost_because {
-            None => self.reset().await?,
+            None => self.reset(true).await?,
             Some(_) => self.run.reporter.warn(
                 Diagnostic::warning(format!("the host {} was not reset", self.host))
                     .help("if it comes back, it still has the cluster's keys; reinstall it"),
@@ -155,8 +122,9 @@ impl Task<'_> {
         self.run.forget(name).await
     }
 
-    pub(super) async fn reset(&self) -> Result<()> {
-        self.script(Script::change("reset").using("leave").using("containerd"))
+    pub(super) async fn reset(&self, cluster_lives_on: bool) -> Result<()> {
+        let script = Script::change("reset").using("leave").using("containerd");
+        self.script(script.flag("CLUSTER_LIVES_ON", cluster_lives_on))
             .await
     }
 }

@@ -1,7 +1,9 @@
 //! Carrying out a plan's steps.
 
 mod membership;
+mod preparation;
 mod restoration;
+mod upgrade;
 mod upkeep;
 
 use std::cell::RefCell;
@@ -133,15 +135,14 @@ impl<'a> Run<'a> {
     }
 
     fn host(&self, step: &Step) -> Result<&Host> {
-        let host = match step.action {
-            Action::Remove(_)
-            | Action::ReleaseVirtualIp
-            | Action::Reset
-            | Action::RenewCertificates => self.plan.subjects.get(&step.host),
-            _ => self
-                .layout()?
-                .machine(&step.host)
-                .map(|machine| &machine.host),
+        let staying = self
+            .plan
+            .layout
+            .as_ref()
+            .filter(|_| !matches!(step.action, Action::Remove(_) | Action::ReleaseVirtualIp));
+        let host = match staying {
+            Some(layout) => layout.machine(&step.host).map(|machine| &machine.host),
+            None => self.plan.subjects.get(&step.host),
         };
         host.with_context(|| format!("the plan has no host {}", step.host))
     }
@@ -223,15 +224,16 @@ impl Task<'_> {
             Action::Join => self.join().await,
             Action::Certify => self.certify().await,
             Action::Remove(removal) => self.remove(removal).await,
-            Action::Reset => self.reset().await,
+            Action::Reset => self.reset(false).await,
             Action::Register => self.register().await,
             Action::Snapshot => {
                 self.script(Script::change("snapshot").using("snapshots"))
                     .await
             }
             Action::Publish => self.publish().await,
-            Action::Upgrade { leads, .. } => self.update(true, *leads).await,
-            Action::Reconfigure => self.update(false, false).await,
+            Action::Upgrade { leads, .. } => self.upgrade(*leads).await,
+            Action::SwapRuntime => self.swap_runtime().await,
+            Action::Reconfigure => self.reconfigure().await,
             Action::Label { .. } => self.label().await,
             Action::Route => self.route().await,
             Action::Uncordon => self.uncordon().await,

@@ -4,7 +4,6 @@ use anyhow::{Context, Result};
 use serde_json::json;
 
 use super::Task;
-use crate::kubeadm::drain::Purpose;
 use crate::kubeadm::extras::Extra;
 use crate::kubeadm::facts::Configured;
 use crate::kubeadm::node::Node;
@@ -52,46 +51,6 @@ impl Task<'_> {
         .await
     }
 
-    /// The host is noted as done only once its node is well, so a later run does not pass a failure.
-    pub(super) async fn update(&self, is_upgrade: bool, leads: bool) -> Result<()> {
-        let (layout, machine) = self.machine()?;
-        let script = |name| Script::change(name).input("VERSION", &layout.version);
-        let settings_changed =
-            self.present()?.settings != configuration::settings_digest(layout, machine)?;
-        let upgrade = script("upgrade")
-            .flag("LEADS", leads)
-            .flag("SETTINGS_CHANGED", settings_changed);
-        self.script(upgrade.files(&configuration::files(layout, machine, &layout.version)?)?)
-            .await?;
-
-        let client = self.client()?;
-        let nodes = api::nodes(&client).await?;
-        let drain = self.drain(&client, Purpose::Upgrade);
-        let moved = match is_upgrade && nodes.get(&self.host.name).is_some_and(Node::is_alive) {
-            true => drain.run(self.show("draining")).await?,
-            false => Vec::new(),
-        };
-        self.progress.progress("restarting the kubelet");
-        self.script(script("restart-kubelet")).await?;
-        if is_upgrade && self.host.is_controller() {
-            self.poll(async || api::control_plane_runs(&client, &self.host.name).await)
-                .await?;
-        }
-        let has_network = nodes.values().any(Node::is_ready);
-        let version = layout.version.to_string();
-        self.await_node(|node| {
-            node.kubelet_version() == version && (node.is_ready() || !has_network)
-        })
-        .await?;
-        self.uncordon().await?;
-        // Only now, as a pod may fit nowhere but here.
-        drain
-            .await_replacements(moved, self.show("upgraded"))
-            .await?;
-        self.script(script("finish-upgrade").input("CONFIGURED", self.configured()?))
-            .await
-    }
-
     pub(super) async fn label(&self) -> Result<()> {
         let spec = &self.run.remote.spec;
         self.patch_node(|node| Some(node.relabel(spec, self.host)?.patch))
@@ -136,7 +95,7 @@ impl Task<'_> {
             .await
     }
 
-    fn present(&self) -> Result<&Configured> {
+    pub(super) fn present(&self) -> Result<&Configured> {
         let configured = self.machine()?.1.facts.configured.as_ref();
         configured
             .context("its /etc/stackctl/configured is missing; remove the host, and add it again")
@@ -151,7 +110,7 @@ impl Task<'_> {
             .await
     }
 
-    async fn await_node(&self, is_well: impl Fn(&Node) -> bool) -> Result<()> {
+    pub(super) async fn await_node(&self, is_well: impl Fn(&Node) -> bool) -> Result<()> {
         let client = self.client()?;
         self.poll(async || {
             Ok(match api::node(&client, &self.host.name).await? {

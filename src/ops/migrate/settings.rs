@@ -65,7 +65,7 @@ impl FileRewriter<'_> {
         let edits = match block.ident.as_str() {
             "backend" => self.edits(
                 block,
-                &self
+                &*self
                     .catalog
                     .shared_schema(&format!("backend-{}", label.as_str()))
                     .ok()?,

@@ -15,7 +15,7 @@ use serde_json::Value;
 use crate::diagnostic::{Diagnostic, Diagnostics, Span};
 use crate::object::Object;
 pub(super) use file::with_files;
-pub(super) use read::read;
+pub(super) use read::{read, with_folders};
 use target::Target;
 
 /// They remember what they have met, since a component's objects come from several places.

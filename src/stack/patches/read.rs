@@ -4,7 +4,7 @@ use serde_json::{Map, Value};
 
 use super::target::{self, Target};
 use super::{Edit, Patch, Patches, operations};
-use crate::catalog::Placed;
+use crate::catalog::{Entry, Placed};
 use crate::config;
 use crate::diagnostic::{Diagnostic, Diagnostics};
 
@@ -12,6 +12,30 @@ const EXAMPLE: &str = "write `patches = [{ target = { kind = \"Deployment\" }, m
 const KEYS: [&str; 4] = ["target", "merge", "operations", "file"];
 const TARGET_KEYS: [&str; 5] = ["api_group", "kind", "name", "namespace", "label_selector"];
 const OPERATION_KEYS: [&str; 4] = ["op", "path", "value", "from"];
+
+/// The user's patches and then the folder's, so that messages number the user's as they are written.
+pub(crate) fn with_folders(
+    users: Option<Placed<config::Value>>,
+    folders: Option<Entry>,
+    found: &mut Diagnostics,
+) -> Option<Placed<config::Value>> {
+    let folders = folders.and_then(|entry| {
+        let (value, span) = (found.keep(entry.evaluate())?, entry.value_span().clone());
+        (value.items().is_none_or(|it| !it.is_empty())).then_some(Placed { value, span })
+    });
+    match (users.filter(|it| !it.value.is_null()), folders) {
+        (Some(users), Some(folders)) => match (users.value.items(), folders.value.items()) {
+            (Some(first), Some(second)) => Some(Placed {
+                value: config::Value::tuple(first.iter().chain(second).cloned())
+                    .marked(users.value.sensitive),
+                span: users.span,
+            }),
+            (None, _) => Some(users),
+            (_, None) => Some(folders),
+        },
+        (users, folders) => users.or(folders),
+    }
+}
 
 /// `setting` is from [`super::with_files`]. Patches that are not known yet are left out.
 pub(crate) fn read(setting: &Placed<config::Value>) -> Result<Patches, Diagnostics> {

@@ -77,7 +77,7 @@ pub(crate) fn grant(
 
 /// The agent that the platform installs along with its first identity, if the user's files do so too.
 fn own_agent(cluster: &Cluster) -> Option<&str> {
-    let agent = cluster.platform.settings.get("identity_agent")?.as_str()?;
+    let agent = cluster.platform.capabilities.identity_agent.as_deref()?;
     let own = cluster.platform.terraform.as_ref()?.own_files();
     own.values()
         .any(|text| text.contains(agent))

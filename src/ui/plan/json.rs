@@ -14,7 +14,7 @@ impl View<'_> {
     }
 
     fn cluster_json(&self, cluster: &ClusterPlan) -> Value {
-        let balancers = (cluster.infrastructure.objects.iter())
+        let obstacles = (cluster.infrastructure.objects.iter())
             .map(|it| json!({"component": null, "action": it.action, "object": it.object}));
         let resources = cluster.units().flat_map(|unit| {
             unit.resources.iter().map(|change| {
@@ -52,7 +52,7 @@ impl View<'_> {
             "warnings": warnings.collect::<Value>(),
             "findings": cluster.findings.iter().map(finding_json).collect::<Value>(),
         });
-        document["changes"] = balancers.chain(changes).collect();
+        document["changes"] = obstacles.chain(changes).collect();
         document
     }
 

@@ -92,7 +92,7 @@ impl View<'_> {
         let (mut sections, own) = (Vec::new(), &cluster.infrastructure);
         if !own.objects.is_empty() {
             sections.push(Section::new(
-                "Load balancers to remove first, as Terraform cannot",
+                "To remove first, as Terraform cannot",
                 (own.objects.iter()).map(|it| Line::new(0, Action::Delete, &it.object)),
             ));
         }

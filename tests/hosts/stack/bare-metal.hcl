@@ -1,6 +1,7 @@
 cluster "bare-metal" {
   cluster_name         = "testbed"
   kubernetes_version   = var.kubernetes_version
+  containerd_version   = var.containerd_version
   include              = [component_set.web]
   network              = "bridge"
   api_endpoint         = var.virtual_ip == null ? "10.77.0.11" : null

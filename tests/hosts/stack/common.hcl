@@ -2,6 +2,7 @@
 
 variable "testbed" { type = string }
 variable "kubernetes_version" { type = string }
+variable "containerd_version" { default = null }
 variable "controllers" { default = [1] }
 variable "workers" { default = [2] }
 variable "labels" { default = { tier = "web", colour = "red" } }

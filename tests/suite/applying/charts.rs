@@ -314,3 +314,22 @@ fn a_chart_and_a_manifest_that_render_one_object_are_both_shown() {
         .says("component \"plain\"")
         .says("component \"chart\"");
 }
+
+#[test]
+fn a_folder_may_forbid_skipping_a_minor_version() {
+    let server = Server::borrow();
+    let project =
+        server.project("component \"store\" {\nsource = \"./store\"\nnamespace = \"NAMESPACE\"\n}");
+    project.write(
+        "store/manifests/all.yaml",
+        config_map("store", "a").to_string(),
+    );
+    let at = |version: &str| {
+        let folder = format!("version = \"{version}\"\nupgrades_by_minor = true");
+        project.write("store/component.hcl", folder).run(APPLY)
+    };
+    at("1.18.2").exits(0);
+    at("1.20.0").exits(1).says("a `version` of 1.19 first");
+    at("1.19.7").exits(0);
+    at("1.20.0").exits(0);
+}

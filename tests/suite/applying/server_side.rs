@@ -346,3 +346,43 @@ fn the_servers_warnings_are_given_once_each() {
         applied.text()
     );
 }
+
+#[test]
+fn the_selectors_that_aks_adds_to_a_webhook_are_no_drift() {
+    let server = Server::borrow();
+    let name = &server.namespace;
+    let hook = |keys: &[&str], timeout: u8| {
+        let rules = Vec::from_iter(
+            keys.iter()
+                .map(|key| json!({"key": key, "operator": "DoesNotExist"})),
+        );
+        json!({
+            "apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingWebhookConfiguration", "metadata": {"name": name},
+            "webhooks": [{
+                "name": "check.example.com", "admissionReviewVersions": ["v1"], "sideEffects": "None", "timeoutSeconds": timeout,
+                "clientConfig": {"url": "https://127.0.0.1:1"}, "namespaceSelector": {"matchExpressions": rules},
+            }],
+        })
+    };
+    let project = server.project(&manifests("hook", ""));
+    project
+        .write("hook.yaml", hook(&["ours"], 5).to_string())
+        .succeeds(APPLY);
+    let enforced = ["ours", "control-plane", "kubernetes.azure.com/managedby"];
+    let selector = |it: &Value| it["webhooks"][0]["namespaceSelector"].clone();
+    let patch = json!([{"op": "replace", "path": "/webhooks/0/namespaceSelector", "value": selector(&hook(&enforced, 5))}]);
+    let object = format!("validatingwebhookconfiguration/{name}");
+    server.kubectl(&format!(
+        "patch {object} --field-manager admissionsenforcer --type json -p '{patch}'"
+    ));
+    project.succeeds("cluster plan --detailed-exitcode");
+
+    project
+        .write("hook.yaml", hook(&["ours"], 7).to_string())
+        .succeeds(APPLY);
+    assert_eq!(
+        selector(&server.get(&object)),
+        selector(&hook(&enforced, 7))
+    );
+    project.succeeds("cluster plan --detailed-exitcode");
+}

@@ -9,7 +9,7 @@ use crate::support::{Outcome, Project, programs};
 const ENDPOINT: &str = "api_endpoint = \"10.99.0.1\"";
 const SECRET: &str = "k get secret hidden -o 'go-template={{base64decode .data.word}}'";
 
-fn shell(project: &Project, script: &str) -> String {
+pub(super) fn shell(project: &Project, script: &str) -> String {
     let mut command = Command::new("bash");
     command.args(["-ec", script]).current_dir(project.root());
     Outcome::of(&mut command).exits(0).stdout.trim().to_owned()

@@ -4,11 +4,11 @@ use super::sshd::Sshd;
 use super::world::config;
 use crate::support::Project;
 
-const BARE_DEBIAN: &str = "Welcome!\0system=debian\0architecture=x86_64\0processors=4\0memory_kilobytes=4000000\
+pub(super) const BARE_DEBIAN: &str = "Welcome!\0system=debian\0architecture=x86_64\0processors=4\0memory_kilobytes=4000000\
     \0systemd=yes\0addresses=192.0.2.1\0default_address=192.0.2.1\0end=yes";
 
 /// It gives this answer to every script and runs none, so nothing is ever done to this machine.
-fn host_that_answers(facts: &str) -> (Sshd, tempfile::NamedTempFile) {
+pub(super) fn host_that_answers(facts: &str) -> (Sshd, tempfile::NamedTempFile) {
     let answer = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&answer, facts).unwrap();
     let settings = format!(
@@ -34,7 +34,7 @@ fn a_plan_says_what_will_happen_to_each_host() {
     );
     project
         .succeeds("cluster plan")
-        .says("start a Kubernetes 1.34.3 cluster on it");
+        .says("start a Kubernetes 1.36.4 cluster on it");
     project
         .fails("cluster certificate rotate --confirm")
         .says("does not exist");
@@ -48,11 +48,10 @@ fn a_plan_says_what_will_happen_to_each_host() {
 #[test]
 fn an_apply_stops_at_an_unsuitable_host_or_a_damaged_release_folder() {
     let (server, answer) = host_that_answers(BARE_DEBIAN);
-    let project = Project::new(
-        &server
-            .config()
-            .replace("  network", "  release_folder = \"releases\"\n  network"),
-    );
+    let project = Project::new(&server.config().replace(
+        "  network",
+        "  release_folder = \"releases\"\n  kubernetes_version = \"1.34.3\"\n  network",
+    ));
     project.write("releases/v1.34.3/bin/linux/amd64/kubeadm", "cut short");
     project.write(
         "releases/v1.34.3/bin/linux/amd64/kubeadm.sha256",
@@ -154,6 +153,8 @@ fn validate_finds_the_mistakes_that_need_no_host() {
             with("virtual_ip = \"192.0.2.9\"\napi_endpoint = \"api:443\""),
             "has port 6443",
         ),
+        (with("containerd_version = \"1.7.28\""), "2.0.0 or later"),
+        (with("backup_recipients = [\"key.pub\"]"), "a public key"),
         (with("drain_timeout = \"20\""), "a duration with its unit"),
         (with("skip_hosts = [\"node-9\"]"), "does not list"),
         (

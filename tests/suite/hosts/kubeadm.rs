@@ -112,6 +112,7 @@ fn patches_add_to_what_stackctl_sets_and_text_stays_text() {
                 {"name": "oidc-issuer-url", "value": "https://login.example.com"},
                 {"name": "oidc-client-id", "value": "no\n$(id) ${x} \"007\""},
                 {"name": "oidc-username-claim", "value": "email"},
+                {"name": "oidc-groups-prefix", "value": "oidc:"},
                 {"name": "audit-log-maxage", "value": "7"},
                 {"name": "oidc-groups-claim", "value": "teams"},
             ],

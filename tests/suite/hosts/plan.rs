@@ -177,7 +177,7 @@ fn an_upgrade_saves_etcd_then_takes_controllers_then_workers() {
 #[test]
 fn an_interrupted_upgrade_continues_even_if_the_version_is_left_out() {
     let mut world = World::running(&at_version("1.33.4"));
-    let left_out = config(&[1, 2, 3], &[4, 5], BALANCED);
+    let left_out = at_version("1.33.4").replace("\"1.33.4\"", "null");
     assert_eq!(world.steps(&left_out), "");
 
     world.machine(1).configured.as_mut().unwrap().version = "1.34.3".parse().unwrap();

@@ -75,6 +75,7 @@ fn a_virtual_address_must_be_of_use_and_then_stays() {
     );
     let mut world = World::bare();
     world.machine(1).system = "flatcar".into();
+    world.machine(1).containerd = "2.2.0".parse().ok();
     world.refuses(&one(VIRTUAL), &["Flatcar has no keepalived"]);
 }
 
@@ -207,20 +208,22 @@ fn a_restore_keeps_the_address_and_a_version_that_the_workers_can_use() {
 }
 
 #[test]
-fn clocks_and_containerd_are_checked() {
-    let config = config(&[1], &[2, 3], "");
+fn clocks_and_a_kept_containerd_are_checked() {
+    let config = config(&[1], &[2, 3], "containerd_version = \"installed\"");
     let warnings = |world: &World| -> Vec<_> {
         let plan = world.plan(&config).unwrap();
         plan.warnings.into_iter().map(|it| it.message).collect()
     };
     let mut world = World::bare();
-    for (host, version) in [(1, "1.7.28"), (2, "1.6.20"), (3, "2.3.0")] {
+    for (host, version) in [(1, "1.7.28"), (2, "1.6.20"), (3, "2.9.0")] {
         world.machine(host).containerd = version.parse().ok();
     }
     assert_eq!(
         warnings(&world),
         [
-            "containerd 1.6.20 on node-2 is not among those that its makers test with Kubernetes 1.34"
+            "Kubernetes 1.34 has had no security fixes since 2026-10-27",
+            "containerd 1.6.20 on node-2 is not among those that its makers test with Kubernetes 1.34",
+            "containerd 1.7.28 on cp-1 has had no security fixes since 2026-09-30",
         ]
     );
     world.machine(3).seconds_ahead = 90;
@@ -228,7 +231,7 @@ fn clocks_and_containerd_are_checked() {
         &config,
         &["the clock of node-3 is 90 seconds ahead of that of cp-1"],
     );
-    let mut world = World::running(&config);
+    let mut world = World::running(&config.replace("\"installed\"", "null"));
     world.machine(3).seconds_ahead = 90;
     assert_has(&warnings(&world)[0], "90 seconds ahead");
 }

@@ -17,11 +17,19 @@ fn remote(server: &Sshd) -> (Remote, Host) {
     (remote, host)
 }
 
+fn attended(server: &Sshd) -> (Remote, Host) {
+    let mut spec = spec(&server.config());
+    spec.is_attended = true;
+    let host = spec.hosts[0].clone();
+    (Remote::new(spec).unwrap(), host)
+}
+
 #[tokio::test]
-async fn a_new_host_key_is_remembered_and_a_changed_one_is_refused() {
+async fn at_a_terminal_a_new_host_key_is_remembered_and_a_changed_one_is_refused() {
     let server = Sshd::start("");
     server.add_client_config("StrictHostKeyChecking no");
-    let (remote, host) = remote(&server);
+    server.files.write("known_hosts", "");
+    let (remote, host) = attended(&server);
 
     let facts = remote.facts(&host, Moment::Now).await.unwrap();
     assert!(facts.processors > 0 && facts.memory_kilobytes > 0 && facts.identity.is_none());
@@ -50,7 +58,8 @@ async fn a_new_host_key_is_remembered_and_a_changed_one_is_refused() {
 async fn a_config_that_refuses_unknown_keys_is_obeyed() {
     let server = Sshd::start("");
     server.add_client_config("StrictHostKeyChecking yes");
-    let (remote, host) = remote(&server);
+    server.files.write("known_hosts", "");
+    let (remote, host) = attended(&server);
     let error = remote.facts(&host, Moment::Now).await.err().unwrap();
     assert!(error.is::<HostKeyRefused>(), "{error}");
 }

@@ -48,6 +48,8 @@ impl Sshd {
                  UserKnownHostsFile \"{folder}/known_hosts\"\nKexAlgorithms curve25519-sha256\n"
             ),
         );
+        let key = files.read("host_key.pub");
+        files.write("known_hosts", format!("[127.0.0.1]:{port} {key}"));
         let mut command = sshd(&programs, &files);
         command
             .arg("-Df")

@@ -10,15 +10,22 @@ use stackctl::kubeadm::extras::Extra;
 use stackctl::kubeadm::facts::{Configured, EtcdMember, Facts, Phase};
 use stackctl::kubeadm::layout::Layout;
 use stackctl::kubeadm::node::Node;
+use stackctl::kubeadm::runtime::Runtime;
 use stackctl::kubeadm::survey::{Sighting, Survey};
 use stackctl::kubeadm::{Host, HostsPlan, Spec, configuration, files};
 use stackctl::secrets::Secrets;
 use stackctl::stack::{self, Cluster, LoadOptions, Outputs};
 
+use super::lab::VERSION;
 use crate::support::Project;
 
-/// The block of a cluster whose hosts are `cp-N` and `node-N`, at 192.0.2.N.
+/// The block of a cluster whose hosts are `cp-N` and `node-N`, at 192.0.2.N. Unless the settings
+/// say otherwise, it has the newest Kubernetes of which the lab has programs.
 pub(super) fn config(controllers: &[u8], workers: &[u8], settings: &str) -> String {
+    let settings = match settings.contains("kubernetes_version") {
+        true => settings.to_owned(),
+        false => format!("kubernetes_version = \"{VERSION}\"\n{settings}"),
+    };
     let blocks = |block: &str, numbers: &[u8]| -> String {
         let one = |number| format!("{block}-{number}\" {{ address = \"192.0.2.{number}\" }}\n");
         numbers.iter().map(one).collect()
@@ -119,13 +126,15 @@ impl World {
                 identity: Some(layout.identity(machine)),
                 phase: Phase::Joined,
                 programs: vec![layout.version.clone()],
+                runtime: (Runtime::wanted(&layout, machine).map(|it| it.name()))
+                    .unwrap_or_default(),
                 prepared: files::preparation_digest(&layout, machine).unwrap(),
                 configured: Some(Configured {
                     version: layout.version.clone(),
                     settings: configuration::settings_digest(&layout, machine).unwrap(),
                 }),
                 routed: files::digest(&json!(bridge)),
-                extras: (Extra::ALL.iter())
+                extras: (Extra::OF_CONTROLLERS.iter())
                     .map(|it| (it.name().to_owned(), it.digest(&layout, machine).unwrap()))
                     .collect(),
                 traces: vec!["/etc/kubernetes/kubelet.conf".into()],

@@ -4,16 +4,19 @@ use std::process::Command;
 
 use serde_json::json;
 
-use super::cloud_configs::KEY;
-use super::moto::Moto;
+use super::cloud_configs::{KEY, NETWORKS};
+use super::moto::{Moto, WITHOUT_ADDONS};
 use super::{APPLY, PLAN, changes};
 use crate::support::{Outcome, Project, programs};
 
-/// Applies `config` with the first release, and gives the plan that this one then makes.
-fn plan_after_the_release(config: &str) -> Outcome {
+/// Each names a release's binary.
+const FIRST: &str = "STACKCTL_5D7A93A";
+const SECOND: &str = "STACKCTL_0AF134D";
+
+/// Applies `config` with that release, and gives the plan that this one then makes.
+fn plan_after(release: &str, config: &str) -> Outcome {
     let moto = Moto::start();
-    let release = std::env::var_os("STACKCTL_RELEASE")
-        .expect("STACKCTL_RELEASE names the first release's binary");
+    let release = std::env::var_os(release).unwrap_or_else(|| panic!("{release} is not set"));
     let project = Project::new(&format!("backend \"local\" {{}}\n{config}"));
     let mut apply = Command::new(release);
     apply
@@ -42,38 +45,54 @@ fn rolls_nodes(plan: &Outcome) -> bool {
 
 #[test]
 #[ignore = "needs the cloud providers"]
-fn the_releases_aws_cluster_only_gains_the_limits_on_its_volumes() {
+fn a_releases_aws_cluster_keeps_its_hosts_and_moves_the_volume_drivers_rights() {
     let settings = "enable_csi = true\ntags = { team = \"core\" }\nworker_pool \"general\" {}";
-    let plan = plan_after_the_release(&format!("cluster \"aws\" {{\n{KEY}\n{settings}\n}}"));
-    assert_eq!(
-        changes(&plan),
-        [
-            r#"Create aws_iam_role_policy.volume_limits["worker"]"#,
-            // These exist only in the state.
-            r#"Create terraform_data.all_nodes["controller"]"#,
-            r#"Create terraform_data.all_nodes["general"]"#,
-        ]
-    );
+    for release in [FIRST, SECOND] {
+        let plan = plan_after(
+            release,
+            &format!("cluster \"aws\" {{\n{KEY}\n{settings}\n}}"),
+        );
+        let mut changes = changes(&plan);
+        // These exist only in the state.
+        changes.retain(|it| {
+            !["Create terraform_data.", "Create tls_", "Create output."]
+                .iter()
+                .any(|start| it.starts_with(start))
+        });
+        assert_eq!(changes, [""; 0], "{}", plan.text());
+    }
 }
 
 #[test]
 #[ignore = "needs the cloud providers"]
-fn the_releases_eks_cluster_is_not_rolled() {
-    let plan = plan_after_the_release(
-        r#"cluster "eks" {
+fn a_releases_eks_cluster_is_not_rolled_and_gets_no_new_default() {
+    let config = r#"cluster "eks" {
           tags = { team = "core" }
           worker_pool "general" {}
           worker_pool "graphics" {
             instance_type = "g4dn.xlarge"
             maximum_count = 2
           }
-        }"#,
-    );
-    let is_harmless = |change: &String| {
-        change.starts_with("Create terraform_data.") || change.starts_with("Update aws_eks_")
-    };
-    assert!(changes(&plan).iter().all(is_harmless), "{}", plan.text());
-    assert!(!rolls_nodes(&plan), "{}", plan.text());
+          @
+        }"#;
+    // The first release gave it no identity, so it may be using the nodes' role.
+    let entry = "component \"aws-ebs-csi-driver\" {}";
+    for (release, component) in [(FIRST, entry), (SECOND, "")] {
+        let plan = plan_after(release, &config.replace('@', component));
+        let is_harmless = |change: &String| {
+            [
+                "Create terraform_data.",
+                "Create output.",
+                "Update aws_eks_",
+            ]
+            .iter()
+            .any(|it| change.starts_with(it))
+        };
+        assert!(changes(&plan).iter().all(is_harmless), "{}", plan.text());
+        assert!(!rolls_nodes(&plan), "{}", plan.text());
+        plan.never_says("upgrade_policy")
+            .never_says("enabled_cluster_log_types");
+    }
 }
 
 #[test]
@@ -86,6 +105,8 @@ fn eks_rolls_a_pool_for_its_disk_and_not_for_its_tags() {
         r#"
         backend "local" {{}}
         cluster "eks" {{
+          {NETWORKS}
+          {WITHOUT_ADDONS}
           subnet_ids = {ids}
           tags       = {{ team = "core" }}
           worker_pool "general" {{ disk_size = 40 }}

@@ -8,6 +8,7 @@ use super::{APPLY, fixture, read_json};
 use crate::support::{Outcome, Project, programs};
 
 pub(super) const KEY: &str = r#"ssh_pubkeys = ["ssh-ed25519 AAAAC3Nza test"]"#;
+pub(super) const NETWORKS: &str = r#"management_cidrs = ["192.88.99.1/32"]"#;
 
 /// One of the stacks in fixtures/clouds, rendered into `out`.
 pub(super) fn rendered(name: &str) -> Project {
@@ -116,6 +117,7 @@ fn an_open_api_draws_a_warning() {
         Project::new(&format!("cluster \"aws\" {{\n{KEY}\n{settings}\n}}")).succeeds("validate")
     };
     validate("").says(warning);
+    validate("management_cidrs = [\"0.0.0.0/0\"]").says(warning);
     validate("management_cidrs = [\"192.0.2.0/24\"]").never_says(warning);
 }
 

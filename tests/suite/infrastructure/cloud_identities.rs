@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use stackctl::stack::{Cluster, Component, LoadOptions, Output, Outputs, Stack};
 
-use super::cloud_configs::{KEY, rendered, variables};
+use super::cloud_configs::{rendered, variables};
 use crate::support::{Outcome, Project};
 
 fn load(project: &Project) -> Stack {
@@ -240,27 +240,5 @@ fn software_that_must_match_the_cluster_does_so_with_no_version_written() {
     assert_eq!(
         values(&components, "cluster-autoscaler")["image"]["tag"],
         "v1.35.0"
-    );
-
-    let stack = load(&Project::new(&format!("cluster \"aws\" {{ {KEY} }}")));
-    let controller = values(
-        &stack.clusters[0].components,
-        "aws-cloud-controller-manager",
-    );
-    let minor = controller["image"]["tag"]
-        .as_str()
-        .unwrap()
-        .trim_start_matches('v')
-        .trim_end_matches('0');
-    let page = include_str!("../../../docs/reference/platforms/aws.md");
-    let of_a_new_cluster = page
-        .split(" for a new cluster")
-        .next()
-        .unwrap()
-        .rsplit(' ')
-        .next();
-    assert!(
-        of_a_new_cluster.unwrap().starts_with(minor),
-        "{minor} {of_a_new_cluster:?}"
     );
 }

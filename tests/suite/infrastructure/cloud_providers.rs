@@ -7,8 +7,8 @@ use std::process::Command;
 use serde_json::{Value, json};
 
 use super::backends::foreign_state;
-use super::cloud_configs::{KEY, rendered};
-use super::moto::{AWS, AZURE, GOOGLE, Moto, offline_settings};
+use super::cloud_configs::{KEY, NETWORKS, rendered};
+use super::moto::{AWS, AZURE, GOOGLE, Moto, WITHOUT_ADDONS, offline_settings};
 use super::starters::rendered_starter;
 use super::{APPLY, DESTROY, PLAN, changes, fixture, read_json, with_machines};
 use crate::support::{Outcome, Project, eventually, programs};
@@ -135,7 +135,7 @@ fn aws_is_made_changed_and_destroyed() {
     let project = Project::empty();
     let configure = |settings: &str| {
         let fixed = "cluster_name = \"blue\"\ndns_zone = \"example.com\"\nenable_csi = true";
-        let cluster = format!("cluster \"aws\" {{\n{fixed}\n{KEY}\n{settings}\n}}");
+        let cluster = format!("cluster \"aws\" {{\n{fixed}\n{KEY}\n{NETWORKS}\n{settings}\n}}");
         project.write("stack.hcl", s3_backend("acme/stack.tfstate", "") + &cluster);
     };
     let first = "worker_pool \"first\" {}";
@@ -182,6 +182,26 @@ fn aws_is_made_changed_and_destroyed() {
         assert_eq!(changed[kept]["InstanceId"], made[kept]["InstanceId"]);
     }
 
+    let state = moto.run(&project, "output hosts").exits(0);
+    assert_eq!(
+        state
+            .stdout
+            .matches("ssh-ed25519 AAAAC3NzaC1lZDI1NTE5")
+            .count(),
+        3
+    );
+    state.never_says("PRIVATE");
+
+    // As when Flatcar unpublishes it.
+    moto.call(
+        "ec2",
+        "deregister_image",
+        json!({"ImageId": "ami-000000000000000b1"}),
+    );
+    assert_eq!(changes(&moto.run(&project, PLAN).exits(0)), [""; 0]);
+    configure(&second(3));
+    (moto.run(&project, PLAN).exits(1)).says("There is no image for the new host second-2");
+    configure(&second(2));
     moto.run(&project, DESTROY).exits(0);
     assert_nothing_is_left(&moto);
 }
@@ -191,9 +211,10 @@ fn aws_is_made_changed_and_destroyed() {
 fn eks_is_made_and_destroyed() {
     let moto = Moto::start();
     let project = Project::new(
-        r#"
+        &r#"
         backend "local" {}
         cluster "eks" {
+          @
           terraform_files = ["queue.tf"]
           account_id      = "123456789012"
           nat_gateways    = "Single"
@@ -203,7 +224,8 @@ fn eks_is_made_and_destroyed() {
             maximum_count = 4
             taints        = { batch = ":NoExecute" }
           }
-        }"#,
+        }"#
+        .replace('@', &format!("{NETWORKS}\n{WITHOUT_ADDONS}")),
     );
     let own = "resource \"aws_sqs_queue\" \"jobs\" {\n  name = \"${var.cluster_name}-jobs\"\n}\n";
     project.write("queue.tf", own);
@@ -323,7 +345,7 @@ fn eks_leaves_an_existing_network_as_it_was() {
           subnet_ids         = {ids}
           private_endpoint   = true
           management_cidrs   = ["10.8.0.0/16"]
-          control_plane_logs = ["audit"]
+          {WITHOUT_ADDONS}
           worker_pool "general" {{}}
         }}"#
     ));

@@ -1,6 +1,7 @@
 //! Tools, Terraform, state and platforms.
 
 mod backends;
+mod capabilities;
 mod cloud_changes;
 mod cloud_configs;
 mod cloud_identities;
@@ -12,6 +13,7 @@ mod lost_state;
 mod moto;
 mod occasions;
 mod own_terraform;
+mod recorded;
 mod starters;
 mod tools;
 

@@ -13,15 +13,21 @@ use crate::support::{Outcome, Project, eventually, programs};
 
 const MOTO: &str = "moto[server]==5.2.7";
 pub(super) const AWS: (&str, &str) = ("aws", "6.46.0");
+/// For `eks`, as moto has no add-ons.
+pub(super) const WITHOUT_ADDONS: &str = "network_policy = false\nupgrade_addons = false";
+const TLS: (&str, &str) = ("tls", "4.3.0");
 pub(super) const AZURE: (&str, &str) = ("azurerm", "4.74.0");
 pub(super) const GOOGLE: (&str, &str) = ("google", "7.33.0");
 
-/// Terraform CLI settings under which this provider is found, and no registry is asked.
-pub(super) fn offline_settings(project: &Project, (name, version): (&str, &str)) -> PathBuf {
-    let package = programs::package(&format!("terraform-provider-{name}"), version);
-    let release = format!("hashicorp/{name}/{version}");
-    let mirrored = project.path(&format!("mirror/registry.opentofu.org/{release}"));
-    if !mirrored.exists() {
+/// Terraform CLI settings under which this provider and `tls` are found, and no registry is asked.
+pub(super) fn offline_settings(project: &Project, provider: (&str, &str)) -> PathBuf {
+    for (name, version) in [provider, TLS] {
+        let package = programs::package(&format!("terraform-provider-{name}"), version);
+        let release = format!("hashicorp/{name}/{version}");
+        let mirrored = project.path(&format!("mirror/registry.opentofu.org/{release}"));
+        if mirrored.exists() {
+            continue;
+        }
         std::fs::create_dir_all(&mirrored).unwrap();
         let builds = package.join("plugins/registry.terraform.io").join(release);
         for build in builds.read_dir().unwrap().map(Result::unwrap) {

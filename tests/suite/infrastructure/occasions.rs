@@ -5,7 +5,7 @@ use std::net::TcpListener;
 
 use serde_json::json;
 
-use super::cloud_configs::KEY;
+use super::cloud_configs::{KEY, NETWORKS};
 use super::{APPLY, DESTROY, PLAN, script, with_machines};
 use crate::support::{Outcome, Project};
 
@@ -58,20 +58,43 @@ fn no_hosts_are_made_with_what_is_not_a_public_key() {
         format!("{KEY}\nworker_pool \"a\" {{ ssh_pubkeys = [\"id.pub\"] }}"),
     ] {
         let project = Project::new(&format!(
-            "backend \"local\" {{}}\ncluster \"aws\" {{\n{settings}\n}}"
+            "backend \"local\" {{}}\ncluster \"aws\" {{\n{NETWORKS}\n{settings}\n}}"
         ));
         project
             .succeeds("validate")
             .says(&format!("warning: {message}"));
-        // It finds no state anywhere, and could call no cloud.
-        script(&project, "tofu", "[ \"$1\" != version ] || echo v1.11.5");
-        let mut apply = project.command(APPLY);
-        apply
-            .env("PATH", project.path("bin"))
-            .env("AWS_PROFILE", "none");
-        Outcome::of(&mut apply)
-            .exits(1)
-            .says(&format!("error: {message}"));
+        first_apply(&project).says(&format!("error: {message}"));
+    }
+}
+
+/// It finds no state anywhere, and could call no cloud.
+fn first_apply(project: &Project) -> Outcome {
+    script(project, "tofu", "[ \"$1\" != version ] || echo v1.11.5");
+    let mut apply = project.command(APPLY);
+    apply.env("PATH", project.path("bin"));
+    apply.envs([
+        ("AWS_PROFILE", "none"),
+        ("ARM_CLIENT_ID", "none"),
+        ("ARM_CLIENT_SECRET", "none"),
+        ("GOOGLE_OAUTH_ACCESS_TOKEN", "none"),
+    ]);
+    Outcome::of(&mut apply).exits(1)
+}
+
+#[test]
+fn no_new_cluster_is_open_to_all_or_keeps_a_certificate_unless_its_block_says_so() {
+    let open = "error: with no `management_cidrs`";
+    for (platform, settings, refusal) in [
+        ("aws", KEY, open),
+        ("eks", "", open),
+        ("gke", "project = \"example-shop\"", open),
+        ("aks", "administrators = []", open),
+        ("aks", NETWORKS, "error: with no `administrators`"),
+    ] {
+        let config = format!(
+            "backend \"local\" {{}}\ncluster \"{platform}\" {{\n{settings}\nworker_pool \"a\" {{}}\n}}"
+        );
+        first_apply(&Project::new(&config)).says(refusal);
     }
 }
 
@@ -105,7 +128,15 @@ fn replacing_all_nodes_of_a_pool_at_once_needs_a_flag() {
         .succeeds(&format!("{APPLY} --allow-replace"))
         .never_says(refusal);
     project.write("stack.hcl", config("values = { other = \"large\" }"));
-    project.succeeds(APPLY);
+    (project.fails(APPLY))
+        .says("removing the pool \"general\" while adding \"other\" needs --allow-replace");
+    for pools in [
+        "general = \"large\", other = \"large\"",
+        "other = \"large\"",
+    ] {
+        project.write("stack.hcl", config(&format!("values = {{ {pools} }}")));
+        project.succeeds(APPLY);
+    }
 }
 
 #[test]

@@ -120,3 +120,18 @@ fn a_micromamba_with_the_wrong_checksum_is_never_run() {
     assert!(server.join().unwrap()[0].starts_with("GET /release/micromamba-"));
     assert!(!project.path("the cache/micromamba").exists());
 }
+
+#[test]
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+fn a_package_with_another_checksum_than_the_pinned_one_is_not_used() {
+    let project = machine(&[]);
+    // Its last two arguments are the folder, and NAME=VERSION=BUILD.
+    let installer = r#"PATH=/usr/bin:/bin; shift $(($# - 2)); mkdir -p "$1/conda-meta"
+        echo '{"sha256": "00"}' >"$1/conda-meta/$(echo "$2" | tr = -).json""#;
+    script(&project, "conda", installer);
+    for _ in 0..2 {
+        Outcome::of(&mut install(&project, "--confirm"))
+            .exits(1)
+            .says("age 1.3.1 has the SHA-256 \"00\"");
+    }
+}

@@ -59,7 +59,7 @@ fn order(project: &Project, arguments: &str) -> Vec<String> {
     described.collect()
 }
 
-fn load(project: &Project) -> stackctl::stack::Stack {
+pub(crate) fn load(project: &Project) -> stackctl::stack::Stack {
     load_with(project, &Default::default())
 }
 

@@ -55,6 +55,9 @@ def mount(lab: Path, disk: Path) -> None:
         run("mount", "--no-mtab", "--bind", disk / folder, f"/{folder}")
     run("mount", "--no-mtab", "--bind", lab, "/run/lab")
     run("mount", "--no-mtab", "--bind", "/run/boot_id", "/proc/sys/kernel/random/boot_id")
+    # A fresh host lacks iptables, whether or not this machine has it.
+    if Path("/usr/sbin/iptables").exists() and not Path("/usr/sbin").is_symlink():
+        run("mount", "--no-mtab", "-t", "tmpfs", "none", "/usr/sbin")
     run("mount", "--no-mtab", "-o", "remount,bind,ro", "/")
 
 

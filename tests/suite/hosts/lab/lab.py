@@ -14,16 +14,21 @@ file system read-only. It is root only in a user namespace.
 """
 
 import os
+import re
 import shlex
 import shutil
 import subprocess
 import sys
+import tarfile
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 STAND_INS = ["systemctl", "ctr", "containerd", "keepalived", "apt-get", "apt-cache", "modprobe", "sysctl", "swapoff"]
-DO_NOTHING = ["iptables", "iptables-save", "iptables-restore", "ip6tables-save", "ip6tables-restore"]
-PATH = "/run/lab/bin:/usr/bin:/bin:/usr/sbin:/sbin"
+DO_NOTHING = ["iptables-save", "iptables-restore", "ip6tables-save", "ip6tables-restore"]
+RELEASES = HERE.parents[3] / "assets/kubernetes.hcl"
+# One that no release pins, to swap to.
+OTHER_CONTAINERD = "2.9.0"
+PATH = "/run/lab/bin:/opt/bin:/usr/bin:/bin:/usr/sbin:/sbin"
 
 
 def write_program(path: Path, body: str) -> None:
@@ -44,6 +49,7 @@ class Lab:
         self.ip("link add switch type bridge")
         self.ip("link set switch up")
         self.write_programs()
+        self.write_runtimes()
         self.write_logins()
 
     @staticmethod
@@ -82,6 +88,26 @@ class Lab:
                     write_program(file, real if name == "kubectl" else stand_in(name, kubernetes.name))
                     file.with_suffix(".sha256").write_bytes(subprocess.check_output(["sha256sum", file]))
 
+    def write_runtimes(self) -> None:
+        pinned = re.findall('containerd = "(.*?)", runc = "(.*?)", cni_plugins = "(.*?)"', RELEASES.read_text())
+        for containerd, runc, plugins in set(pinned):
+            for architecture in ("amd64", "arm64"):
+                for version in (containerd, OTHER_CONTAINERD):
+                    path = f"containerd/v{version}/containerd-static-{version}-linux-{architecture}.tar.gz"
+                    self.publish(path, "bin/containerd", f"CONTAINERD_VERSION={version} {stand_in('containerd')}")
+                self.publish(f"runc/v{runc}/runc.{architecture}")
+                self.publish(f"cni-plugins/v{plugins}/cni-plugins-linux-{architecture}-v{plugins}.tgz", "bridge")
+
+    def publish(self, path: str, member: str | None = None, body: str = "") -> None:
+        """A program, or an archive of one, with its checksum."""
+        file = self.folder / "releases" / path
+        write_program(file, body)
+        if member:
+            program = file.rename(self.folder / "program")
+            with tarfile.open(file, "w:gz") as archive:
+                archive.add(program, member)
+        Path(f"{file}.sha256sum").write_bytes(subprocess.check_output(["sha256sum", file]))
+
     def write_logins(self) -> None:
         folder = self.folder
         for key in ("host_key", "user_key"):
@@ -102,7 +128,8 @@ class Lab:
         (folder / "ssh_config").write_text(
             f"ProxyCommand {folder}/enter %h {sshd} -i -f /run/lab/sshd_config -E /var/log/sshd\n"
             f"User admin\nIdentityFile {folder}/user_key\nIdentitiesOnly yes\nIdentityAgent none\n"
-            f"UserKnownHostsFile {folder}/known_hosts\nKexAlgorithms curve25519-sha256\n"
+            f"UserKnownHostsFile {folder}/known_hosts\nStrictHostKeyChecking accept-new\n"
+            "KexAlgorithms curve25519-sha256\n"
         )
 
     def on(self, number: str) -> None:

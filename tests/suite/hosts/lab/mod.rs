@@ -102,16 +102,20 @@ impl Lab {
         assert!(answer.is_some(), "the lab failed at `{verb} {host}`");
     }
 
-    /// The hosts are `cp-N` and `node-N`, at 10.99.0.N.
-    pub(super) fn configure(&self, controllers: &[u8], workers: &[u8], settings: &str) {
+    /// Those with which any platform reaches these hosts.
+    pub(super) fn settings(&self) -> String {
         let folder = self.folder.path().display();
-        let settings = format!(
+        format!(
             r#"network = "bridge"
             ssh_config_file = "{folder}/ssh_config"
             release_folder = "{folder}/releases"
-            kubeadm_patches = {{ ClusterConfiguration = {{ encryptionAlgorithm = "ECDSA-P256" }} }}
-            {settings}"#
-        );
+            kubeadm_patches = {{ ClusterConfiguration = {{ encryptionAlgorithm = "ECDSA-P256" }} }}"#
+        )
+    }
+
+    /// The hosts are `cp-N` and `node-N`, at 10.99.0.N.
+    pub(super) fn configure(&self, controllers: &[u8], workers: &[u8], settings: &str) {
+        let settings = format!("{}\n{settings}", self.settings());
         let config = super::world::config(controllers, workers, &settings);
         (self.project).write("stack.hcl", config.replace("192.0.2.", "10.99.0."));
     }

@@ -131,9 +131,15 @@ def containerd(arguments: list[str]) -> None:
     if (REAL / "containerd").exists():
         os.execv(REAL / "containerd", ["containerd", *arguments])
     elif arguments == ["--version"]:
-        print("containerd stand-in 1.7.28")
+        print("containerd stand-in", os.environ.get("CONTAINERD_VERSION", "1.7.28"))
     else:
         print(Path(arguments[1] if arguments[0] == "--config" else "/etc/containerd/config.toml").read_text(), end="")
+
+
+def apt_get(arguments: list[str]) -> None:
+    if "iptables" in arguments:
+        Path("/opt/bin").mkdir(exist_ok=True)
+        Path("/opt/bin/iptables").symlink_to(LAB / "bin/iptables-save")
 
 
 def keepalived(arguments: list[str]) -> None:
@@ -153,6 +159,7 @@ def main() -> None:
         failing.unlink()
         sys.exit(f"{name} fails, as the test wants")
     programs = {program.__name__: program for program in (systemctl, kubeadm, kubelet, ctr, containerd, keepalived)}
+    programs["apt-get"] = apt_get
     if name in programs:
         programs[name](arguments)
 
