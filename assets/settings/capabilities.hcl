@@ -4,6 +4,7 @@
 setting "cloud" {
   type        = string
   description = "Whose machines the nodes are: `aws`, `azure`, `google`, another cloud's name, or `none`. Left out, they may be anybody's."
+  format      = "name"
   default     = null
 }
 
@@ -102,4 +103,10 @@ setting "identity_agent" {
   type        = string
   description = "The name of what the platform installs along with its first cloud identity."
   default     = try(platform.identity_agent, null)
+}
+
+check {
+  condition     = settings.cloud != "gcp"
+  error_message = "that cloud is named \"google\" here"
+  setting       = "cloud"
 }

@@ -50,8 +50,8 @@ check {
 }
 
 check {
-  condition     = self.host_key == null ? true : can(regex("^(ssh|ecdsa|sk)-\\S+ AAAA[A-Za-z0-9+/=]+(\\s|$)", self.host_key))
-  error_message = "`host_key` does not look like an OpenSSH public key"
+  condition     = self.host_key == null ? true : can(regex("^(ssh|ecdsa|sk)-\\S+ AAAA[A-Za-z0-9+/=]+( .*)?\\s*$", self.host_key))
+  error_message = "`host_key` does not look like one OpenSSH public key"
   help          = "give the key's type and text, with no host name before them"
   setting       = "host_key"
 }

@@ -82,7 +82,7 @@ check {
 
 check {
   condition     = !contains(cluster.capabilities.add_ons, "cluster-autoscaler")
-  error_message = "${upper(cluster.platform)} has a cluster autoscaler of its own, and undoes the changes of another"
+  error_message = "the platform `${cluster.platform}` has a cluster autoscaler of its own, and undoes the changes of another"
   help          = "remove this component, and turn on the worker pool's own scaling"
 }
 

@@ -17,7 +17,7 @@ setting "verify_kubelet_certificates" {
 
 check {
   condition     = !contains(cluster.capabilities.add_ons, "metrics-server")
-  error_message = "${upper(cluster.platform)} runs a metrics-server of its own, and the two would claim the same API"
+  error_message = "the platform `${cluster.platform}` runs a metrics-server of its own, and the two would claim the same API"
   help          = "remove this component, or give it source = \"external\""
   severity      = "warning"
 }

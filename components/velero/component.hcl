@@ -75,8 +75,8 @@ setting "volume_backup" {
   type                = string
   description         = "How volumes are saved: as the cloud's disk snapshots, as files copied to the bucket, or as files only where a pod's annotation asks for it."
   allowed             = ["Snapshot", "Files", "AnnotatedFiles"]
-  default             = !cluster.capabilities.disks || settings.s3_url != null ? "Files" : "Snapshot"
-  default_description = "`Files` where the platform has no disks or with `s3_url`, else `Snapshot`"
+  default             = !cluster.capabilities.disks || !contains(["aws", "azure", "google"], coalesce(cluster.capabilities.cloud, "aws")) || settings.s3_url != null ? "Files" : "Snapshot"
+  default_description = "`Files` where the platform has no disks of those three clouds or with `s3_url`, else `Snapshot`"
 }
 
 setting "repository_password" {

@@ -171,8 +171,8 @@ fn parse_setting(name: String, body: &mut Body, found: &mut Diagnostics) -> Opti
         path: body.read("path", found).unwrap_or_default(),
     };
     let fault = match setting.is_recorded {
-        true if setting.sensitive || setting.default.is_none() => {
-            Some("a `recorded` setting needs a `default`, and cannot be `sensitive`")
+        true if setting.sensitive || setting.path || setting.default.is_none() => {
+            Some("a `recorded` setting needs a `default`, and cannot be `sensitive` or a `path`")
         }
         false if setting.unrecorded_default.is_some() => {
             Some("`unrecorded_default` needs `recorded = true`")

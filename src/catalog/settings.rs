@@ -33,16 +33,21 @@ pub struct Recorded {
     pub outputs: Vec<String>,
 }
 
+/// What is recorded in place of a sensitive value.
+fn secret_marker() -> serde_json::Value {
+    serde_json::json!({"$sensitive": true})
+}
+
 impl Settings {
-    /// What is to be stored. A secret never is.
+    /// What is to be stored.
     pub fn to_record(&self, schema: &Schema) -> serde_json::Map<String, serde_json::Value> {
         let recorded = schema.settings.iter().filter(|it| it.is_recorded);
         let stored = recorded.filter_map(|Setting { name, .. }| {
-            let value = self
-                .values
-                .get(name)
-                .filter(|it| !it.contains_sensitive())?;
-            Some((name.clone(), value.to_json()?))
+            let value = match self.values.get(name)? {
+                value if value.contains_sensitive() => secret_marker(),
+                value => value.to_json()?,
+            };
+            Some((name.clone(), value))
         });
         stored.collect()
     }
@@ -122,7 +127,7 @@ impl Reader<'_> {
                     Some(value)
                 }
                 (None, Some(default)) => {
-                    let value = match self.as_recorded(setting) {
+                    let value = match self.as_recorded(setting, &body.span) {
                         Some(recorded) => recorded,
                         None if default.is_literal() => default.evaluate(self.scope),
                         None => default.evaluate(&scope_with(&settings)),
@@ -164,10 +169,26 @@ impl Reader<'_> {
         settings
     }
 
-    fn as_recorded(self, setting: &Setting) -> Option<Result<Value, Diagnostics>> {
-        let recorded = self.recorded.filter(|_| setting.is_recorded)?;
-        if let Some(value) = recorded.settings.get(&setting.name) {
-            return Some(Ok(Value::from_json(value)));
+    fn as_recorded(self, setting: &Setting, block: &Span) -> Option<Result<Value, Diagnostics>> {
+        let (recorded, name) = (
+            self.recorded.filter(|_| setting.is_recorded)?,
+            &setting.name,
+        );
+        if let Some(stored) = recorded.settings.get(name) {
+            let fault = match self.convert(setting, Value::from_json(stored), block) {
+                _ if *stored == secret_marker() => {
+                    "a sensitive value, which is not recorded".into()
+                }
+                Ok(value) => return Some(Ok(value)),
+                Err(_) => format!("{stored}, which it no longer takes"),
+            };
+            let error = Diagnostic::error(format!(
+                "`{name}` is left out, and was last applied with {fault}"
+            ));
+            return Some(Err(error
+                .at(block)
+                .help(format!("write `{name}` in this block"))
+                .into()));
         }
         let outputs = Value::tuple(recorded.outputs.iter().map(|it| it.as_str().into()));
         let default = setting.unrecorded_default.as_ref()?;

@@ -70,7 +70,7 @@ enum Command {
     Fmt(fmt::Arguments),
     /// Print an expression's value as JSON
     Eval(eval::Arguments),
-    /// Pin every chart, URL, git ref and Terraform provider in stack.lock
+    /// Pin every chart, URL, git ref, Terraform provider and host key in stack.lock
     Lock(lock::Arguments),
     /// Show the charts and catalog entries that have newer versions
     Outdated,

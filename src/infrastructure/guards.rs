@@ -57,8 +57,25 @@ pub(super) fn check_ownership(cluster: &Cluster, state: &State, location: &Locat
     Ok(())
 }
 
+/// A misspelt one would guard nothing.
+fn check_named_resources(cluster: &Cluster) -> Result<(), Diagnostic> {
+    let module = cluster.platform.terraform.as_ref();
+    let declared = module.map_or_else(Vec::new, |module| declared_addresses(&module.files));
+    for (resource, span) in &cluster.platform.capabilities.named_resources {
+        let is_within_it = |block: &String| {
+            is_within(resource, block) || is_vital(std::slice::from_ref(resource), block)
+        };
+        if !declared.iter().any(is_within_it) {
+            let error = Diagnostic::error(format!("the platform's Terraform has no `{resource}`"));
+            return Err(error.at(span).suggest(resource, &declared));
+        }
+    }
+    Ok(())
+}
+
 /// Another platform's Terraform would take the whole cluster for leftovers.
 pub(super) fn check_platform(cluster: &Cluster, state: &State) -> Result<()> {
+    check_named_resources(cluster)?;
     let Some(Owner { platform, .. }) = state.owner().filter(|_| state.has_resources()) else {
         return Ok(());
     };

@@ -134,8 +134,11 @@ pub(crate) async fn of_cluster(
         Some(written) => version::parse(written),
         None => running_version(context, cluster).await,
     };
-    let Ok(current) = current.inspect_err(|it| context.reporter.debug(format!("{name}: {it:#}")))
-    else {
+    let warn = |error: &anyhow::Error| {
+        let message = format!("cannot tell which Kubernetes `{name}` runs: {error:#}");
+        context.reporter.warn(Diagnostic::warning(message));
+    };
+    let Ok(current) = current.inspect_err(warn) else {
         return Some(ClusterVersions {
             name,
             ..Default::default()

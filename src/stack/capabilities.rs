@@ -6,7 +6,7 @@ use serde_json::Map;
 use super::inputs::Inputs;
 use crate::catalog::{Body, Folder, Settings};
 use crate::config::{Scope, Value};
-use crate::diagnostic::Diagnostics;
+use crate::diagnostic::{Diagnostics, Span};
 
 /// Those that stackctl itself acts on. The others are for components.
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -24,6 +24,9 @@ pub struct Capabilities {
     pub login_help: Option<String>,
     pub replacement_help: Option<String>,
     pub identity_agent: Option<String>,
+    /// The resources that the platform itself has named in these, and where.
+    #[serde(skip)]
+    pub named_resources: Vec<(String, Span)>,
 }
 
 /// All of them, and the known ones of those that stackctl acts on. `scope` has `cluster`.
@@ -47,6 +50,20 @@ pub(super) fn read(
     let scope = scope.with("platform", settings.value());
     let all = (inputs.reader(&scope, "`capabilities`")).read(&schema, body, found);
     let known = (all.values.iter()).filter_map(|(name, it)| Some((name.clone(), it.to_json()?)));
-    let known = Capabilities::deserialize(Map::from_iter(known));
-    (all.value(), known.unwrap_or_default())
+    let mut known = Capabilities::deserialize(Map::from_iter(known)).unwrap_or_default();
+    for (key, resources) in [
+        ("cluster_resources", known.cluster_resources.clone()),
+        ("pool_resource", vec![known.pool_resource.clone()]),
+        (
+            "encryption_key_resource",
+            vec![known.encryption_key_resource.clone()],
+        ),
+    ] {
+        let place = all.places.get(key);
+        let named = resources
+            .into_iter()
+            .filter_map(|it| Some((it, place?.clone())));
+        known.named_resources.extend(named);
+    }
+    (all.value(), known)
 }

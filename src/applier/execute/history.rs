@@ -170,6 +170,7 @@ fn state_of(record: &Record, namespace: &str, revision_uid: Option<String>) -> S
         release: record.release.clone(),
         revision_uid,
         sensitive: record.sensitive(),
+        settings: record.settings.clone(),
         key_namespaces: own.map(|(id, _)| keys::namespace_for(id)).collect(),
     }
 }

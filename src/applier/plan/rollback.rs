@@ -106,6 +106,7 @@ pub(super) async fn from_history(
         namespace: state.namespace.clone(),
         version: entry.apply.version.clone(),
         version_is_explicit: true,
+        recorded: state.settings.clone(),
         depends_on: record.depends_on.clone(),
         objects,
         release,

@@ -56,6 +56,9 @@ pub(crate) struct State {
     /// The paths of the fields that held secrets.
     pub sensitive: Vec<(ObjectId, Vec<String>)>,
     pub key_namespaces: BTreeSet<String>,
+    /// Its `recorded` settings.
+    #[serde(skip_serializing_if = "serde_json::Map::is_empty")]
+    pub settings: serde_json::Map<String, serde_json::Value>,
 }
 
 impl Entry {

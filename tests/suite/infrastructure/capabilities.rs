@@ -61,6 +61,10 @@ fn the_catalog_suits_the_example_platform_with_no_word_of_it() {
         "aws"
     );
 
+    project.write(file, project.read(file).replace("\"aws\"", "\"hetzner\""));
+    assert_eq!(values("velero")["snapshotsEnabled"], false);
+    project.write(file, project.read(file).replace("hetzner", "gcp"));
+    project.fails("validate").says("is named \"google\" here");
     project.write(file, project.read(file).replace("disks", "disk"));
     project
         .fails("validate")
@@ -127,4 +131,28 @@ fn a_destroy_names_the_disks_that_the_cloud_deletes_and_removes_the_budgets_that
     project.succeeds("cluster destroy --confirm --allow-replace");
     assert_eq!(server.names("poddisruptionbudgets"), [""; 0]);
     server.discard();
+}
+
+#[test]
+fn a_platform_names_the_resources_that_are_its_cluster() {
+    let config =
+        |values: &str| format!("backend \"local\" {{}}\ncluster \"./machines\" {{\n{values}\n}}");
+    let project = with_machines(&config("worker_pool \"a\" {}"));
+    let platform = project.read("machines/platform.hcl");
+    let naming = |resource: &str| {
+        let capabilities = format!("capabilities {{ cluster_resources = [\"{resource}\"] }}");
+        project
+            .write(
+                "machines/platform.hcl",
+                format!("{platform}\n{capabilities}"),
+            )
+            .run(super::APPLY)
+    };
+    (naming("terraform_data.pol").exits(1))
+        .says("has no `terraform_data.pol`")
+        .says("`terraform_data.pool`");
+    naming("terraform_data.pool").exits(0);
+    project.write("stack.hcl", config(""));
+    naming("*.pool").exits(1).says("--allow-replace");
+    naming("terraform_data.network").exits(0);
 }

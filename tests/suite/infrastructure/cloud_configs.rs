@@ -206,7 +206,7 @@ fn mistakes_about_a_companys_account_are_caught_before_terraform() {
         (
             "gke",
             r#"component "cluster-autoscaler" {}"#,
-            "GKE has a cluster autoscaler",
+            "`gke` has a cluster autoscaler",
         ),
         (
             "aws",

@@ -182,7 +182,7 @@ fn aws_is_made_changed_and_destroyed() {
         assert_eq!(changed[kept]["InstanceId"], made[kept]["InstanceId"]);
     }
 
-    let state = moto.run(&project, "output hosts").exits(0);
+    let state = moto.run(&project, "output").exits(0);
     assert_eq!(
         state
             .stdout

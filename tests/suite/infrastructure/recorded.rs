@@ -79,15 +79,55 @@ fn a_component_keeps_the_default_that_it_was_installed_with() {
 }
 
 #[test]
-fn a_secret_is_never_recorded() {
-    let project =
-        Project::new("cluster \"self-managed\" {\ncomponent \"disk\" { source = \"./disk\" }\n}");
+fn a_rollback_restores_what_was_recorded_and_what_cannot_be_recalled_is_asked_for() {
+    let server = Server::borrow();
+    let project = Project::empty();
+    let template = fixtures::config_map("disk", "{{ settings.size }}");
+    project.write("disk/manifests/size.yaml.tera", template.to_string());
+    project.write("disk/component.hcl", size("small", RECORDED));
+    let configure = |setting: &str| {
+        let block = format!(
+            "component \"disk\" {{\nsource = \"./disk\"\nnamespace = \"NAMESPACE\"\n{setting}\n}}"
+        );
+        server.configure(&project, &block);
+        &project
+    };
+    for value in ["good", "bad"] {
+        configure(&format!("size = \"{value}\"")).succeeds(fixtures::APPLY);
+    }
+    configure("").succeeds("component rollback disk --confirm");
+    project.succeeds("cluster plan --detailed-exitcode");
+    assert_eq!(server.get("configmap/disk")["data"]["value"], "good");
+
     project.write(
         "disk/component.hcl",
-        size("small", "recorded = true\nsensitive = true"),
+        size("1", "recorded = true").replace("string", "number"),
     );
-    project
-        .fails("validate")
-        .says("recorded")
-        .says("component.hcl:");
+    (project.fails("cluster plan")).says("`size` is left out, and was last applied with \"good\"");
+
+    project.write("disk/component.hcl", size("small", RECORDED));
+    configure("size = sensitive(\"hunter2-hunter2\")").succeeds(fixtures::APPLY);
+    project.succeeds("cluster plan --detailed-exitcode");
+    assert!(
+        !server
+            .kubectl("get configmaps -n stackctl-system -o yaml")
+            .contains("hunter2")
+    );
+    (configure("").fails("cluster plan")).says("last applied with a sensitive value");
+}
+
+#[test]
+fn a_secret_or_a_path_cannot_be_declared_as_recorded() {
+    let project =
+        Project::new("cluster \"self-managed\" {\ncomponent \"disk\" { source = \"./disk\" }\n}");
+    for key in ["sensitive", "path"] {
+        project.write(
+            "disk/component.hcl",
+            size("small", &format!("recorded = true\n{key} = true")),
+        );
+        project
+            .fails("validate")
+            .says("a `recorded` setting")
+            .says("component.hcl:");
+    }
 }
