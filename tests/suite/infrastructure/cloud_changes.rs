@@ -59,7 +59,23 @@ fn a_releases_aws_cluster_keeps_its_hosts_and_moves_the_volume_drivers_rights() 
                 .iter()
                 .any(|start| it.starts_with(start))
         });
-        assert_eq!(changes, [""; 0], "{}", plan.text());
+        let mut expected = vec![
+            r#"Create aws_iam_role_policy.volume_limits["controller"]"#,
+            r#"Delete aws_iam_role_policy.volume_limits["worker"]"#,
+            r#"Create aws_iam_role_policy_attachment.volumes["controller"]"#,
+            r#"Delete aws_iam_role_policy_attachment.volumes["worker"]"#,
+            r#"Update aws_instance.host["general-0"]"#,
+        ];
+        if release == FIRST {
+            expected.remove(1);
+        }
+        assert_eq!(changes, expected, "{}", plan.text());
+        // AWS stops a host to give it other user data.
+        let all = plan.json()["clusters"][0]["infrastructure"].clone();
+        let mut all = all.as_array().unwrap().iter();
+        let host = all.find(|it| it["address"] == r#"aws_instance.host["general-0"]"#);
+        let hop_limit = "metadata_options[0].http_put_response_hop_limit: 3 -> 1";
+        assert_eq!(host.unwrap()["details"], json!([hop_limit]));
     }
 }
 
