@@ -199,6 +199,9 @@ component "velero" {
   region          = "home"
   s3_url          = "https://s3.example.com"
   credentials     = "[default]\naws_access_key_id=example\naws_secret_access_key=the-bucket-secret\n"
+
+  repository_password = "the-repository-secret"
+
   tolerations     = local.tolerations
   service_monitor = true
 }

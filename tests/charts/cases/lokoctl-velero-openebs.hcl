@@ -1,6 +1,9 @@
 component "velero" {
   provider = "openebs"
 
+  # lokoctl had no such setting.
+  repository_password = "the-repository-secret"
+
   openebs {
     credentials = file("google-key.json")
     provider    = "gcp"

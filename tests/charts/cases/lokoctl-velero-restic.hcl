@@ -1,6 +1,9 @@
 component "velero" {
   provider = "restic"
 
+  # lokoctl had no such setting.
+  repository_password = "the-repository-secret"
+
   restic {
     credentials               = "[default]\naws_access_key_id=example\naws_secret_access_key=the-bucket-secret\n"
     require_volume_annotation = true
