@@ -1,6 +1,7 @@
 //! The texts that must never be printed, and how to take them out of other text.
 
 mod escapes;
+pub(crate) mod guess;
 mod matcher;
 pub(crate) mod origin;
 

@@ -1,7 +1,6 @@
 //! `stackctl import`: a stack for the Helm releases of a running cluster. It only reads the cluster.
 
 mod chart;
-mod secrets;
 mod text;
 mod write;
 
@@ -189,7 +188,7 @@ async fn describe(
         version: chart.version.to_owned(),
         origin,
         values_file,
-        likely_secrets: secrets::likely(values),
+        likely_secrets: crate::secrets::guess::likely(values),
         status: release.status,
     };
     Ok((imported, files))

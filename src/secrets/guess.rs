@@ -29,7 +29,7 @@ fn pattern(fixed: &str) -> Regex {
 }
 
 /// Their paths.
-pub(super) fn likely(values: &Value) -> Vec<String> {
+pub(crate) fn likely(values: &Value) -> Vec<String> {
     let mut paths = Vec::new();
     visit(values, "", false, &mut paths);
     paths
