@@ -51,6 +51,12 @@ setting "network_policy" {
   default     = null
 }
 
+setting "growing_pools" {
+  type        = list(map(string))
+  description = "The labels of each pool that an autoscaler can grow. A plan does not call a pod unschedulable that one of them may fit."
+  default     = [for pool in try(platform.worker_pool, {}) : try(pool.labels, {}) if try(pool.maximum_count, null) != null]
+}
+
 setting "drains_when_destroyed" {
   type        = bool
   description = "The cloud drains the nodes before it deletes them, so a destroy deletes disruption budgets first."

@@ -240,6 +240,20 @@ block "component" {
     default     = false
   }
 
+  setting "restart_on_config_change" {
+    type        = string
+    description = "Which changes to a ConfigMap or a Secret restart its workloads. `IfNeeded` means those that a running container cannot see."
+    allowed     = ["IfNeeded", "Always", "Never"]
+    default     = "IfNeeded"
+  }
+
+  setting "ignore_checks" {
+    type        = list(string)
+    description = "Checks of a plan that say nothing about this component."
+    allowed     = ["PodRefused", "QuotaExceeded", "MissingReference", "StillInUse", "Unschedulable", "ImageNotFound", "UnreadValue", "NoEndpoints"]
+    default     = []
+  }
+
   setting "protect" {
     type        = bool
     description = "Refuses to delete or replace the component."

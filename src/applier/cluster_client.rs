@@ -9,8 +9,8 @@ use super::store::lease::Lock;
 use super::store::record::Record;
 use crate::diagnostic::Diagnostic;
 use crate::kubernetes::{Client, Discovery};
-use crate::object::ObjectId;
 use crate::object::readiness::{self, Readiness};
+use crate::object::{ObjectId, workload};
 use crate::progress::Reporter;
 use crate::stack::{Cluster, Component};
 use crate::version;
@@ -135,6 +135,22 @@ impl ClusterClient {
             Some(Readiness::Waiting(_)) if self.binds_late(id, live).await => Readiness::Ready,
             unready => unready.unwrap_or(Readiness::Ready),
         }
+    }
+
+    /// None for an object that makes none.
+    pub(super) async fn pods_of(&self, id: &ObjectId, live: &Value) -> Result<Vec<Value>> {
+        let selector = workload::selector(&live["spec"]["selector"])
+            .filter(|it| id.makes_pods() && !it.selects_all());
+        let Some(selector) = selector else {
+            return Ok(Vec::from_iter(id.is("", "Pod").then(|| live.clone())));
+        };
+        let path = format!("/api/v1/namespaces/{}/pods", id.namespace);
+        let listed = self
+            .client
+            .impatient()
+            .list(&path, &selector.to_string())
+            .await?;
+        listed.iter().map(|it| it.parse()).collect()
     }
 
     /// Such a claim stays Pending until a pod uses it, and then that pod's readiness covers it.

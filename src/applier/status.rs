@@ -11,6 +11,7 @@ use super::observe::{Live, ObjectQuery, Observed};
 use super::store::record::Record;
 use crate::helm::Status;
 use crate::object::readiness::{self, Readiness};
+use crate::object::{ObjectId, trouble};
 use crate::stack::Component;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -264,11 +265,17 @@ pub(super) async fn own_condition(
             Live::Present(live) => match cluster.readiness(component, id, &live).await {
                 Readiness::Ready => continue,
                 Readiness::Waiting(reason) => {
-                    ready(Truth::False, "Progressing", format!("{id}: {reason}"))
-                        .since(last_transition(&live).or(written))
+                    let trouble = pod_trouble(cluster, id, &live, &worst).await;
+                    ready(
+                        Truth::False,
+                        "Progressing",
+                        format!("{id}: {reason}{trouble}"),
+                    )
+                    .since(last_transition(&live).or(written))
                 }
                 Readiness::Failed(reason) => {
-                    ready(Truth::False, "Failed", format!("{id}: {reason}"))
+                    let trouble = pod_trouble(cluster, id, &live, &worst).await;
+                    ready(Truth::False, "Failed", format!("{id}: {reason}{trouble}"))
                         .since(last_transition(&live).or(written))
                 }
             },
@@ -281,6 +288,22 @@ pub(super) async fn own_condition(
         worst = with_release(worst, release, record);
     }
     Ok((worst, record.version.clone()))
+}
+
+/// What to add to a workload's verdict, if it is the one that will be shown and its pods may be read.
+async fn pod_trouble(
+    cluster: &ClusterClient,
+    id: &ObjectId,
+    live: &Value,
+    worst: &Condition,
+) -> String {
+    if worst.status == Truth::False || id.kind == "Pod" {
+        return String::new();
+    }
+    let pods = cluster.pods_of(id, live).await.unwrap_or_default();
+    trouble::of(id, live, pods.iter())
+        .map(|it| format!("; {it}"))
+        .unwrap_or_default()
 }
 
 /// What Helm has stored counts for more than how the objects are doing.

@@ -9,7 +9,8 @@ const CLUSTER_KEYS: &str = "cluster_name for_each include after soak_time asset_
     component locals terraform_files terraform_variables dynamic";
 
 const COMPONENT_KEYS: &str = "source namespace version enabled for_each depends_on requires wait \
-    timeout wait_for ignore_fields protect rollback_on_failure hooks patches outputs dynamic";
+    timeout wait_for ignore_fields protect rollback_on_failure hooks patches outputs dynamic \
+    restart_on_config_change ignore_checks";
 
 /// A folder with no chart is free to use these, as for an image's `repository`.
 const CHART_KEYS: &str = "chart repository release_name values values_files crds";

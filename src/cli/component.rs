@@ -4,7 +4,7 @@ use anyhow::Result;
 use clap::Subcommand;
 
 use super::scope::{Applying, Planning, Scope, Selection};
-use super::{Invocation, catalog, change, forget, list, render, terraform};
+use super::{Invocation, catalog, change, forget, list, render, restart, terraform};
 use crate::applier::Goal;
 
 #[derive(Subcommand)]
@@ -32,6 +32,11 @@ pub(super) enum Command {
         to: Option<u64>,
         #[command(flatten)]
         applying: Applying,
+    },
+    /// Replace components' pods, and wait until the new ones are ready
+    Restart {
+        #[arg(value_name = "NAME", required = true)]
+        names: Vec<String>,
     },
     /// Remove installed components, whether the config still has them or not
     Delete {
@@ -77,6 +82,7 @@ pub(super) async fn run(command: Command, invocation: &Invocation) -> Result<Exi
             let scope = Scope::components(Goal::Delete(names.into_iter().collect()));
             return change::apply(scope, &Applying::default(), invocation).await;
         }
+        Command::Restart { names } => restart::run(&names, invocation).await?,
         Command::Forget { names } => forget::run(names, invocation).await?,
         Command::Terraform { name, arguments } => {
             return terraform::run(Some(&name), &arguments, invocation).await;

@@ -13,6 +13,7 @@ mod fmt;
 mod forget;
 mod graph;
 mod history;
+mod images;
 mod import;
 mod init;
 mod kubeconfig;
@@ -27,6 +28,7 @@ mod outdated;
 mod output;
 mod rehearse;
 mod render;
+mod restart;
 mod scope;
 mod status;
 mod terraform;
@@ -90,6 +92,8 @@ enum Command {
     Health,
     /// Print the components' dependencies as a diagram
     Graph(graph::Arguments),
+    /// Print every container image that the stack names
+    Images,
     /// Print a completion script for a shell
     Completion(completion::Arguments),
     /// Give an editor diagnostics, completion and hover, over standard input and output
@@ -163,6 +167,7 @@ async fn run(command: Command, invocation: &Invocation) -> Result<ExitCode> {
         Command::Status(arguments) => status::status(&arguments, invocation).await?,
         Command::Output(arguments) => output::run(&arguments, invocation).await?,
         Command::History(arguments) => history::run(&arguments, invocation).await?,
+        Command::Images => images::run(invocation).await?,
         Command::Health => return status::health(invocation).await,
         Command::Graph(arguments) => graph::run(&arguments, invocation)?,
         Command::Completion(arguments) => return completion::run(&arguments, invocation),

@@ -12,6 +12,7 @@ use crate::ops::rehearse::{Rehearsal, Stage};
 use crate::run::errors_of;
 use crate::stack::Purpose;
 use crate::tools::Tools;
+use crate::ui::plan::finding_json;
 use crate::ui::report;
 
 #[derive(Args)]
@@ -77,6 +78,7 @@ pub(super) async fn run(arguments: &Arguments, invocation: &Invocation) -> Resul
     let as_json = |rehearsal: &Rehearsal| {
         let mut result = report::json(&rehearsal.report);
         result["notTried"] = json!(rehearsal.not_tried);
+        result["findings"] = rehearsal.findings.iter().map(finding_json).collect();
         result
     };
     let as_text = |rehearsal: &Rehearsal| {

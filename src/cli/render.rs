@@ -8,7 +8,7 @@ use super::Invocation;
 use crate::diagnostic::Diagnostic;
 use crate::helm::Helm;
 use crate::ops::render::{self, Renderer};
-use crate::stack::{Cluster, Component};
+use crate::stack::Cluster;
 use crate::tools::Tools;
 use crate::ui::Format;
 
@@ -82,21 +82,10 @@ pub(super) async fn components(
         secrets: (!arguments.show_sensitive).then_some(&invocation.secrets),
     };
     let context = invocation.context(&stack, &tools);
-    let is_chosen = |component: &&Component| {
-        arguments.names.is_empty() || arguments.names.contains(&component.name)
-    };
     let (mut listed, mut text) = (Vec::new(), String::new());
     for cluster in &stack.clusters {
-        let components = match cluster
-            .components
-            .iter()
-            .filter(is_chosen)
-            .any(|it| it.module.is_none() && it.uses_outputs())
-        {
-            true => context.components_as_stored(cluster).await?,
-            false => cluster.components.clone(),
-        };
-        let chosen: Vec<_> = components.iter().filter(is_chosen).collect();
+        let chosen = render::chosen(&context, cluster, &arguments.names).await?;
+        let chosen = Vec::from_iter(&chosen);
         if stack.clusters.len() > 1 && !chosen.is_empty() {
             text += &format!("# Cluster: {}\n", cluster.name);
         }

@@ -8,6 +8,7 @@ mod chart;
 mod download;
 mod git;
 mod git_address;
+pub(crate) mod image;
 pub(crate) mod lock;
 mod overlay;
 mod sops;

@@ -115,7 +115,7 @@ impl Content {
         // A value may be a template too.
         let values = serde_json::to_vec(&release.values)?;
         content.note(&values)?;
-        let read = content.take_in_archive("", &std::fs::read(&chart.path)?, 0);
+        let read = each_file(chart, &mut |name, bytes| content.take_in(name, bytes));
         read.context("cannot read its chart")?;
         if release.crds == Crds::Skip {
             (content.definitions, content.subcharts_have_definitions) = Default::default();
@@ -128,30 +128,10 @@ impl Content {
         self.questions.note(text)
     }
 
-    fn take_in_archive(&mut self, folder: &str, zipped: &[u8], depth: usize) -> Result<()> {
-        for entry in tar::Archive::new(GzDecoder::new(zipped)).entries()? {
-            let (mut entry, mut bytes) = (entry?, Vec::new());
-            entry.read_to_end(&mut bytes)?;
-            let path = entry.path()?;
-            // All of it is in one folder, which is named after the chart.
-            if let Some((_, name)) = path
-                .to_string_lossy()
-                .trim_start_matches("./")
-                .split_once('/')
-            {
-                self.take_in(&format!("{folder}{name}"), &bytes, depth + 1)?;
-            }
-        }
-        Ok(())
-    }
-
-    fn take_in(&mut self, name: &str, bytes: &[u8], depth: usize) -> Result<()> {
+    fn take_in(&mut self, name: &str, bytes: &[u8]) -> Result<()> {
         let in_subchart = name.starts_with("charts/");
         let extension = name.rsplit('.').next().unwrap_or_default().to_lowercase();
         match extension.as_str() {
-            "tgz" if in_subchart && depth < DEEPEST_ARCHIVE => {
-                self.take_in_archive(&format!("{name}/"), bytes, depth)?;
-            }
             "yaml" | "yml" | "json" if is_in_crds(name) => match in_subchart {
                 true => self.subcharts_have_definitions = true,
                 false => {
@@ -164,6 +144,31 @@ impl Content {
         }
         Ok(())
     }
+}
+
+type Visit<'a> = &'a mut dyn FnMut(&str, &[u8]) -> Result<()>;
+
+/// With its path in the chart, where a subchart's archive counts as a folder.
+pub(super) fn each_file(chart: &Fetched, visit: Visit<'_>) -> Result<()> {
+    each_in_archive("", &std::fs::read(&chart.path)?, 0, visit)
+}
+
+fn each_in_archive(folder: &str, zipped: &[u8], depth: usize, visit: Visit<'_>) -> Result<()> {
+    for entry in tar::Archive::new(GzDecoder::new(zipped)).entries()? {
+        let (mut entry, mut bytes) = (entry?, Vec::new());
+        entry.read_to_end(&mut bytes)?;
+        let path = entry.path()?.to_string_lossy().into_owned();
+        // All of it is in one folder, which is named after the chart.
+        let Some((_, name)) = path.trim_start_matches("./").split_once('/') else {
+            continue;
+        };
+        let name = format!("{folder}{name}");
+        match name.starts_with("charts/") && name.ends_with(".tgz") && depth < DEEPEST_ARCHIVE {
+            true => each_in_archive(&format!("{name}/"), &bytes, depth + 1, visit)?,
+            false => visit(&name, &bytes)?,
+        }
+    }
+    Ok(())
 }
 
 pub(super) fn is_in_crds(path: &str) -> bool {

@@ -6,9 +6,11 @@ mod content;
 mod misprints;
 mod numbers;
 mod patching;
+mod reads;
 mod release;
 mod render;
 mod sensitive;
+mod unread;
 mod values;
 mod view;
 
@@ -24,6 +26,7 @@ pub use content::{Content, Questions};
 pub use patching::patched;
 pub use release::{DeletePolicy, Hook, Operation, Status, Stored};
 pub use render::Rendering;
+pub(crate) use unread::{UnreadKey, unread_keys};
 pub use view::{Lookup, View};
 
 /// They would point Helm at a cluster or a store.

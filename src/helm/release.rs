@@ -13,7 +13,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use crate::object::{self, Object, diff};
+use crate::object::diff::{self, FieldChange};
+use crate::object::{self, Object};
 use crate::stack::Release;
 
 /// Our own field in a release, which Helm passes over: by object, the paths that depend on a secret.
@@ -187,17 +188,28 @@ impl Stored {
         self.0.insert(SENSITIVE.into(), json!(paths));
     }
 
-    /// The paths at which `next` has other values. None of them holds a secret.
-    pub fn changed_values(&self, next: &Release) -> Vec<String> {
+    /// Where `next` has other values. Its own sensitive ones are masked, and the earlier ones are not.
+    pub fn value_changes(&self, next: &Release) -> Vec<FieldChange> {
         let (values, public) = (Value::Object(next.values.clone()), next.public_values());
-        let (old, new) = (
-            diff::all_leaves(self.field("config")),
-            diff::all_leaves(&values),
-        );
-        let paths = diff::all_leaves(&public).into_keys();
-        paths
-            .filter(|path| old.get(path) != new.get(path))
-            .collect()
+        let [old, new, public] = [self.field("config"), &values, &public].map(diff::all_leaves);
+        // A map that is sensitive as a whole is one leaf.
+        let hidden = public
+            .iter()
+            .filter(|(path, _)| !new.contains_key(*path))
+            .map(|it| it.0);
+        let dropped = old.keys().filter(|path| {
+            !new.contains_key(*path) && !hidden.clone().any(|it| path.starts_with(it))
+        });
+        let paths = public
+            .keys()
+            .chain(dropped)
+            .filter(|path| !path.is_empty() && old.get(*path) != new.get(*path));
+        let change = |path: &String| FieldChange {
+            path: path.clone(),
+            before: old.get(path).copied().cloned(),
+            after: public.get(path).copied().cloned(),
+        };
+        paths.map(change).collect()
     }
 
     /// Whether it notes which fields depend on a secret.

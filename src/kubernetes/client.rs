@@ -42,6 +42,7 @@ pub struct Client {
     shared: Arc<Shared>,
     permission: Option<watch::Receiver<Permission>>,
     uninterruptible: bool,
+    notes_warnings: bool,
     retry_timeout: Duration,
 }
 
@@ -83,6 +84,7 @@ impl Client {
             shared: Arc::new(shared),
             permission: None,
             uninterruptible: false,
+            notes_warnings: true,
             retry_timeout: RETRY_TIMEOUT,
         })
     }
@@ -133,6 +135,13 @@ impl Client {
     pub fn impatient(&self) -> Self {
         Self {
             retry_timeout: Duration::ZERO,
+            ..self.clone()
+        }
+    }
+
+    pub fn ignoring_warnings(&self) -> Self {
+        Self {
+            notes_warnings: false,
             ..self.clone()
         }
     }
@@ -268,7 +277,9 @@ impl Client {
             })?;
         self.shared.has_answered.store(true, Ordering::Relaxed);
         self.note_clock(&head.headers);
-        self.note_warnings(&head.headers);
+        if self.notes_warnings {
+            self.note_warnings(&head.headers);
+        }
         Ok((head.status.as_u16(), head.headers, body.into()))
     }
 

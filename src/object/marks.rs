@@ -8,7 +8,7 @@ pub(crate) const COMPONENT_ANNOTATION: &str = "stackctl/component";
 pub(crate) const MANAGED_BY_LABEL: &str = "app.kubernetes.io/managed-by";
 pub(crate) const RELEASE_NAME_ANNOTATION: &str = "meta.helm.sh/release-name";
 pub(crate) const RELEASE_NAMESPACE_ANNOTATION: &str = "meta.helm.sh/release-namespace";
-const MARKS: [&str; 4] = [
+pub(crate) const MARKS: [&str; 4] = [
     TENANT_LABEL,
     COMPONENT_ANNOTATION,
     RELEASE_NAME_ANNOTATION,

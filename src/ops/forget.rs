@@ -2,12 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 
 use crate::applier::{ClusterClient, Contents};
 use crate::diagnostic::Diagnostic;
-use crate::infrastructure::Reach;
-use crate::run::context::{self, Context, STOPPED};
+use crate::run::context::Context;
 use crate::stack::Cluster;
 
 /// What is to be forgotten in one cluster.
@@ -23,12 +22,7 @@ pub(crate) async fn prepare<'a>(
     cluster: &'a Cluster,
     names: &[String],
 ) -> Result<Forgetting<'a>> {
-    let driver = context.infrastructure(context.with_stored_settings(cluster).await?);
-    let client = match driver.reach().await? {
-        Reach::Running(access) => context::open(cluster, &access).await?,
-        Reach::Stopped => bail!(STOPPED),
-        Reach::Absent => bail!("it does not exist yet, so nothing is installed"),
-    };
+    let client = context.open_running(cluster).await?;
     let components = names
         .iter()
         .filter_map(|name| Some((name.clone(), client.contents(name)?)));

@@ -17,6 +17,7 @@ pub(crate) mod outdated;
 pub(crate) mod output;
 pub(crate) mod rehearse;
 pub(crate) mod render;
+pub(crate) mod restart;
 pub(crate) mod rotate;
 pub(crate) mod status;
 pub(crate) mod terraform;

@@ -5,7 +5,7 @@ use anyhow::{Context as _, Result};
 use super::earlier::{self, EarlierStack};
 use crate::diagnostic::Diagnostics;
 use crate::infrastructure::{self, Access};
-use crate::plan::Plan;
+use crate::plan::{Finding, Plan};
 use crate::run::context::Context;
 use crate::run::rehearsal::Rehearsed;
 use crate::run::{Intent, Report};
@@ -15,6 +15,7 @@ pub(crate) struct Rehearsal {
     pub report: Report,
     /// What a cluster with no nodes and no cloud could not show.
     pub not_tried: Vec<String>,
+    pub findings: Vec<Finding>,
 }
 
 pub(crate) struct Stage<'a> {
@@ -35,6 +36,7 @@ impl Stage<'_> {
                 ..Report::default()
             },
             not_tried: Vec::new(),
+            findings: Vec::new(),
         };
         if let Err(error) = self.on_throwaway(cluster, &mut rehearsal).await {
             (rehearsal.report.errors).extend(Diagnostics::from_error(&error));
@@ -66,6 +68,17 @@ impl Stage<'_> {
         let rehearsed =
             Rehearsed::plan(self.context, self.intent, cluster, access, self.prune).await?;
         rehearsal.not_tried.extend(rehearsed.not_tried());
+        let findings = rehearsed.plan.clusters.iter().flat_map(|it| &it.findings);
+        rehearsal.findings.extend(
+            findings
+                .filter(|it| is_change || it.needs.is_none())
+                .cloned(),
+        );
+        let (warnings, reporter) = (
+            rehearsal.findings.iter().filter(|it| !it.is_error()),
+            self.context.reporter_for(cluster),
+        );
+        warnings.for_each(|it| reporter.warn(it.as_warning()));
         if is_change {
             (self.show)(&rehearsed.plan);
         }

@@ -14,7 +14,7 @@ use crate::object::{Object, mask};
 use crate::progress::Reporter;
 use crate::secrets::Secrets;
 use crate::stack::{Cluster, Component, Release, Scopes};
-use crate::{files, terraform, yaml};
+use crate::{files, run, terraform, yaml};
 
 /// Lists what the last render wrote, which is all that the next one may remove.
 const WRITTEN_LIST: &str = ".stackctl-rendered";
@@ -144,6 +144,22 @@ impl Renderer<'_> {
             _ => text,
         }
     }
+}
+
+/// The named components, or else all, with the outputs that they use as those are stored.
+pub(crate) async fn chosen(
+    context: &run::context::Context<'_>,
+    cluster: &Cluster,
+    names: &[String],
+) -> Result<Vec<Component>> {
+    let is_chosen = |it: &Component| names.is_empty() || names.contains(&it.name);
+    let needs_outputs = |it: &Component| is_chosen(it) && it.module.is_none() && it.uses_outputs();
+    let mut components = match cluster.components.iter().any(needs_outputs) {
+        true => context.components_as_stored(cluster).await?,
+        false => cluster.components.clone(),
+    };
+    components.retain(is_chosen);
+    Ok(components)
 }
 
 pub(crate) fn manifest(component: &Component, objects: &[Value]) -> Result<String> {

@@ -136,6 +136,16 @@ impl ObjectChange {
     }
 }
 
+/// A workload whose pods are replaced.
+#[derive(Clone)]
+pub(crate) struct Restart {
+    pub object: ObjectId,
+    /// The ConfigMap or Secret that it restarts for. `None` if its own change does it.
+    pub config: Option<ObjectId>,
+    /// Why none of its pods serves for a while.
+    pub downtime: Option<&'static str>,
+}
+
 /// An object's JSON, kept as text: parsed, ten thousand of them would fill a hundred megabytes.
 #[derive(Serialize)]
 pub(crate) struct Document(Box<RawValue>);

@@ -4,6 +4,7 @@ use serde::Serialize;
 
 use crate::diagnostic::{Diagnostic, Diagnostics, Severity};
 use crate::object::ObjectId;
+use crate::stack::Component;
 
 /// The names are a promise, and docs/plans.md explains them.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -22,6 +23,14 @@ pub(crate) enum Check {
     Hosts,
     RemovedApi,
     NotEnforced,
+    PodRefused,
+    QuotaExceeded,
+    MissingReference,
+    StillInUse,
+    Unschedulable,
+    ImageNotFound,
+    UnreadValue,
+    NoEndpoints,
     /// Any other error.
     Invalid,
     /// Any other warning.
@@ -47,6 +56,10 @@ pub(crate) struct Finding {
 }
 
 impl Check {
+    pub(crate) fn is_ignored_by(self, component: &Component) -> bool {
+        component.ignore_checks.contains(&format!("{self:?}"))
+    }
+
     pub(crate) fn finds(self, diagnostic: Diagnostic) -> Finding {
         Finding {
             check: self,

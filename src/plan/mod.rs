@@ -7,8 +7,10 @@ pub(crate) mod within;
 
 use serde::Serialize;
 
+use crate::object::diff::FieldChange;
+
 pub use change::{Action, Planned, ResourceChange};
-pub(crate) use change::{Document, ObjectChange, UNKNOWN};
+pub(crate) use change::{Document, ObjectChange, Restart, UNKNOWN};
 pub(crate) use finding::{Check, Consent, Finding, Flag, listed};
 
 #[derive(Default)]
@@ -95,6 +97,9 @@ pub(crate) struct UnitPlan {
     pub resources: Vec<ResourceChange>,
     /// In the order in which they happen.
     pub objects: Vec<ObjectChange>,
+    /// How its chart's values change.
+    pub values: Vec<FieldChange>,
+    pub restarts: Vec<Restart>,
     /// A hash of all that decides what it does, shown or not. No secret goes into it.
     pub fingerprint: String,
 }

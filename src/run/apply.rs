@@ -260,6 +260,7 @@ impl<'a> Application<'_, 'a> {
             context,
             intent,
             work,
+            is_whole: true,
         }
         .plan(&work.inputs)
         .await?;

@@ -1,12 +1,12 @@
 //! What the operations on a running cluster share.
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use tokio::sync::Semaphore;
 
 use crate::applier::{ClusterClient, SharedReads};
 use crate::diagnostic::Diagnostic;
 use crate::helm::Helm;
-use crate::infrastructure::{self, Access, Infrastructure};
+use crate::infrastructure::{self, Access, Infrastructure, Reach};
 use crate::kubernetes::{ApiError, Client};
 use crate::plan::{Consent, Finding};
 use crate::progress::Reporter;
@@ -52,6 +52,16 @@ impl<'a> Context<'a> {
     /// `cluster` must have its settings filled in: see [`Self::with_stored_settings`].
     pub(crate) fn infrastructure(&self, cluster: &'a Cluster) -> Infrastructure<'a> {
         Infrastructure::new(cluster, self.for_infrastructure(cluster))
+    }
+
+    /// For a command that has no use for a cluster that does not run.
+    pub(crate) async fn open_running(&self, cluster: &Cluster) -> Result<ClusterClient> {
+        let driver = self.infrastructure(self.with_stored_settings(cluster).await?);
+        match driver.reach().await? {
+            Reach::Running(access) => open(cluster, &access).await,
+            Reach::Stopped => bail!(STOPPED),
+            Reach::Absent => bail!("it does not exist yet, so nothing is installed"),
+        }
     }
 
     /// For a command that takes no flag to allow anything.

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use super::context::Context;
 use super::intent::Intent;
 use super::modules::ModuleWork;
+use super::values;
 use super::work::ClusterWork;
 use crate::applier::{self, ComponentPlan};
 use crate::diagnostic::Diagnostics;
@@ -13,7 +14,8 @@ use crate::kubernetes;
 use crate::object::diff::LAST_APPLIED;
 use crate::object::mask;
 use crate::plan::{
-    Action, ClusterPlan, Document, ObjectChange, ResourceChange, UnitAction, UnitPlan, digest,
+    Action, ClusterPlan, Document, ObjectChange, ResourceChange, UNKNOWN, UnitAction, UnitPlan,
+    digest,
 };
 use crate::secrets::Secrets;
 use crate::stack::{Cluster, Component, Provides};
@@ -149,8 +151,11 @@ pub(super) fn component(
         notes: planned.notes.iter().cloned().chain(skipped).collect(),
         resources: Vec::new(),
         objects: objects(planned),
+        values: Vec::new(),
+        restarts: planned.restarts.clone(),
         fingerprint: planned.fingerprint.clone(),
     };
+    unit.values = values::masked(planned, &unit.objects, secrets);
     let other = work
         .with_other_stand_ins
         .as_ref()
@@ -158,6 +163,16 @@ pub(super) fn component(
     if let Some(other) = other.and_then(|it| it.component(&planned.name)) {
         (unit.objects.iter_mut().zip(objects(other)))
             .for_each(|(own, other)| own.mark_unknown(&other));
+        let others = other.chart.iter().flat_map(|it| &it.value_changes);
+        let own = planned.chart.iter().flat_map(|it| &it.value_changes);
+        for (shown, _) in unit
+            .values
+            .iter_mut()
+            .zip(own)
+            .filter(|it| others.clone().all(|other| other != it.1))
+        {
+            shown.after = Some(UNKNOWN.into());
+        }
     }
     unit
 }

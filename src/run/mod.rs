@@ -17,6 +17,7 @@ mod report;
 mod runner;
 mod schedule;
 mod stored;
+mod values;
 mod work;
 
 use anyhow::{Result, bail};

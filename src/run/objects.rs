@@ -15,6 +15,8 @@ pub(super) struct Batch<'a> {
     pub context: &'a Context<'a>,
     pub intent: &'a Intent,
     pub work: &'a ClusterWork<'a>,
+    /// As in [`applier::Request`].
+    pub is_whole: bool,
 }
 
 impl Batch<'_> {
@@ -95,6 +97,7 @@ impl Batch<'_> {
             goal,
             cluster_client: opened,
             render: self.intent.render.clone(),
+            is_whole: self.is_whole,
             regenerate: &self.intent.regenerate,
             modules: &modules.collect(),
             has_nodes: opened.map_or(

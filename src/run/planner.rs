@@ -298,7 +298,12 @@ impl<'a> Planner<'a> {
             with_dependencies: false,
         };
         let mut outputs = BTreeMap::new();
-        for plan in self.batch(work).of(&components, &goal).await?.components {
+        for plan in self
+            .batch(work, false)
+            .of(&components, &goal)
+            .await?
+            .components
+        {
             let planned =
                 applier::planned_outputs(work.client(), &plan, self.context.secrets).await?;
             outputs.insert(plan.name, planned);
@@ -317,17 +322,18 @@ impl<'a> Planner<'a> {
             let others = cluster.all_references().filter(|it| !self.schedule.has(it));
             self.context.add_readable(&mut known, others).await?;
         }
-        let (plan, other) = self.batch(work).plan(&known).await?;
+        let (plan, other) = self.batch(work, true).plan(&known).await?;
         (work.components, work.with_other_stand_ins) = (Some(plan), other);
         Ok(())
     }
 
-    fn batch<'b>(&'b self, work: &'b ClusterWork<'b>) -> Batch<'b> {
+    fn batch<'b>(&'b self, work: &'b ClusterWork<'b>, is_whole: bool) -> Batch<'b> {
         let (context, intent) = (self.context, self.intent);
         Batch {
             context,
             intent,
             work,
+            is_whole,
         }
     }
 

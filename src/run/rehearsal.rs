@@ -39,6 +39,7 @@ impl<'a> Rehearsed<'a> {
             context,
             intent,
             work: &work,
+            is_whole: true,
         }
         .plan(&KnownOutputs::new())
         .await?;

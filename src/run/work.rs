@@ -97,6 +97,8 @@ impl<'a> ClusterWork<'a> {
                 .flat_map(|it| it.findings.clone()),
         );
         findings.extend(self.components.iter().flat_map(ComponentsPlan::findings));
+        // The nodes that it lacks may be what Terraform or kubeadm is about to add.
+        findings.retain(|it| it.check != Check::Unschedulable || !self.changes_infrastructure());
         let planned = self.components.iter().flat_map(|it| &it.components);
         findings.extend(planned.filter_map(|it| self.kept(it, intent)));
         findings.extend(self.unenforced_policies());

@@ -35,8 +35,16 @@ pub(crate) fn likely(values: &Value) -> Vec<String> {
     paths
 }
 
+/// Whether a key on the way to it, or its own text, suggests a secret.
+pub(crate) fn is_suspect(path: &str, text: &str) -> bool {
+    path.split(['.', '[', ']', '"']).any(is_secret_name) || SECRET_TEXT.is_match(text)
+}
+
+fn is_secret_name(name: &str) -> bool {
+    SECRET_NAME.is_match(name) && !HARMLESS_NAME.is_match(name)
+}
+
 fn visit(value: &Value, path: &str, is_named_so: bool, paths: &mut Vec<String>) {
-    let is_secret_name = |name: &str| SECRET_NAME.is_match(name) && !HARMLESS_NAME.is_match(name);
     match value {
         Value::Object(fields) => {
             for (key, field) in fields {

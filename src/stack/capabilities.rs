@@ -15,6 +15,7 @@ pub struct Capabilities {
     pub cloud: Option<String>,
     pub cloud_controller: bool,
     pub network_policy: Option<bool>,
+    pub growing_pools: Vec<std::collections::BTreeMap<String, String>>,
     pub drains_when_destroyed: bool,
     pub volumes_lost_in: Option<String>,
     pub cluster_resources: Vec<String>,

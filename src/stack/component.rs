@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::inputs::Inputs;
 use super::members::Member;
-use super::model::{Component, Requirement};
+use super::model::{Component, IGNORABLE_CHECKS, Requirement, RestartPolicy};
 use super::selectors::Among;
 use super::sources::{ChartChoice, Rendered, Request, Source};
 use super::stand_ins::{SourceInputs, StandIns};
@@ -14,7 +14,7 @@ use super::terraform::identities;
 use super::values::Layer;
 use super::{fingerprint, outputs, patches, references, selectors, sensitive, values};
 use crate::catalog::{
-    Body, Code, Content, Entry, Folder, Kind, Nested, Placed, Reader, Recorded, Settings,
+    Body, Code, Content, Entry, Folder, Kind, Nested, Placed, Reader, Recorded, Settings, Simple,
     declared_twice, reserved_keys,
 };
 use crate::config::{Mention, Scope, Value};
@@ -121,6 +121,7 @@ impl Draft {
         let settings = reader.read(&folder.schema, body, found);
         draft.component.recorded = settings.to_record(&folder.schema);
         draft.component.identity = identities::asked_for(folder, &settings, &values);
+        draft.component.given_values = values.placed();
         let (given, values) = (&values.all, values.layers());
         let settings_value = settings.value();
         let scope = scope.with("settings", settings_value.clone());
@@ -228,6 +229,10 @@ impl Draft {
             ignore_fields: Vec::new(),
             protect: body.read("protect", found).unwrap_or_default(),
             rollback_on_failure: body.read("rollback_on_failure", found).unwrap_or_default(),
+            restart_policy: (body.read("restart_on_config_change", found))
+                .unwrap_or(Source::of(&member.folder).restart_policy),
+            ignore_checks: ignored_checks(body, found),
+            given_values: Default::default(),
             objects: Vec::new(),
             release: None,
             external: None,
@@ -414,6 +419,30 @@ fn at_component(mistake: Diagnostic, settings: &Settings) -> Diagnostic {
         true => mistake.at(&settings.span),
         false => mistake,
     }
+}
+
+impl Simple for RestartPolicy {
+    const DESCRIPTION: &'static str = r#""IfNeeded", "Always" or "Never""#;
+
+    fn from_value(value: &Value) -> Option<Self> {
+        let mut all = [Self::IfNeeded, Self::Always, Self::Never].into_iter();
+        all.find(|policy| value.as_str() == Some(&format!("{policy:?}")))
+    }
+}
+
+fn ignored_checks(body: &mut Body, found: &mut Diagnostics) -> Vec<String> {
+    let Some(Placed { value, span }) = body.read_placed::<Vec<String>>("ignore_checks", found)
+    else {
+        return Vec::new();
+    };
+    for name in value
+        .iter()
+        .filter(|it| !IGNORABLE_CHECKS.contains(&it.as_str()))
+    {
+        let unknown = Diagnostic::error(format!("`{name}` is not a check that can be ignored"));
+        found.push(unknown.at(&span).suggest(name, IGNORABLE_CHECKS));
+    }
+    value
 }
 
 fn requirements(body: &mut Body, found: &mut Diagnostics) -> Vec<Requirement> {

@@ -38,6 +38,10 @@ impl Component {
             ignore_fields,
             protect,
             rollback_on_failure,
+            restart_policy,
+            ignore_checks,
+            // Its release has them.
+            given_values: _,
             objects: _,
             release,
             external,
@@ -63,6 +67,7 @@ impl Component {
             requires,
             [wait, protect, rollback_on_failure, awaits_outputs],
             format!("{timeout:?} {wait_for:?} {ignore_fields:?} {external:?} {outputs:?}"),
+            format!("{restart_policy:?} {ignore_checks:?}"),
             release.as_ref().map(Release::fingerprint),
             inputs_hash,
         ])

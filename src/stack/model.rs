@@ -9,6 +9,7 @@ use serde_json::{Map, Value};
 
 use super::capabilities::Capabilities;
 use super::patches::Patches;
+pub use super::values::GivenValues;
 use crate::diagnostic::{Diagnostic, Span};
 pub use crate::fetch::Chart;
 use crate::object::{Object, ObjectId};
@@ -165,6 +166,10 @@ pub struct Component {
     pub ignore_fields: Vec<IgnoredField>,
     pub protect: bool,
     pub rollback_on_failure: bool,
+    pub restart_policy: RestartPolicy,
+    /// Some of [`IGNORABLE_CHECKS`].
+    pub ignore_checks: Vec<String>,
+    pub given_values: GivenValues,
     /// What stackctl applies itself. Namespaces are as written, not yet defaulted.
     pub objects: Vec<Object>,
     pub release: Option<Release>,
@@ -197,6 +202,28 @@ impl Component {
         self.awaits_outputs && !self.has_stand_ins && self.module.is_none()
     }
 }
+
+/// Which changes to a ConfigMap or a Secret restart the workloads that use it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum RestartPolicy {
+    /// Those that running containers cannot see.
+    IfNeeded,
+    Always,
+    /// Any change to the component's own, and the others' if needed. No stack can write it.
+    AlwaysForOwn,
+    Never,
+}
+
+pub const IGNORABLE_CHECKS: [&str; 8] = [
+    "PodRefused",
+    "QuotaExceeded",
+    "MissingReference",
+    "StillInUse",
+    "Unschedulable",
+    "ImageNotFound",
+    "UnreadValue",
+    "NoEndpoints",
+];
 
 #[derive(Clone, Debug)]
 pub struct ObjectOutput {

@@ -40,10 +40,65 @@ impl Layer {
 pub(super) struct Given {
     /// `values_files` and then `values`, weakest first.
     pub all: Vec<Layer>,
+    /// Where each of those is set.
+    places: Vec<Span>,
     has_errors: bool,
 }
 
+/// The values that a component's block gives, each with its place.
+#[derive(Clone, Default)]
+pub struct GivenValues(Vec<(Layer, Span)>);
+
+impl std::fmt::Debug for GivenValues {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter
+            .debug_list()
+            .entries(self.0.iter().map(|it| &it.1))
+            .finish()
+    }
+}
+
+impl GivenValues {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Where the key at this path is last set: at the key itself, if the text has it.
+    pub fn place_of(&self, path: &[String]) -> Option<Span> {
+        let sets_it = |layer: &Layer| {
+            path.iter()
+                .try_fold(&Value::Object(layer.values()), |it, key| it.get(key))
+                .is_some()
+        };
+        let (_, whole) = self.0.iter().rfind(|it| sets_it(&it.0))?;
+        let text = &whole.source.text;
+        let end = if whole.range.is_empty() {
+            text.len()
+        } else {
+            whole.range.end
+        };
+        let mut found = whole.range.start..whole.range.start;
+        for key in path {
+            let written = regex::Regex::new(&format!(
+                r#"(?m)^[^#\n]*?\b({})["']?\s*[:=]"#,
+                regex::escape(key)
+            ))
+            .ok();
+            let Some(next) = written.and_then(|it| it.captures(&text[found.end..end])?.get(1))
+            else {
+                return Some(whole.clone());
+            };
+            found = found.end + next.start()..found.end + next.end();
+        }
+        Some(Span::new(&whole.source, found))
+    }
+}
+
 impl Given {
+    pub(super) fn placed(&self) -> GivenValues {
+        GivenValues(self.all.iter().cloned().zip(self.places.clone()).collect())
+    }
+
     /// `None` while one is unknown or wrong.
     pub(super) fn layers(&self) -> Option<&[Layer]> {
         let is_unknown = |it: &Layer| matches!(it, Layer::Marked(it) if it.contains_unknown());
@@ -107,6 +162,7 @@ pub(super) fn read(body: &mut Body, inputs: &Inputs, found: &mut Diagnostics) ->
     found.extend(mistakes);
     Given {
         all: layers,
+        places,
         has_errors,
     }
 }

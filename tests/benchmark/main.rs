@@ -43,6 +43,7 @@ type Group = (&'static str, fn(&mut Results));
 const GROUPS: &[Group] = &[
     ("manifests", manifests),
     ("halves", halves),
+    ("checks", checks),
     ("charts", charts),
     ("terraform", terraform),
     ("modules", modules),
@@ -109,6 +110,20 @@ fn halves(results: &mut Results) {
     let (server, pki) = (stage.server(), stage.pki());
     project.write("writes", work::curl_config(COMPONENTS, &server, &pki));
     results.measure("manifests, the writes alone", &stage, &project, CURL);
+}
+
+/// A Deployment with no replicas needs no check of its pods, so the difference is what the checks cost.
+fn checks(results: &mut Results) {
+    let (stage, project) = (Stage::fresh(), work::project(Form::Manifests, COMPONENTS));
+    let plan = "stackctl cluster plan";
+    stage.time(&project, plan);
+    results.measure("first plan, no pods", &stage, &project, plan);
+    for file in (0..COMPONENTS).map(|index| format!("manifests/c{index}.yaml")) {
+        let with_pods = project.read(&file).replace("replicas: 0", "replicas: 1");
+        assert_ne!(with_pods, project.read(&file));
+        project.write(&file, with_pods);
+    }
+    results.measure("first plan, 200 distinct pods", &stage, &project, plan);
 }
 
 fn charts(results: &mut Results) {

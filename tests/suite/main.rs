@@ -13,6 +13,7 @@ mod manual;
 mod modules;
 mod releasing;
 mod reviewing;
+mod rollouts;
 mod sequences;
 mod sources;
 mod tutorial;

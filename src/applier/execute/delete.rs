@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use futures::future::join_all;
 
+use super::wait::Until;
 use super::work::{Task, Work, each};
 use super::write::{Deletion, outdated};
 use crate::applier::plan::model::{Change, ComponentPlan, UnitAction};
@@ -94,6 +95,9 @@ async fn prune<'a>(
         .iter()
         .zip(leaving)
         .map(async |((plan, record), leaving)| {
+            if let Some(leaving) = &leaving {
+                leaving.restart().await?;
+            }
             close_record(work, plan, record).await?;
             (leaving.into_iter())
                 .for_each(|it| it.task.step.finish(format!("{} deleted", it.deleted.get())));
@@ -148,8 +152,24 @@ impl Leaving<'_> {
             };
             inventory::store(task.client, &record).await?;
         }
+        if round == Round::OwnFinalized {
+            task.note_due(&pruning.consumers).await?;
+        }
         let due = self.deletions.iter().filter(|(due, _)| *due == round);
         each(due, |(_, change)| self.delete(change)).await
+    }
+
+    async fn restart(&self) -> Result<()> {
+        for consumer in &self.plan.pruning.consumers {
+            let rolling = self
+                .task
+                .restart_due(std::slice::from_ref(consumer))
+                .await?;
+            if let Some(owner) = self.task.work.run.cluster.component(&consumer.component) {
+                self.task.wait(Until::Ready(owner), &rolling).await?;
+            }
+        }
+        Ok(())
     }
 
     async fn delete(&self, Change { id, before, .. }: &Change) -> Result<()> {

@@ -3,6 +3,7 @@
 use anyhow::Result;
 use serde_json::Value;
 
+use crate::applier::cluster_client::ClusterClient;
 use crate::kubernetes::Client;
 use crate::object::{ObjectId, readiness};
 use crate::secrets::Secrets;
@@ -12,16 +13,13 @@ const MOST_EVENTS: usize = 5;
 
 /// Lines to put after the verdict. What can't be read is named, and is no error.
 pub(super) async fn explain(
-    client: &Client,
+    cluster: &ClusterClient,
     secrets: &Secrets,
     id: &ObjectId,
     live: &Value,
 ) -> String {
-    let (client, mut lines) = (&client.impatient(), Vec::new());
-    let pod = match id.makes_pods() {
-        true => pod_at_fault(client, id, live).await,
-        false => Ok(None),
-    };
+    let (client, mut lines) = (&cluster.client.impatient(), Vec::new());
+    let pod = cluster.pods_of(id, live).await.map(pod_at_fault);
     lines.extend(
         pod.as_ref()
             .err()
@@ -57,26 +55,12 @@ pub(super) async fn explain(
 }
 
 /// The newest that is unwell, and why it is.
-async fn pod_at_fault(
-    client: &Client,
-    id: &ObjectId,
-    live: &Value,
-) -> Result<Option<(Value, String)>> {
-    let mut pods = Vec::from_iter((id.kind == "Pod").then(|| live.clone()));
-    if let Some(labels) = live["spec"]["selector"]["matchLabels"].as_object() {
-        let pairs: Vec<_> = (labels.iter())
-            .map(|(key, it)| format!("{key}={}", text(it)))
-            .collect();
-        let path = format!("/api/v1/namespaces/{}/pods", id.namespace);
-        for listed in client.list(&path, &pairs.join(",")).await? {
-            pods.push(listed.parse()?);
-        }
-    }
+fn pod_at_fault(mut pods: Vec<Value>) -> Option<(Value, String)> {
     pods.sort_by_key(|pod| text(&pod["metadata"]["creationTimestamp"]).to_owned());
-    Ok(pods.into_iter().rev().find_map(|pod| {
+    pods.into_iter().rev().find_map(|pod| {
         let verdict = readiness::of(&ObjectId::new("", "Pod", "", ""), &pod);
         Some((pod, verdict.reason()?.to_owned()))
-    }))
+    })
 }
 
 /// The exit code, the message and the end of the log of the first container that has failed.

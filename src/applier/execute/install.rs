@@ -100,6 +100,7 @@ impl Installation<'_> {
             }
             _ => self.apply(Phase::Release).await?,
         }
+        self.restart().await?;
         self.apply(Phase::AfterRelease).await?;
         self.wait(Until::Ready(self.component), |_| true).await?;
         self.await_external().await?;
@@ -122,6 +123,7 @@ impl Installation<'_> {
             .run_hooks(objects, Phase::PreHooks, release)
             .await?;
         self.apply(Phase::Release).await?;
+        self.restart().await?;
         if objects
             .iter()
             .any(|object| object.turn.0 == Phase::PostHooks)
@@ -152,6 +154,13 @@ impl Installation<'_> {
             self.wait(until, |it| Stage::of(&it.id) == Stage::Definitions)
                 .await?;
         }
+        Ok(())
+    }
+
+    /// Before anything is awaited, as the old config may be why pods are not ready.
+    async fn restart(&self) -> Result<()> {
+        let rolling = self.task.restart_due(&self.plan.consumers).await?;
+        self.pending.borrow_mut().extend(rolling);
         Ok(())
     }
 

@@ -6,8 +6,10 @@ mod history;
 mod hooks;
 mod install;
 mod obstacles;
+mod pods;
 mod release;
 mod replan;
+mod restart;
 mod stateful_set;
 mod wait;
 mod work;
@@ -99,7 +101,7 @@ impl Work<'_> {
         );
         let task = self.task(&plan.name, component.timeout);
         let installed = install::install(&task, plan, component, needs_outputs).await?;
-        task.step.finish(tally(plan));
+        task.step.finish(tally(plan, task.restarted.get()));
         Ok(installed)
     }
 
@@ -128,7 +130,7 @@ impl Work<'_> {
     }
 }
 
-fn tally(plan: &ComponentPlan) -> String {
+fn tally(plan: &ComponentPlan, restarted: usize) -> String {
     let applied = plan.objects.iter().flat_map(|object| &object.change);
     let words: Vec<_> = (plan.namespaces.iter().chain(applied))
         .map(|change| match change.action {
@@ -137,13 +139,20 @@ fn tally(plan: &ComponentPlan) -> String {
             Action::Update => "updated",
             Action::Replace | Action::Delete => "replaced",
         })
+        .chain(std::iter::repeat_n("restarted", restarted))
         .collect();
-    let parts = ["created", "updated", "replaced", "run as hooks"]
-        .into_iter()
-        .filter_map(|word| {
-            let count = words.iter().filter(|it| **it == word).count();
-            (count > 0).then(|| format!("{count} {word}"))
-        });
+    let parts = [
+        "created",
+        "updated",
+        "replaced",
+        "restarted",
+        "run as hooks",
+    ]
+    .into_iter()
+    .filter_map(|word| {
+        let count = words.iter().filter(|it| **it == word).count();
+        (count > 0).then(|| format!("{count} {word}"))
+    });
     let parts = Vec::from_iter(parts).join(", ");
     if parts.is_empty() {
         "done".into()

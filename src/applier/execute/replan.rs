@@ -7,7 +7,7 @@ use super::work::Work;
 use crate::applier::cluster_client::ClusterClient;
 use crate::applier::plan::kinds::Kinds;
 use crate::applier::plan::model::{
-    ChartPlan, ChartWork, ComponentPlan, ComponentsPlan, UnitAction,
+    ChartPlan, ChartWork, ComponentPlan, ComponentsPlan, Consumer, UnitAction,
 };
 use crate::applier::plan::request::{Goal, Render};
 use crate::helm::Lookup;
@@ -113,5 +113,10 @@ fn keep_what_others_take(first: &ComponentPlan, second: &mut ComponentPlan) {
     (new.uninstalls).retain(|it| first.action == UnitAction::Deferred || is_planned(&it.id));
     new.postponed.extend(old.postponed.iter().cloned());
     new.postponed_releases.clone_from(&old.postponed_releases);
+    // A workload's own component restarts it, if the first plan has put that after this one.
+    let of_first = first.objects.iter().flat_map(|it| &it.consumers);
+    let has = |all: &[Consumer], one: &Consumer| all.iter().any(|it| it.workload == one.workload);
+    let handed_on = Vec::from_iter(of_first.filter(|it| !has(&first.consumers, it)).cloned());
+    second.consumers.retain(|it| !has(&handed_on, it));
     second.record.lineage.clone_from(&first.record.lineage);
 }

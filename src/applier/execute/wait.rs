@@ -92,6 +92,17 @@ impl Task<'_> {
     }
 
     async fn follow(&self, until: Until<'_>, object: &Pending) -> Result<()> {
+        tokio::select! {
+            ready = self.follow_status(until, object) => ready,
+            trouble = self.lasting_trouble(object) => {
+                let ((reason, live), id) = (trouble?, &object.id);
+                let hopeless = Diagnostic::error(format!("{id} cannot become ready: {reason}{}", self.explain(id, &live).await));
+                bail!(hopeless.help("waiting would not mend that; correct its pods' template, and apply again"))
+            }
+        }
+    }
+
+    async fn follow_status(&self, until: Until<'_>, object: &Pending) -> Result<()> {
         let (id, mut watch) = (&object.id, None);
         let mut latest = match &object.last_seen {
             Some(live) => Some(live.clone()),
@@ -146,7 +157,7 @@ impl Task<'_> {
     }
 
     async fn explain(&self, id: &ObjectId, live: &Value) -> String {
-        explain(self.client, self.work.run.secrets, id, live).await
+        explain(self.work.cluster, self.work.run.secrets, id, live).await
     }
 }
 

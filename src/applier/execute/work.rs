@@ -1,7 +1,7 @@
 //! What the components of one run share, and one component's turn in it.
 
-use std::cell::RefCell;
-use std::collections::HashMap;
+use std::cell::{Cell, RefCell};
+use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -18,6 +18,7 @@ use crate::applier::plan;
 use crate::applier::plan::desired::Desired;
 use crate::applier::plan::model::ComponentsPlan;
 use crate::applier::plan::request::{Goal, Render, Request};
+use crate::applier::store::due_restart::DueRestart;
 use crate::applier::store::keys::Keys;
 use crate::applier::store::record::Record;
 use crate::diagnostic::Diagnostic;
@@ -51,6 +52,8 @@ pub(crate) struct Work<'a> {
     pub(super) watches: RefCell<HashMap<(String, String), Watch>>,
     pub(super) head: OnceCell<Option<Head>>,
     pub(super) keys: Keys<'a>,
+    /// As the cluster has them, by workload.
+    pub(super) due_restarts: RefCell<BTreeMap<ObjectId, DueRestart>>,
     discovery: RefCell<Rc<Discovery>>,
     discovered_at: Mutex<Instant>,
 }
@@ -62,6 +65,7 @@ impl<'a> Work<'a> {
             run,
             watches: RefCell::default(),
             head: OnceCell::new(),
+            due_restarts: cluster.inventory.due_restarts.clone().into(),
             keys: Keys::new(&cluster.client, &cluster.inventory.tenant),
             discovery: RefCell::new(Rc::new(cluster.discovery.clone())),
             discovered_at: Mutex::new(Instant::now()),
@@ -76,6 +80,7 @@ impl<'a> Work<'a> {
             timeout,
             deadline: Instant::now() + timeout,
             left_by_hooks: RefCell::default(),
+            restarted: Cell::default(),
         }
     }
 
@@ -105,6 +110,7 @@ impl<'a> Work<'a> {
             cluster_client: Some(now),
             has_nodes: now.has_nodes,
             render,
+            is_whole: false,
             regenerate: self.run.regenerate,
             modules: &Default::default(),
             helm: self.run.helm,
@@ -144,6 +150,7 @@ pub(super) struct Task<'a> {
     pub deadline: Instant,
     /// What its hooks have made or, with `None`, deleted. The plan saw these before that.
     pub left_by_hooks: RefCell<HashMap<ObjectId, Option<Value>>>,
+    pub restarted: Cell<usize>,
 }
 
 impl Task<'_> {

@@ -55,6 +55,7 @@ impl Task<'_> {
             id.name = format!("{:.57}{}", id.name, hex::encode(random::bytes::<3>()?));
         }
         let path = resource.path(&id);
+        self.note_due(&object.consumers).await?;
         let mut live = self.make_way(object, &id, &resource).await?;
         let mut handover = object.handover.clone();
         let was_checked = object.change.as_ref().is_none_or(|change| change.checked);

@@ -62,6 +62,12 @@ pub(super) fn previous_record(draft: &Draft<'_>, tenant: &Tenant) -> Record {
     record
 }
 
+pub(super) fn name(plan: &mut ComponentPlan, draft: &Draft<'_>) {
+    draft.name().clone_into(&mut plan.name);
+    plan.depends_on.clone_from(&draft.depends_on);
+    plan.component = Some(draft.component.clone());
+}
+
 /// Completes a plan that has its record, its objects and its pruning.
 pub(super) fn complete(
     mut plan: ComponentPlan,
@@ -100,9 +106,12 @@ pub(super) fn complete(
                 .of_object(&it.desired.id),
         )
     }));
+    plan.findings
+        .extend(draft.chart.iter().flat_map(|it| it.findings.clone()));
     problems.extend(check_size(record).err().map(|error| draft.error(error)));
 
     let is_due = plan.objects.iter().any(|object| object.apply)
+        || !plan.consumers.is_empty()
         || component.has_stand_ins
         || !plan.unread.is_empty()
         || draft
@@ -177,12 +186,9 @@ pub(super) fn complete(
         plan.skipped_hooks = events.filter(|event| *event != "test").cloned().collect();
     }
     ComponentPlan {
-        name: component.name.clone(),
-        depends_on: draft.depends_on,
         version: plan.record.version.clone(),
         previous_version: previous.and_then(|stored| stored.version.clone()),
         protected: component.protect || previous.is_some_and(|stored| stored.protect),
-        component: Some(component.clone()),
         chart: draft.chart,
         ..plan
     }

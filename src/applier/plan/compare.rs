@@ -24,6 +24,10 @@ use crate::object::readiness::Readiness;
 use crate::object::{self, ObjectId, mask};
 use crate::stack::Component;
 
+/// Stands in for one that does not exist yet. Every cluster has it, and no LimitRange there fills in
+/// values that ours could clash with.
+pub(super) const NEUTRAL_NAMESPACE: &str = "kube-public";
+
 pub(crate) struct Comparison<'a> {
     pub request: &'a Request<'a>,
     pub inventory: &'a Inventory,
@@ -235,11 +239,9 @@ async fn fault_elsewhere(
     resource: &Resource,
     desired: &Desired,
 ) -> Option<anyhow::Error> {
-    // Every cluster has it, and no LimitRange there fills in values that ours could clash with.
-    const NAMESPACE: &str = "kube-public";
     let mut body = desired.as_sent(None, &[]);
-    body["metadata"]["namespace"] = NAMESPACE.into();
-    let collection = resource.collection(NAMESPACE);
+    body["metadata"]["namespace"] = NEUTRAL_NAMESPACE.into();
+    let collection = resource.collection(NEUTRAL_NAMESPACE);
     let error = client
         .create(&collection, &body, Mode::DryRun)
         .await

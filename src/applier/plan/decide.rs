@@ -3,6 +3,7 @@
 use anyhow::{Result, bail};
 use serde_json::{Value, json};
 
+use super::checksums;
 use super::desired::{Desired, Manifest};
 use super::draft::ChartOutput;
 use super::model::{Action, Assumed, Change, ObjectPlan, Phase};
@@ -56,6 +57,7 @@ impl ObjectPlan {
             left_because: None,
             claim_changes: Vec::new(),
             live_fingerprint: None,
+            consumers: Vec::new(),
         }
     }
 
@@ -99,7 +101,7 @@ impl Owner<'_> {
     /// All that can be told without a dry run. An `Update` is only a suspicion yet.
     pub(crate) fn first_look(
         &self,
-        desired: Desired,
+        mut desired: Desired,
         live: &Live,
         readiness: Readiness,
     ) -> Result<ObjectPlan> {
@@ -107,6 +109,9 @@ impl Owner<'_> {
         let recorded = record
             .and_then(|it| it.objects.get(&desired.id))
             .filter(|it| !it.leftover);
+        if let Some(live) = live.lasting() {
+            checksums::carry_over(&mut desired, live, recorded, &self.inventory.salt);
+        }
         let hash = desired.fingerprint(&self.inventory.salt);
         let is_revised = desired.origin == Origin::Release && !self.release_stands;
         let mut plan = ObjectPlan::new(desired, recorded);
@@ -228,7 +233,7 @@ impl Owner<'_> {
                     }
                     _ => false,
                 };
-                change.differences = estimate(live, body, origin.manager());
+                change.differences = fields::estimate(live, body, origin.manager());
                 add_missing(&mut change.differences, plan.handover.removals(live));
             }
         }
@@ -367,18 +372,6 @@ impl Owner<'_> {
         }
         Ok(())
     }
-}
-
-/// The difference as far as it can be told without the server, which would fill in defaults.
-fn estimate(live: &Value, body: &Value, manager: &str) -> Vec<FieldChange> {
-    let owned = fields::owned(live, &[manager]);
-    let owned = diff::leaves(&owned);
-    let mut changes = diff::between(live, body);
-    changes.retain(|change| match &change.after {
-        Some(after) => *after != json!({}),
-        None => owned.contains_key(&change.path),
-    });
-    changes
 }
 
 /// The fields that a predecessor set and that we do not. A dry run leaves them, as they are not ours yet.

@@ -21,6 +21,10 @@ impl Manifest {
         Self(object.to_string().into())
     }
 
+    pub(crate) fn from_text(json: &str) -> Self {
+        Self(json.into())
+    }
+
     pub(crate) fn text(&self) -> &str {
         &self.0
     }

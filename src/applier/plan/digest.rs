@@ -33,7 +33,7 @@ pub(super) fn of(plan: &ComponentPlan) -> String {
         json!([
             chart.fetched.as_ref().map(|fetched| &fetched.digest),
             chart.recorded.capabilities,
-            chart.changed_values,
+            Vec::from_iter(chart.value_changes.iter().map(|it| &it.path)),
             chart.new_passwords.keys,
             lookups.collect::<Value>(),
         ])
@@ -59,6 +59,7 @@ pub(super) fn of(plan: &ComponentPlan) -> String {
         "deletions": deletions,
         "changes": changes,
         "claims": of_claims,
+        "restarts": Vec::from_iter(plan.consumers.iter().chain(&plan.pruning.consumers).filter(|it| it.is_certain).map(|it| &it.workload)),
         "takesAway": plan.changes().flat_map(|it| &it.takes_away).collect::<Vec<_>>(),
         "uninstalls": uninstalls.collect::<Value>(),
     }))

@@ -4,6 +4,7 @@
 mod assemble;
 mod charts;
 pub(super) mod check;
+mod checksums;
 pub(super) mod claims;
 pub(super) mod compare;
 mod decide;
@@ -12,6 +13,7 @@ mod dependencies;
 pub(super) mod desired;
 mod digest;
 mod draft;
+mod forecast;
 mod guards;
 mod in_force;
 pub(super) mod kinds;
@@ -46,6 +48,7 @@ use check::Check;
 use compare::Comparison;
 use decide::Owner;
 use draft::Draft;
+use forecast::Forecaster;
 use kinds::Kinds;
 use model::{ChartWork, ComponentPlan, ComponentsPlan, Phase, UnitAction};
 use prune::Pruner;
@@ -98,12 +101,13 @@ async fn plan_declared(request: &Request<'_>) -> Result<ComponentsPlan> {
     let provided_namespaces = namespaces::provided(&drafts);
 
     let pruner = Pruner::new(&drafts, &observed, inventory, releases, request);
-    let removals = remove::plans(request, inventory, &pruner, leaving, &mut records)?;
+    let mut removals = remove::plans(request, inventory, &pruner, leaving, &mut records)?;
     let mut begun = records
         .into_iter()
         .map(|it| pruner.plan(it))
         .collect::<Result<Vec<_>>>()?;
     drafts.retain(|draft| draft.selected);
+    (begun.iter_mut().zip(&drafts)).for_each(|(plan, draft)| assemble::name(plan, draft));
     let (kinds, foreign_hooks) = (&kinds, Default::default());
     let comparison = Comparison {
         request,
@@ -128,6 +132,14 @@ async fn plan_declared(request: &Request<'_>) -> Result<ComponentsPlan> {
     if let Some(cluster) = request.cluster_client {
         definitions::guard(cluster, &mut begun, &removals).await?;
     }
+    let forecaster = Forecaster {
+        request,
+        inventory,
+        missing_namespaces,
+        is_open: is_open(request, &drafts),
+    };
+    let mut all = Vec::from_iter(begun.iter_mut().chain(&mut removals));
+    let mut foreseen = Box::pin(forecaster.run(&mut all)).await?;
 
     let mut plans = Vec::new();
     for (draft, begun) in drafts.into_iter().zip(begun) {
@@ -167,7 +179,16 @@ async fn plan_declared(request: &Request<'_>) -> Result<ComponentsPlan> {
         dependencies::check_versions(&plans, inventory, &installed_versions, &mut problems);
     }
     crate::interrupt::check()?;
+    let untried = plans
+        .iter()
+        .filter(|it| check.rehearses && it.kept_because.is_some());
+    foreseen.retain(|it| {
+        untried
+            .clone()
+            .all(|plan| it.component.as_ref() != Some(&plan.name))
+    });
     let mut plan = finish(request, inventory, plans, problems);
+    plan.findings.extend(foreseen);
     match &request.render {
         Render::Stored(target) => rollback::mark(&mut plan, target, inventory),
         _ => (plan.components.iter_mut()).for_each(|it| rollback::remark(it, inventory)),
@@ -348,6 +369,19 @@ async fn find_external(
         problems.push(draft.error(reason).help(help));
     }
     Ok(finding)
+}
+
+/// Whether the run may make objects that the plan cannot see.
+fn is_open(request: &Request<'_>, drafts: &[Draft<'_>]) -> bool {
+    let is_unknown = |draft: &Draft<'_>| {
+        let is_untried = matches!(request.goal, Goal::Rehearse) && draft.component.module.is_some();
+        let is_unrendered = draft
+            .chart
+            .as_ref()
+            .is_some_and(|it| matches!(it.work, ChartWork::Unrendered(_)));
+        is_untried || is_unrendered || draft.component.is_deferred()
+    };
+    request.modules.values().any(|it| it.has_changes) || drafts.iter().any(is_unknown)
 }
 
 fn open_groups(request: &Request<'_>) -> BTreeSet<String> {

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::charts::NewPasswords;
 use super::desired::{Desired, Manifest};
 use crate::applier::store::claim::Claim;
-use crate::applier::store::record::{Entry, Record, RecordedRelease, ReleaseId};
+use crate::applier::store::record::{Entry, Origin, Record, RecordedRelease, ReleaseId};
 use crate::applier::store::releases::Revision;
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::helm::{Fetched, Lookup, Operation, Stored};
@@ -18,7 +18,7 @@ use crate::object::handover::Handover;
 use crate::object::readiness::Readiness;
 use crate::object::{ObjectId, Stage, mask};
 pub(crate) use crate::plan::{Action, UnitAction};
-use crate::plan::{Check, Finding};
+use crate::plan::{Check, Finding, Restart};
 use crate::secrets::Secrets;
 use crate::stack::Component;
 
@@ -136,6 +136,22 @@ pub(crate) struct ObjectPlan {
     pub claim_changes: Vec<Change>,
     /// A fingerprint of the live fields that we own or take over.
     pub live_fingerprint: Option<String>,
+    /// The workloads that would miss this change.
+    pub consumers: Vec<Consumer>,
+}
+
+/// A workload whose pods cannot see a change to its ConfigMap or Secret.
+#[derive(Clone)]
+pub(crate) struct Consumer {
+    pub workload: ObjectId,
+    /// The workload's.
+    pub component: String,
+    pub origin: Origin,
+    pub config: ObjectId,
+    /// The config's component.
+    pub changed_by: String,
+    /// Otherwise a change of its own is to replace its pods in time.
+    pub is_certain: bool,
 }
 
 /// What happens to a component's Helm release.
@@ -155,8 +171,11 @@ pub(crate) struct ChartPlan {
     pub lookups: Vec<Lookup>,
     /// Two renders of it may differ.
     pub can_vary: bool,
-    /// The paths of the values that differ from the last revision's.
-    pub changed_values: Vec<String>,
+    /// From the last revision's values. Not masked.
+    pub value_changes: Vec<FieldChange>,
+    /// Nothing says that the last revision's values were all public.
+    pub may_have_had_secrets: bool,
+    pub findings: Vec<Finding>,
     pub new_passwords: NewPasswords,
     /// The namespace that has its revisions so far, if that is not its own.
     pub stored_in: Option<String>,
@@ -188,6 +207,8 @@ pub(crate) struct Pruning {
     pub postponed_releases: Vec<ReleaseId>,
     /// It leaves something behind that is never pruned.
     pub keeps_data: bool,
+    /// They restart once what they had as optional config is gone.
+    pub consumers: Vec<Consumer>,
 }
 
 pub(crate) struct Uninstall {
@@ -215,6 +236,12 @@ pub(crate) struct ComponentPlan {
     pub name: String,
     pub action: UnitAction,
     pub depends_on: Vec<String>,
+    /// The components that must first change its workloads' config, in this run alone.
+    pub follows: BTreeSet<String>,
+    /// All whose pods are replaced in its turn.
+    pub(crate) restarts: Vec<Restart>,
+    /// Those that it restarts for their config's sake. They may be another component's.
+    pub(crate) consumers: Vec<Consumer>,
     pub version: Option<String>,
     pub previous_version: Option<String>,
     pub notes: Vec<String>,
@@ -271,6 +298,15 @@ impl ComponentPlan {
 
     pub(crate) fn has_work(&self) -> bool {
         self.action != UnitAction::Unchanged && self.kept_because.is_none()
+    }
+
+    /// The components whose turn comes before its own.
+    pub(crate) fn needs(&self) -> Vec<String> {
+        self.depends_on
+            .iter()
+            .chain(&self.follows)
+            .cloned()
+            .collect()
     }
 
     pub(crate) fn has_stand_ins(&self) -> bool {

@@ -76,6 +76,8 @@ pub(crate) struct Request<'a> {
     pub cluster_client: Option<&'a ClusterClient>,
     pub has_nodes: bool,
     pub render: Render,
+    /// It is all that the run will do to the cluster's objects, so the checks can tell what comes of it.
+    pub is_whole: bool,
     /// The components whose generated passwords get new values.
     pub regenerate: &'a [String],
     /// What Terraform has planned for the components that are modules.

@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 
 use super::claim::{self, Claim, Tenant};
+use super::due_restart::{self, DueRestart};
 use super::fingerprint::Salt;
 use super::format::{self, NAMESPACE, STORED_LABEL, collection, path, write};
 use super::history;
@@ -71,6 +72,8 @@ pub(crate) struct Inventory {
     /// When something that has no record last changed, if a cluster comes after this one.
     pub changed_at: Option<String>,
     pub last_reviewed: Option<(String, String)>,
+    /// By workload.
+    pub due_restarts: BTreeMap<ObjectId, DueRestart>,
     pub salt: Salt,
     contents: Rc<Contents>,
     salt_is_stored: bool,
@@ -86,6 +89,7 @@ impl Inventory {
             contents: Rc::default(),
             changed_at: None,
             last_reviewed: None,
+            due_restarts: BTreeMap::new(),
             written_at: BTreeMap::new(),
             salt: Salt::random()?,
             salt_is_stored: false,
@@ -117,6 +121,20 @@ impl Inventory {
             inventory.changed_at = note(CHANGED_AT).map(str::to_owned);
             let digests = note(REVIEWED).and_then(|it| it.split_once(' '));
             inventory.last_reviewed = digests.map(|(own, whole)| (own.into(), whole.into()));
+            let notes = secret["metadata"]["annotations"]
+                .as_object()
+                .into_iter()
+                .flatten();
+            for (key, text) in notes.filter(|it| it.0.starts_with(due_restart::PREFIX)) {
+                let due: DueRestart = serde_json::from_str(text.as_str().unwrap_or_default())
+                    .with_context(|| {
+                        format!(
+                            "cannot use the annotation {key} of the Secret {NAMESPACE}/{}",
+                            salt_name(&inventory.tenant)
+                        )
+                    })?;
+                inventory.due_restarts.insert(due.workload.clone(), due);
+            }
         }
         for (record, time) in contents
             .records
@@ -155,9 +173,23 @@ impl Inventory {
             .await
     }
 
+    /// With `None`, it is no longer due.
+    pub(crate) async fn note_restart(
+        &self,
+        client: &Client,
+        workload: &ObjectId,
+        due: Option<&DueRestart>,
+    ) -> Result<()> {
+        let text = due.map(serde_json::to_string).transpose()?;
+        let noted = self
+            .annotate(client, &due_restart::key(workload), text)
+            .await;
+        noted.with_context(|| format!("cannot note whether {workload} must restart"))
+    }
+
     /// Nothing is noted in a cluster that is not claimed.
-    async fn annotate(&self, client: &Client, key: &str, text: String) -> Result<()> {
-        let patch = json!({"metadata": {"annotations": {key: text}}});
+    async fn annotate(&self, client: &Client, key: &str, text: impl Into<Value>) -> Result<()> {
+        let patch = json!({"metadata": {"annotations": {key: text.into()}}});
         match client
             .merge(&path("secrets", &salt_name(&self.tenant)), &patch)
             .await

@@ -1,6 +1,7 @@
 //! All that stackctl keeps in a cluster.
 
 pub(super) mod claim;
+pub(super) mod due_restart;
 pub(super) mod fingerprint;
 pub(super) mod format;
 pub(super) mod history;

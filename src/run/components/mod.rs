@@ -103,7 +103,7 @@ impl<'r, 'a> Components<'r, 'a> {
             schedule.add(cluster.unit(&plan.name));
             Turn {
                 unit: cluster.unit(&plan.name),
-                needs: self.needs(&plan.depends_on, component),
+                needs: self.needs(&plan.needs(), component),
                 work: (plan, component),
             }
         });

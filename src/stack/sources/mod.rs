@@ -13,6 +13,7 @@ mod terraform;
 
 use super::component::ClusterInputs;
 use super::members::Member;
+use super::model::RestartPolicy;
 use super::patches;
 use super::purpose::Part;
 use super::values::Layer;
@@ -37,6 +38,8 @@ pub struct Source {
     pub takes_stand_ins: bool,
     /// Those of the settings of every component that mean nothing for it.
     pub refused_keys: &'static [&'static str],
+    /// The default of `restart_on_config_change`.
+    pub restart_policy: RestartPolicy,
     render: fn(&Request, &mut Diagnostics) -> Rendered,
 }
 
@@ -68,6 +71,7 @@ impl Source {
             is_a_folder: false,
             takes_stand_ins: true,
             refused_keys: &[],
+            restart_policy: RestartPolicy::IfNeeded,
             render,
         }
     }

@@ -29,6 +29,8 @@ pub(super) const SOURCE: Source = Source {
         "timeout",
         "ignore_fields",
         "rollback_on_failure",
+        "restart_on_config_change",
+        "ignore_checks",
     ],
     ..Source::new(render)
 };

@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde_json::Value;
 use similar::{ChangeTag, TextDiff};
 
-use super::{Line, at_most, highlights};
+use super::{Detail, Line, at_most, highlights};
 use crate::diagnostic::excerpt::{abridged, where_they_differ};
 use crate::object::diff::FieldChange;
 use crate::plan::{Action, Document, ObjectChange};
@@ -14,6 +14,7 @@ use crate::plan::{Action, Document, ObjectChange};
 const DEPTH: usize = 2;
 /// Of the difference between two texts.
 const MOST_TEXT_LINES: usize = 40;
+const MOST_VALUE_LINES: usize = 20;
 const MOST_SCHEMA_FIELDS: usize = 3;
 
 /// One thing that changes in an object. Other objects may have the same.
@@ -22,6 +23,20 @@ pub(super) type Difference = Vec<Line>;
 pub(super) fn in_full(fields: &[FieldChange]) -> Vec<Line> {
     let lines = fields.iter().flat_map(|field| difference(field, true));
     lines.collect()
+}
+
+pub(super) fn of_values(values: &[FieldChange], detail: Detail) -> Vec<Line> {
+    let lines = match detail {
+        Detail::Summary => Vec::new(),
+        Detail::Normal => at_most(
+            MOST_VALUE_LINES,
+            values.iter().flat_map(|it| difference(it, false)).collect(),
+            "lines",
+        ),
+        Detail::Everything => in_full(values),
+    };
+    let heading = (!lines.is_empty()).then(|| Line::new(0, None, "values"));
+    heading.into_iter().chain(lines).collect()
 }
 
 /// A new object's own content, without its labels, annotations and schema.

@@ -38,7 +38,11 @@ impl View<'_> {
                 "keptBecause": component.kept_because,
                 "mayRenderAgain": component.may_render_again,
                 "notes": component.notes,
+                "values": component.values,
             })
+        });
+        let restarts = cluster.components.iter().flat_map(|unit| {
+            (unit.restarts.iter()).map(|it| json!({"component": unit.component, "object": it.object, "config": it.config, "downtime": it.downtime}))
         });
         let mut document = json!({
             "name": cluster.name,
@@ -49,6 +53,7 @@ impl View<'_> {
             "components": components.collect::<Value>(),
             "postponedBecause": cluster.postponed_because,
             "notes": cluster.notes,
+            "restarts": restarts.collect::<Value>(),
             "warnings": warnings.collect::<Value>(),
             "findings": cluster.findings.iter().map(finding_json).collect::<Value>(),
         });
@@ -80,7 +85,7 @@ impl View<'_> {
     }
 }
 
-fn finding_json(finding: &Finding) -> Value {
+pub(crate) fn finding_json(finding: &Finding) -> Value {
     let help = &finding.diagnostic.help;
     json!({
         "check": finding.check,

@@ -8,7 +8,7 @@ use crate::ui::counted;
 /// GitHub refuses a comment of more than 65,536 characters.
 const LONGEST: usize = 60_000;
 const LONGEST_TABLE: usize = LONGEST / 2;
-/// For the deletions, and for the warnings.
+/// For each of the deletions, the restarts and the warnings.
 const LONGEST_LIST: usize = LONGEST / 8;
 /// A fold with less room than this would say nothing.
 const SHORTEST_FOLD: usize = 400;
@@ -17,12 +17,13 @@ impl View<'_> {
     /// Its last line holds the digest, where workflows look for it.
     pub(crate) fn markdown(&self) -> String {
         let mut text = format!("### Plan\n\n{}\n", self.table());
-        let losses = self.losses();
-        if !losses.is_empty() {
-            text += &format!(
-                "**Deleted or replaced**\n\n{}\n",
-                fenced(&losses, LONGEST_LIST)
-            );
+        for (title, lines) in [
+            ("Deleted or replaced", self.losses()),
+            ("Restarted", self.restarts()),
+        ] {
+            if !lines.is_empty() {
+                text += &format!("**{title}**\n\n{}\n", fenced(&lines, LONGEST_LIST));
+            }
         }
         let warnings = self.plan.clusters.iter().flat_map(|cluster| {
             let warnings = cluster.findings.iter().map(|it| it.as_warning().message);

@@ -11,6 +11,7 @@ mod text;
 
 use super::escape;
 use crate::plan::{Action, ClusterPlan, Plan, UnitAction, UnitPlan};
+pub(crate) use json::finding_json;
 use objects::Room;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -104,7 +105,12 @@ impl View<'_> {
             };
             let resources = infrastructure::lines(&component.resources, &[], self.detail);
             let objects = objects::lines(&component.objects, self.detail, room);
-            let lines = notes.iter().map(Line::note).chain(resources).chain(objects);
+            let lines = notes
+                .iter()
+                .map(Line::note)
+                .chain(fields::of_values(&component.values, self.detail))
+                .chain(resources)
+                .chain(objects);
             (component.action != UnitAction::Unchanged)
                 .then(|| Section::new(title(component), lines))
         };

@@ -1,7 +1,7 @@
-//! What a reader must not miss: the table of counts, and all that is deleted or replaced.
+//! What a reader must not miss: the table of counts, what restarts, and all that is deleted or replaced.
 
-use super::{Detail, Line, View, verb, version};
-use crate::plan::{Action, ClusterPlan, ObjectChange, UnitAction, UnitPlan};
+use super::{Detail, Line, View, at_most, verb, version};
+use crate::plan::{Action, ClusterPlan, ObjectChange, Restart, UnitAction, UnitPlan};
 use crate::ui::{counted, escape};
 
 pub(super) const HEADINGS: [&str; 8] = [
@@ -17,6 +17,7 @@ pub(super) const HEADINGS: [&str; 8] = [
 
 /// Past this many in a plan, a cluster's unchanged components share a row.
 const MOST_UNCHANGED_ROWS: usize = 12;
+const MOST_RESTARTS: usize = 12;
 
 pub(super) type Row = [String; HEADINGS.len()];
 
@@ -105,14 +106,55 @@ impl View<'_> {
         names.map(|name| Counts::UNKNOWN.row([name, "", "could not be planned", ""]))
     }
 
+    /// Those that go down come first, and are all listed.
+    pub(super) fn restarts(&self) -> Vec<Line> {
+        let (mut down, mut others) = (Vec::new(), Vec::new());
+        for cluster in &self.plan.clusters {
+            let place = self.place_of(cluster);
+            for Restart {
+                object,
+                config,
+                downtime,
+            } in cluster.components.iter().flat_map(|it| &it.restarts)
+            {
+                let cause = config
+                    .as_ref()
+                    .map(|it| format!(", for {it}"))
+                    .unwrap_or_default();
+                match downtime {
+                    Some(why) => down.push(Line::new(
+                        0,
+                        Action::Update,
+                        format!("{place}{object}{cause} (goes down meanwhile: {why})"),
+                    )),
+                    None => others.push(Line::new(
+                        0,
+                        Action::Update,
+                        format!("{place}{object}{cause}"),
+                    )),
+                }
+            }
+        }
+        let most = if self.detail == Detail::Everything {
+            usize::MAX
+        } else {
+            MOST_RESTARTS
+        };
+        [down, at_most(most, others, "workloads")].concat()
+    }
+
+    fn place_of(&self, cluster: &ClusterPlan) -> String {
+        match self.plan.clusters.len() {
+            1 => String::new(),
+            _ => format!("{}: ", cluster.name),
+        }
+    }
+
     /// Each says where it is, since the list is read apart from the rest.
     pub(super) fn losses(&self) -> Vec<Line> {
         let mut lines = Vec::new();
         for cluster in &self.plan.clusters {
-            let place = match self.plan.clusters.len() {
-                1 => String::new(),
-                _ => format!("{}: ", cluster.name),
-            };
+            let place = self.place_of(cluster);
             let mut lose = |action, what: String| match action {
                 Action::Delete => lines.push(Line::new(0, action, format!("{place}{what}"))),
                 Action::Replace => {

@@ -25,6 +25,11 @@ impl View<'_> {
         }
         let headings = HEADINGS.map(str::to_uppercase);
         text += &table(headings.each_ref().map(String::as_str), self.rows());
+        let restarts = self.restarts();
+        if !restarts.is_empty() {
+            text += &format!("\n{}\n", bold("Restarted"));
+            text.extend(restarts.iter().map(|line| line.text(1, colour)));
+        }
         let losses = self.losses();
         if !losses.is_empty() {
             text += &format!("\n{}\n", bold("Deleted or replaced").red());

@@ -195,26 +195,15 @@ fn app(settings: &str) -> Project {
 const CONTAINER: &str = "container \"main\" { image = \"a\" }\n";
 
 #[test]
-fn changed_config_changes_the_pods_without_showing_a_secret() {
-    let annotations = |data: &str, arguments: &str| -> Value {
-        let rendered = objects(&app(&format!("{CONTAINER}{data}")), arguments);
-        find(&rendered, "Deployment", "web")["spec"]["template"]["metadata"]["annotations"].clone()
-    };
+fn the_pods_tell_nothing_of_their_config() {
     for kind in ["config_map", "secret"] {
-        let with = |value: &str| format!("{kind} \"a\" {{ data = {{ key = {value} }} }}");
-        assert_eq!(annotations(&with("1"), ""), annotations(&with("1"), ""));
-        assert_ne!(annotations(&with("1"), ""), annotations(&with("2"), ""));
-        let sensitive = with("sensitive(\"hunter2\")");
-        assert!(
-            annotations(&sensitive, "")
-                .to_string()
-                .contains("(sensitive)")
-        );
-        assert!(
-            !annotations(&sensitive, "--show-sensitive")
-                .to_string()
-                .contains("(sensitive)")
-        );
+        let template = |value: u8| -> Value {
+            let data = format!("{kind} \"a\" {{ data = {{ key = {value} }} }}");
+            let rendered = objects(&app(&format!("{CONTAINER}{data}")), "--show-sensitive");
+            find(&rendered, "Deployment", "web")["spec"]["template"].clone()
+        };
+        assert!(template(1).is_object());
+        assert_eq!(template(1), template(2));
     }
 }
 

@@ -224,13 +224,13 @@ impl Site {
 }
 
 /// A real OCI registry, in memory.
-pub(super) struct Registry {
+pub(crate) struct Registry {
     pub host: String,
     server: std::process::Child,
 }
 
 impl Registry {
-    pub(super) fn start() -> Self {
+    pub(crate) fn start() -> Self {
         use std::io::BufRead;
         let mut server = Command::new(programs::package("crane", "0.21.6").join("bin/crane"))
             .args(["registry", "serve", "--address", "127.0.0.1:0"])

@@ -3,7 +3,7 @@
 mod charts;
 mod encrypted;
 mod encrypted_overlays;
-mod fixtures;
+pub(crate) mod fixtures;
 mod foreign_releases;
 mod git;
 mod locking;

@@ -5,6 +5,7 @@ mod lookups;
 mod passwords;
 mod render;
 mod stored_manifests;
+mod unread_values;
 
 use std::rc::Rc;
 
@@ -106,7 +107,9 @@ impl Charts<'_> {
             apis,
             lookups: Vec::new(),
             can_vary: false,
-            changed_values: Vec::new(),
+            value_changes: Vec::new(),
+            may_have_had_secrets: false,
+            findings: Vec::new(),
             new_passwords: NewPasswords::default(),
             stored_in: None,
         };

@@ -80,6 +80,12 @@ impl Charts<'_> {
         });
         let rendered = rendered?;
         let mut next = rendered.next;
+        if !previous
+            .as_ref()
+            .is_some_and(|it| it.has_chart_and_values_of(&next))
+        {
+            plan.findings = Box::pin(self.unread_values(&inputs, &next)).await?;
+        }
         let mut objects = next.objects()?;
         let own = (draft.component.objects.iter())
             .chain(&content.definitions)
@@ -120,9 +126,12 @@ impl Charts<'_> {
                     "list the files that its templates don't need in the chart's .helmignore"
                 ));
             }
-            plan.changed_values = previous
-                .map(|it| it.changed_values(release))
+            plan.value_changes = previous
+                .map(|it| it.value_changes(release))
                 .unwrap_or_default();
+            let recorded = draft.previous.and_then(|it| it.release.as_ref());
+            plan.may_have_had_secrets = previous.is_some_and(Stored::is_traced)
+                || recorded.is_none_or(|it| it.secrets.is_some() || it.revision != last);
             output.hooks = next.hooks()?;
             plan.new_passwords = rendered.new_passwords;
             plan.new_passwords.schedule(&mut output.hooks, operation);

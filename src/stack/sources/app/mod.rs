@@ -13,19 +13,19 @@ use serde_json::{Map, Value, json};
 use super::{Rendered, Request, Source};
 use crate::catalog::{Settings, declared_twice, is_near};
 use crate::diagnostic::{Diagnostic, Diagnostics, Span};
-use crate::hash::sha256;
 use crate::object::Object;
-use crate::secrets::Secrets;
 use crate::stack::members::Member;
+use crate::stack::model::RestartPolicy;
 
-const CHECKSUM_DIGITS: usize = 16;
-
-pub(super) const SOURCE: Source = Source::new(render);
+pub(super) const SOURCE: Source = Source {
+    restart_policy: RestartPolicy::AlwaysForOwn,
+    ..Source::new(render)
+};
 
 struct App<'a> {
     member: &'a Member,
     settings: &'a Settings,
-    secrets: &'a Secrets,
+
     found: &'a mut Diagnostics,
     rendered: Rendered,
 }
@@ -37,15 +37,15 @@ fn render(request: &Request, found: &mut Diagnostics) -> Rendered {
     let mut app = App {
         member: request.member,
         settings: request.settings,
-        secrets: &request.cluster_inputs.inputs.secrets,
+
         found,
         rendered: Rendered::default(),
     };
     app.check_controller_settings();
     app.check_container_names();
-    let checksums = app.add_configuration();
+    app.add_configuration();
     let claim_templates = app.add_claims();
-    let pod = app.pod_template(checksums);
+    let pod = app.pod_template();
     app.add_workload(pod, claim_templates);
     app.add_services();
     app.add_ingresses();
@@ -131,14 +131,8 @@ impl App<'_> {
         }
     }
 
-    /// Adds the ConfigMaps and Secrets, and gives the annotations that restart pods when they change.
-    fn add_configuration(&mut self) -> Map<String, Value> {
-        let mut checksums = Map::new();
-        for (block_kind, kind, annotation) in [
-            ("config_map", "ConfigMap", "stackctl/config-checksum"),
-            ("secret", "Secret", "stackctl/secret-checksum"),
-        ] {
-            let mut contents = Vec::new();
+    fn add_configuration(&mut self) {
+        for (block_kind, kind) in [("config_map", "ConfigMap"), ("secret", "Secret")] {
             for (label, block) in self.settings.blocks(block_kind) {
                 let mut data = block.json("data").unwrap_or_default();
                 if kind == "Secret" {
@@ -148,30 +142,9 @@ impl App<'_> {
                 }
                 let fields = json!({"data": data, "type": block.json("type")});
                 let object = self.object("v1", kind, &self.object_name(label), block, fields);
-                contents.push(json!([
-                    label,
-                    object["data"],
-                    object["stringData"],
-                    object["binaryData"]
-                ]));
                 self.add(object, block);
             }
-            if !contents.is_empty() {
-                checksums.insert(annotation.into(), self.checksum(contents).into());
-            }
         }
-        checksums
-    }
-
-    /// Whoever may read pods sees this, so it is salted, cut short, and not the hash of any one value.
-    fn checksum(&self, contents: Vec<Value>) -> String {
-        let contents = Value::from(contents).to_string();
-        let salted = format!("{}/{}\n{contents}", self.member.namespace, self.member.name);
-        let checksum = sha256(salted)[..CHECKSUM_DIGITS].to_owned();
-        if self.secrets.appear_in(&contents) {
-            self.secrets.add(&checksum);
-        }
-        checksum
     }
 
     /// A StatefulSet's claims are returned as its templates, and the others are added.

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
-use super::{App, filled, patch, patched, port_value};
+use super::{App, filled, patched, port_value};
 use crate::catalog::{Settings, alternatives};
 use crate::diagnostic::Diagnostic;
 
@@ -12,7 +12,7 @@ const OWN_VOLUME_KINDS: [&str; 3] = ["config_map", "secret", "volume_claim"];
 type Volumes = Vec<(String, Value)>;
 
 impl App<'_> {
-    pub(super) fn pod_template(&mut self, checksums: Map<String, Value>) -> Value {
+    pub(super) fn pod_template(&mut self) -> Value {
         let settings = self.settings;
         let mut volumes = Volumes::new();
         let [init_containers, containers] = ["init_container", "container"].map(|kind| {
@@ -26,10 +26,7 @@ impl App<'_> {
                 volume
             })
             .collect();
-        let mut annotations = settings
-            .json("pod_annotations")
-            .unwrap_or_else(|| json!({}));
-        patch::apply(&mut annotations, checksums.into());
+        let annotations = settings.json("pod_annotations");
         let pull_secrets: Vec<_> = (self
             .references("secret", settings, "image_pull_secrets")
             .into_iter())
