@@ -45,7 +45,7 @@ impl<'a> Workload<'a> {
         &self.template["spec"]
     }
 
-    /// How many pods it wants at once. For a DaemonSet, that is as far as it has reported.
+    /// How many pods of its template it wants at once. For a DaemonSet, that is as far as it has reported.
     pub(crate) fn replicas(&self) -> u64 {
         let spec = &self.body["spec"];
         let of_job = |job: &Value| {
@@ -53,7 +53,7 @@ impl<'a> Workload<'a> {
             job["parallelism"].as_u64().unwrap_or(1).min(most)
         };
         match self.id.kind.as_str() {
-            _ if spec["suspend"] == true => 0,
+            _ if spec["suspend"] == true || spec["paused"] == true => 0,
             "Job" => of_job(spec),
             "CronJob" => of_job(&spec["jobTemplate"]["spec"]),
             "DaemonSet" => (self.body["status"]["desiredNumberScheduled"].as_u64()).unwrap_or(1),

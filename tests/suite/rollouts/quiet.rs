@@ -260,7 +260,16 @@ fn each_distinct_pod_is_tried_once_and_only_if_pods_start() {
             web.clone(),
             twin,
             workload("other", IMAGE, none(), none()),
-            deployment("parked", Some(0))
+            deployment("parked", Some(0)),
+            with(
+                workload(
+                    "paused",
+                    IMAGE,
+                    none(),
+                    json!({"serviceAccountName": "absent"})
+                ),
+                json!({"spec": {"paused": true}})
+            )
         ]),
         2
     );
