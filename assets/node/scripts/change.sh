@@ -43,6 +43,26 @@ install_static_pods() {
   done
 }
 
+children_of() { grep -lsE "^PPid:\s+$1\$" /proc/[0-9]*/status | cut -d / -f 3 || true; }
+
+# kubeadm removes the pods that containerd lists, and so misses one that was being made as the kubelet stopped.
+# Docker's shims have another namespace.
+end_leftover_pods() {
+  local process children tries
+  local ours='^[^ ]*containerd-shim[^ ]* -namespace k8s\.io .*-address /run/containerd/containerd\.sock '
+  for process in /proc/[0-9]*; do
+    [[ $(tr '\0' ' ' 2>/dev/null <"$process/cmdline") =~ $ours ]] || continue
+    # The shim goes last, since it adopts what its children leave behind.
+    for ((tries = 0; tries < 50; tries++)); do
+      mapfile -t children < <(children_of "${process#/proc/}")
+      ((${#children[@]})) || break
+      kill -KILL "${children[@]}" 2>/dev/null || true
+      sleep 0.1
+    done
+    kill -KILL "${process#/proc/}" 2>/dev/null || true
+  done
+}
+
 # With no kubeconfig, kubeadm does not wait for an API that may be gone. The caller sees to etcd's membership.
 undo_kubeadm() {
   local data='' manifests=/etc/kubernetes/manifests aside=/var/lib/stackctl/manifests
@@ -53,6 +73,7 @@ undo_kubeadm() {
     ! -name kube-controller-manager.yaml ! -name kube-scheduler.yaml -exec mv -t $aside {} +
   kubeadm reset --force --cleanup-tmp-dir --skip-phases remove-etcd-member --kubeconfig /dev/null \
     --cri-socket unix:///run/containerd/containerd.sock
+  end_leftover_pods
   find $aside -mindepth 1 -maxdepth 1 -exec mv -t $manifests {} +
   if [[ $ROLE == controller ]]; then
     rm -rf "${data:-/var/lib/etcd}/member"

@@ -104,9 +104,21 @@ fn with_stand_ins_hosts_join_in_order_and_are_reset_clean() {
         .fails("cluster apply --confirm --skip-components");
     Outcome::of(&mut lab.command(3, containerd)).says("registry.example.com/moved/pause:3.10.1");
 
+    // One shim is of a pod that was being made as the kubelet stopped, and the other is Docker's.
+    let shims = r#"for namespace in k8s.io moby; do
+        (exec -a "/bin/containerd-shim-runc-v2 -namespace $namespace -id 1 -address /run/containerd/containerd.sock" \
+          bash -c "(exec -a child-of-$namespace sleep 600) & wait; sleep 600") </dev/null &>/dev/null &
+    done"#;
+    let running = "cat /proc/[0-9]*/cmdline | grep -aoE 'child-of-[a-z0-9.]+|-namespace [a-z0-9.]+' | LC_ALL=C sort -u | xargs";
+    lab.run(2, shims);
+    eventually("both shims run", || {
+        lab.run(2, running) == "-namespace k8s.io -namespace moby child-of-k8s.io child-of-moby"
+    });
+
     lab.calls();
     lab.project
         .succeeds("cluster destroy --confirm --skip-components");
+    assert_eq!(lab.run(2, running), "-namespace moby child-of-moby");
     let calls = lab.calls();
     calls.include_in_order(&["host2 kubeadm reset", "host1 kubeadm reset"]);
     calls.include_in_order(&["host3 kubeadm reset", "host1 kubeadm reset"]);
