@@ -38,14 +38,20 @@ fn a_class_or_a_raised_quota_serves_the_objects_of_its_own_apply() {
     let server = Server::borrow();
     let project = server.project(&manifests("app", "wait = false"));
     let quota = |most: &str| {
-        let spec = json!({"spec": {"hard": {"count/secrets": most}}});
+        let spec = json!({"spec": {"hard": {"count/configmaps": most}}});
         object("v1", "ResourceQuota", "quota", spec)
     };
     let account = object("v1", "ServiceAccount", "account", json!({}));
-    let secret = |name| object("v1", "Secret", name, json!({}));
+    let map = |name| config_map(name, "");
+    // Kubernetes can miss an object that is made along with the quota, until it counts again minutes later.
+    project.write("app.yaml", stream(&[account.clone(), map("one")]));
+    project.succeeds(APPLY);
+    eventually("the namespace has its own ConfigMap too", || {
+        !server.get("configmap/kube-root-ca.crt").is_null()
+    });
     project.write(
         "app.yaml",
-        stream(&[quota("2"), account.clone(), secret("one")]),
+        stream(&[quota("2"), account.clone(), map("one")]),
     );
     project.succeeds(APPLY);
 
@@ -59,8 +65,8 @@ fn a_class_or_a_raised_quota_serves_the_objects_of_its_own_apply() {
     let spec = json!({"priorityClassName": server.namespace, "serviceAccountName": "account", "containers": containers});
     let users = [
         account,
-        secret("one"),
-        secret("two"),
+        map("one"),
+        map("two"),
         object("v1", "Pod", "pod", json!({"spec": spec})),
     ];
     project.write("app.yaml", stream(&users) + &stream(&[quota("2")]));
