@@ -3,6 +3,7 @@
 //!
 //! A module is public only if the binary, the test suite or the benchmark uses it.
 
+mod actor;
 mod applier;
 pub mod catalog;
 pub mod cli;
@@ -20,6 +21,7 @@ mod json;
 pub mod kubeadm;
 pub mod kubernetes;
 mod language_server;
+pub mod lock_wait;
 pub mod object;
 pub mod ops;
 pub mod plan;

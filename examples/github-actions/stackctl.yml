@@ -1,4 +1,4 @@
-# Rehearses and plans on a pull request, and on merge applies that plan and no other.
+# Rehearses, plans and previews a pull request. On merge, it applies that plan and no other.
 # With `after = ["staging"]` in production's block, the apply promotes the change from one to the other.
 # Copy it to .github/workflows/. docs/ci.md says what to set up.
 name: stackctl
@@ -54,6 +54,8 @@ jobs:
       (github.event.action != 'closed' || github.event.pull_request.merged)
     name: ${{ github.event.pull_request.merged && 'apply' || 'plan' }}
     runs-on: ubuntu-latest
+    # Each environment has its own identity. That of `plan` can change nothing.
+    environment: ${{ github.event.pull_request.merged && 'apply' || 'plan' }}
     concurrency: stackctl-${{ github.event.pull_request.merged && 'apply' || github.event.pull_request.number }}
     permissions:
       contents: read
@@ -131,20 +133,82 @@ jobs:
           (umask 077 && printf '%s\n' "$CONTENT" >"$RUNNER_TEMP/kubeconfig")
           echo "KUBECONFIG=$RUNNER_TEMP/kubeconfig" >>"$GITHUB_ENV"
 
-      - name: Plan, and post the plan
-        if: ${{ !github.event.pull_request.merged }}
-        run: |
-          stackctl cluster plan --all-clusters --output markdown >"$RUNNER_TEMP/plan.md"
-          gh pr comment "$PULL_REQUEST" --body-file "$RUNNER_TEMP/plan.md"
-
       - name: Apply the plan that was posted last, to each cluster in its turn
+        id: apply
         if: github.event.pull_request.merged
         shell: bash
         run: |
           # A plan's last line holds its digest. Only this workflow's own comments count.
           digest=$(
             gh api --paginate "repos/$GH_REPO/issues/$PULL_REQUEST/comments" \
-              --jq '.[] | select(.user.login == "github-actions[bot]") | .body | capture("\nDigest: .(?<digest>[0-9a-f]{32}).\\s*\\z").digest' |
+              --jq '.[] | select(.user.login == "github-actions[bot]") | .body | select(startswith("<!-- stackctl -->"))
+                | (capture("\nDigest: .(?<digest>[0-9a-f]{32}).\\s*\\z").digest // "")' |
               tail -n 1
           )
-          stackctl cluster apply --all-clusters --confirm --prune --expect-plan "${digest:?no plan was posted}"
+          stackctl cluster apply --all-clusters --confirm --prune --expect-plan "${digest:?the last plan failed, or none was posted}"
+
+      # After an apply that failed, this posts what is left to do. Review that, and run the job again.
+      - name: Plan, and post the plan
+        if: ${{ !cancelled() && (!github.event.pull_request.merged || steps.apply.outcome == 'failure') }}
+        shell: bash
+        run: |
+          status=0
+          stackctl cluster plan --all-clusters --output markdown >"$RUNNER_TEMP/plan.md" 2>"$RUNNER_TEMP/log" || status=$?
+          cat "$RUNNER_TEMP/log"
+          {
+            echo '<!-- stackctl -->'
+            if ((status == 0)); then
+              cat "$RUNNER_TEMP/plan.md"
+            else
+              echo "**The plan failed.** [The run]($GITHUB_SERVER_URL/$GH_REPO/actions/runs/$GITHUB_RUN_ID) ends with:"
+              echo
+              # Indented, it stays text whatever it holds.
+              tail -n 60 "$RUNNER_TEMP/log" | cut -c 1-500 | sed 's/^/    /'
+            fi
+          } >"$RUNNER_TEMP/comment.md"
+          gh api --silent "repos/$GH_REPO/issues/$PULL_REQUEST/comments" --field "body=@$RUNNER_TEMP/comment.md"
+          exit "$status"
+
+  # The stack in the folder preview/, in a cluster that all pull requests share.
+  preview:
+    if: vars.PREVIEWS == 'true' && github.event.pull_request.head.repo.full_name == github.repository
+    runs-on: ubuntu-latest
+    environment: preview
+    concurrency: stackctl-preview-${{ github.event.pull_request.number }}
+    permissions:
+      contents: read
+    steps:
+      # The branch itself, since a pull request that is closed has no trial merge.
+      - uses: actions/checkout@v4
+        with:
+          ref: ${{ github.event.pull_request.head.sha }}
+          persist-credentials: false
+
+      - uses: actions/cache@v4
+        id: cache
+        with:
+          key: stackctl-${{ runner.os }}-${{ env.STACKCTL_COMMIT }}
+          path: |
+            ~/.cargo/bin/stackctl
+            ~/.cache/stackctl
+
+      - name: Install stackctl and its tools
+        if: steps.cache.outputs.cache-hit != 'true'
+        run: |
+          cargo install --locked --git "$STACKCTL_SOURCE" --rev "$STACKCTL_COMMIT" stackctl
+          stackctl tools install --confirm
+
+      - name: Set up a kubeconfig
+        env:
+          CONTENT: ${{ secrets.KUBECONFIG }}
+        run: |
+          (umask 077 && printf '%s\n' "$CONTENT" >"$RUNNER_TEMP/kubeconfig")
+          echo "KUBECONFIG=$RUNNER_TEMP/kubeconfig" >>"$GITHUB_ENV"
+
+      - name: Make or update the preview
+        if: github.event.action != 'closed'
+        run: stackctl cluster apply --config preview --var "pull_request=$PULL_REQUEST" --confirm --prune --allow-replace
+
+      - name: Remove the preview, with its namespace
+        if: github.event.action == 'closed'
+        run: stackctl cluster destroy --config preview --var "pull_request=$PULL_REQUEST" --confirm --delete-data

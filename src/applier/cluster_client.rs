@@ -5,10 +5,11 @@ use serde_json::Value;
 use super::store::claim::{self, Tenant};
 use super::store::fingerprint;
 use super::store::inventory::{Inventory, SharedReads};
-use super::store::lease::Lock;
+use super::store::lease::{Leases, Lock, LockHolder};
 use super::store::record::Record;
 use crate::diagnostic::Diagnostic;
 use crate::kubernetes::{Client, Discovery};
+use crate::lock_wait::LockWait;
 use crate::object::readiness::{self, Readiness};
 use crate::object::{ObjectId, workload};
 use crate::progress::Reporter;
@@ -67,6 +68,10 @@ impl ClusterClient {
         self.inventory.last_reviewed.clone()
     }
 
+    pub(crate) fn sees_secrets(&self) -> bool {
+        self.inventory.sees_secrets
+    }
+
     pub(crate) fn record(&self, component: &str) -> Option<&Record> {
         self.inventory.records.get(component)
     }
@@ -103,10 +108,41 @@ impl ClusterClient {
         warnings.map(|text| Diagnostic::warning(text).about("the API server warns"))
     }
 
+    fn leases(&self, cluster: &Cluster) -> Leases {
+        let is_shared = self
+            .inventory
+            .own_claim()
+            .map_or(cluster.shared, |it| it.shared);
+        Leases::of(&self.inventory.tenant, is_shared)
+    }
+
+    pub(crate) async fn lock_holder(&self, cluster: &Cluster) -> Result<Option<LockHolder>> {
+        self.leases(cluster).holder(&self.client).await
+    }
+
+    pub(crate) async fn await_free_lock(
+        &self,
+        cluster: &Cluster,
+        wait: &LockWait,
+        reporter: &Reporter,
+    ) -> Result<()> {
+        self.leases(cluster)
+            .await_free(&self.client, wait, reporter)
+            .await
+    }
+
     /// From here on its client writes only while the lock is held.
-    pub(crate) async fn lock(&mut self, cluster: &Cluster, reporter: &Reporter) -> Result<Lock> {
-        let lock = Lock::acquire(&self.client, reporter).await?;
-        let caught_up = self.inventory.catch_up(&self.client).await;
+    pub(crate) async fn lock(
+        &mut self,
+        cluster: &Cluster,
+        wait: &LockWait,
+        reporter: &Reporter,
+    ) -> Result<Lock> {
+        let lock = self
+            .leases(cluster)
+            .acquire(&self.client, wait, reporter)
+            .await?;
+        let caught_up = self.inventory.catch_up(&self.client, wait).await;
         if let Err(stale) = caught_up
             .and_then(|()| claim::check(&self.inventory.claims, cluster, &self.client.server()))
         {

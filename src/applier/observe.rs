@@ -36,7 +36,7 @@ impl<'a> ObjectQuery<'a> {
 pub(super) enum Live {
     Present(Value),
     Absent,
-    /// Its API, or the webhook that converts it, is down.
+    /// Its API or the webhook that converts it is down, or the user may not read it.
     Unknown,
 }
 
@@ -60,6 +60,8 @@ pub(super) struct Observed {
     present: HashMap<ObjectId, (Listed, String)>,
     /// Each with the reason.
     unknown: HashMap<ObjectId, String>,
+    /// Those of them that the user may not read.
+    forbidden: HashSet<ObjectId>,
 }
 
 impl Observed {
@@ -91,7 +93,9 @@ impl Observed {
         }
         let reads = groups.iter().map(async |((resource, selector), ids)| {
             match read_kind(&cluster.client, resource, selector, ids).await {
-                Err(error) if is_down(&error, ids) => Ok((ids, Err(format!("{error:#}")))),
+                Err(error) if is_down(&error, ids) || cluster.client.does_without(&error) => {
+                    Ok((ids, Err(error)))
+                }
                 Err(error) => Err(error.context(format!("cannot read {}", resource.plural))),
                 Ok(found) => {
                     let versioned = |(id, listed)| (id, (listed, resource.api_version.clone()));
@@ -103,11 +107,17 @@ impl Observed {
             match found {
                 Ok(found) => observed.present.extend(found),
                 Err(why) => {
-                    (observed.unknown).extend(ids.iter().map(|id| ((*id).clone(), why.clone())))
+                    let ids = ids.iter().copied().cloned();
+                    (observed.unknown).extend(ids.clone().map(|id| (id, format!("{why:#}"))));
+                    (observed.forbidden).extend(ids.filter(|_| cluster.client.does_without(&why)));
                 }
             }
         }
         Ok(observed)
+    }
+
+    pub(super) fn is_forbidden(&self, id: &ObjectId) -> bool {
+        self.forbidden.contains(id)
     }
 
     pub(super) fn is_present(&self, id: &ObjectId) -> bool {

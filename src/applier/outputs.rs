@@ -1,6 +1,8 @@
 //! The outputs that are fields of live objects.
 
 use anyhow::{Context, Result};
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use serde_json::Value;
 
 use super::cluster_client::ClusterClient;
@@ -49,7 +51,7 @@ pub(super) async fn live(
                 ""
             };
             let id = ObjectId::new(&kind.api_group, &kind.kind, namespace, &wanted.name);
-            let read = cluster.client.get(&resource.path(&id)).await;
+            let read = cluster.client.get_if_allowed(&resource.path(&id)).await;
             live = read.with_context(|| format!("cannot read {id} for the output `{name}`"))?;
         }
         let sensitive = own.map_or(&[][..], |it| &it.1.sensitive);
@@ -119,7 +121,7 @@ fn output(
 ) -> Output {
     let mut object = object.unwrap_or_default();
     let value = field(&object, &wanted.path)
-        .filter(|it| !it.is_null() && *it != "")
+        .filter(|it| !it.is_null() && (*it != "" || wanted.is_base64))
         .cloned();
     mask::hide(&mut object, sensitive);
     let is_masked = field(&object, &wanted.path) != value.as_ref()
@@ -129,8 +131,13 @@ fn output(
     let is_secrets_data = wanted.kind == "Secret" && !is_public;
     Output {
         sensitive: is_secrets_data || value.is_some() && is_masked,
-        value,
+        value: value.map(|it| if wanted.is_base64 { decoded(&it) } else { it }),
     }
+}
+
+fn decoded(field: &Value) -> Value {
+    let bytes = STANDARD.decode(field.as_str().unwrap_or_default());
+    String::from_utf8_lossy(&bytes.unwrap_or_default()).into()
 }
 
 /// In a list, a part is an index or an item's `name`.

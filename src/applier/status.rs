@@ -11,7 +11,7 @@ use super::observe::{Live, ObjectQuery, Observed};
 use super::store::record::Record;
 use crate::helm::Status;
 use crate::object::readiness::{self, Readiness};
-use crate::object::{ObjectId, trouble};
+use crate::object::{ObjectId, builtin, trouble};
 use crate::stack::Component;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -33,6 +33,7 @@ pub(crate) struct Condition {
 }
 
 const NO_NODES: &str = "NoNodes";
+const FORBIDDEN: &str = "Forbidden";
 
 impl Condition {
     /// Whether all that keeps it from being true is that no pod can run.
@@ -205,15 +206,26 @@ pub(super) async fn own_condition(
     observed: &Observed,
 ) -> Result<(Condition, Option<String>)> {
     let ready = |status, reason, message: String| Condition::new("Ready", status, reason, message);
-    if let Some(cluster) = cluster
-        && let Some(found) = external::find(cluster, &cluster.discovery, component).await?
-    {
+    let external = match cluster {
+        Some(cluster) => match external::find(cluster, &cluster.discovery, component).await {
+            Err(error) if cluster.client.does_without(&error) => {
+                return Ok((ready(Truth::Unknown, FORBIDDEN, format!("{error:#}")), None));
+            }
+            found => found?,
+        },
+        None => None,
+    };
+    if let Some(found) = external {
         let condition = match found.readiness {
             Readiness::Ready => ready(Truth::True, "Found", "others have installed it".into()),
             Readiness::Waiting(reason) => ready(Truth::False, "Progressing", reason),
             Readiness::Failed(reason) => ready(Truth::False, "NotFound", reason),
         };
         return Ok((condition, found.version));
+    }
+    if component.source == "external" && installed.is_some() {
+        let unknown = "neither its block nor its record says what to look for".into();
+        return Ok((ready(Truth::Unknown, "Unknown", unknown), None));
     }
     if component.source == "group" {
         return Ok((
@@ -232,8 +244,16 @@ pub(super) async fn own_condition(
         .written_at
         .get(&record.component)
         .map(String::as_str);
+    let hidden = record
+        .current_objects()
+        .map(|it| it.0)
+        .filter(|it| observed.is_forbidden(it));
+    let all_ready = match crate::plan::listed(hidden) {
+        Some(hidden) => format!("all that you may read is ready; you may not read {hidden}"),
+        None => "all its objects are ready".into(),
+    };
     let mut worst = match record.complete {
-        true => ready(Truth::True, "Ready", "all its objects are ready".into()).since(written),
+        true => ready(Truth::True, "Ready", all_ready).since(written),
         false => ready(
             Truth::Unknown,
             "Incomplete",
@@ -249,6 +269,17 @@ pub(super) async fn own_condition(
                 "ObjectMissing",
                 format!("{id} does not exist"),
             ),
+            // A Secret or a role is ready as soon as it exists.
+            Live::Unknown
+                if observed.is_forbidden(id)
+                    && builtin::is_group(&id.api_group)
+                    && !id.makes_pods() =>
+            {
+                continue;
+            }
+            Live::Unknown if observed.is_forbidden(id) => {
+                ready(Truth::Unknown, FORBIDDEN, format!("you may not read {id}"))
+            }
             Live::Unknown => ready(
                 Truth::Unknown,
                 "ApiUnavailable",

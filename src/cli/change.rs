@@ -53,13 +53,21 @@ pub(super) async fn apply(
     invocation: &Invocation,
 ) -> Result<ExitCode> {
     let intent = scope.intent(&arguments.permissions, false);
-    let stack = load(&intent, invocation)?;
-    invocation.require_chosen_clusters(&stack)?;
-    intent.check_regenerate(&stack)?;
+    carry_out(&intent, &load(&intent, invocation)?, arguments, invocation).await
+}
+
+pub(super) async fn carry_out(
+    intent: &Intent,
+    stack: &Stack,
+    arguments: &Applying,
+    invocation: &Invocation,
+) -> Result<ExitCode> {
+    invocation.require_chosen_clusters(stack)?;
+    intent.check_regenerate(stack)?;
     let ui = &invocation.ui;
     ui.require_an_answer()?;
     let tools = Tools::new(invocation.reporter.clone());
-    let context = invocation.context(&stack, &tools);
+    let context = invocation.context(stack, &tools);
 
     let approval = Approval {
         expected_digests: &arguments.expect_plan,
@@ -67,7 +75,7 @@ pub(super) async fn apply(
         confirmed: invocation.options.confirm,
     };
     let mut document = None;
-    let reports = run::apply(&context, &intent, &approval, |plan, showing| {
+    let reports = run::apply(&context, intent, &approval, |plan, showing| {
         document = show(
             &view(plan, arguments.summary, invocation),
             showing,
@@ -77,14 +85,14 @@ pub(super) async fn apply(
     })
     .await?;
 
-    let errors = run::errors_of(&reports, &stack);
+    let errors = run::errors_of(&reports, stack);
     errors.iter().for_each(|error| ui.diagnostic(error));
     if let Some(document) = &mut document {
         document["results"] = reports.iter().map(ui::report::json).collect();
     }
     let summaries: Vec<_> = reports
         .iter()
-        .map(|report| ui::report::text(report, success(report, &intent, &stack)))
+        .map(|report| ui::report::text(report, success(report, intent, stack)))
         .collect();
     ui.data(&with_errors(document.unwrap_or_default(), &errors), || {
         summaries.join("\n")

@@ -5,7 +5,8 @@ use clap::Subcommand;
 
 use super::scope::{Applying, Layers, Planning};
 use super::{
-    Invocation, backup, certificate, change, kubeconfig, list, rehearse, render, terraform,
+    Invocation, backup, certificate, change, kubeconfig, list, permissions, rehearse, render,
+    terraform,
 };
 use crate::applier::Goal;
 
@@ -18,6 +19,9 @@ pub(super) enum Command {
         /// Show what `cluster destroy` would do
         #[arg(long)]
         destroy: bool,
+        /// Show what `cluster destroy --delete-data` would do
+        #[arg(long, requires = "destroy", conflicts_with_all = ["skip_components", "infrastructure_only"])]
+        delete_data: bool,
         #[command(flatten)]
         planning: Planning,
     },
@@ -32,6 +36,9 @@ pub(super) enum Command {
     Destroy {
         #[command(flatten)]
         layers: Layers,
+        /// In a cluster that stays, also delete the stack's namespaces, volume claims and generated Secrets
+        #[arg(long, conflicts_with_all = ["skip_components", "infrastructure_only"])]
+        delete_data: bool,
         #[command(flatten)]
         applying: Applying,
     },
@@ -49,7 +56,13 @@ pub(super) enum Command {
     /// Run Terraform on the cluster's infrastructure, initialised and with its variables
     Terraform(terraform::Arguments),
     /// List the stack's clusters
-    List,
+    List {
+        /// List the stacks that the cluster in KUBECONFIG has instead
+        #[arg(long)]
+        live: bool,
+    },
+    /// Print the objects that give a service account the least rights to plan, or to apply
+    Permissions(permissions::Arguments),
     /// Write each cluster's Terraform and manifests into a folder
     Render(render::ClusterArguments),
 }
@@ -59,6 +72,7 @@ pub(super) async fn run(command: Command, invocation: &Invocation) -> Result<Exi
         Command::Plan {
             layers,
             destroy,
+            delete_data,
             planning,
         } => {
             let goal = if destroy {
@@ -66,13 +80,27 @@ pub(super) async fn run(command: Command, invocation: &Invocation) -> Result<Exi
             } else {
                 Goal::Everything
             };
-            return change::plan(layers.toward(goal), &planning, invocation).await;
+            return change::plan(
+                layers.toward(goal).deleting_data(delete_data),
+                &planning,
+                invocation,
+            )
+            .await;
         }
         Command::Apply { layers, applying } => {
             return change::apply(layers.toward(Goal::Everything), &applying, invocation).await;
         }
-        Command::Destroy { layers, applying } => {
-            return change::apply(layers.toward(Goal::Destroy), &applying, invocation).await;
+        Command::Destroy {
+            layers,
+            delete_data,
+            applying,
+        } => {
+            return change::apply(
+                layers.toward(Goal::Destroy).deleting_data(delete_data),
+                &applying,
+                invocation,
+            )
+            .await;
         }
         Command::Rehearse(arguments) => return rehearse::run(&arguments, invocation).await,
         Command::Kubeconfig => kubeconfig::run(invocation).await?,
@@ -80,7 +108,9 @@ pub(super) async fn run(command: Command, invocation: &Invocation) -> Result<Exi
         Command::Restore(arguments) => backup::restore(&arguments, invocation).await?,
         Command::Certificate(command) => certificate::run(command, invocation).await?,
         Command::Terraform(arguments) => return terraform::run(None, &arguments, invocation).await,
-        Command::List => list::clusters(invocation)?,
+        Command::List { live: false } => list::clusters(invocation)?,
+        Command::List { live: true } => list::stacks(invocation).await?,
+        Command::Permissions(arguments) => permissions::run(&arguments, invocation).await?,
         Command::Render(arguments) => render::clusters(&arguments, invocation).await?,
     }
     Ok(ExitCode::SUCCESS)

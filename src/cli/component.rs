@@ -31,6 +31,8 @@ pub(super) enum Command {
         #[arg(long, value_name = "N")]
         to: Option<u64>,
         #[command(flatten)]
+        live: super::load::Live,
+        #[command(flatten)]
         applying: Applying,
     },
     /// Replace components' pods, and wait until the new ones are ready
@@ -74,9 +76,16 @@ pub(super) async fn run(command: Command, invocation: &Invocation) -> Result<Exi
             selection,
             applying,
         } => return change::apply(selection.scope(), &applying, invocation).await,
-        Command::Rollback { name, to, applying } => {
-            let scope = Scope::components(Goal::Rollback { name, to });
-            return change::apply(scope, &applying, invocation).await;
+        Command::Rollback {
+            name,
+            to,
+            live,
+            applying,
+        } => {
+            let intent =
+                Scope::components(Goal::Rollback { name, to }).intent(&applying.permissions, false);
+            let stack = invocation.load_to_look(&live).await?;
+            return change::carry_out(&intent, &stack, &applying, invocation).await;
         }
         Command::Delete { names } => {
             let scope = Scope::components(Goal::Delete(names.into_iter().collect()));

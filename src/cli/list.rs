@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use super::Invocation;
 use crate::catalog::shown_path;
 use crate::stack::{Cluster, Component};
-use crate::ui;
+use crate::{ops, ui};
 
 pub(super) fn clusters(invocation: &Invocation) -> Result<()> {
     let stack = invocation.load(false)?;
@@ -31,6 +31,34 @@ pub(super) fn clusters(invocation: &Invocation) -> Result<()> {
             });
             ui::table(["NAME", "PLATFORM", "COMPONENTS", "ASSET DIR"], rows)
         })
+}
+
+pub(super) async fn stacks(invocation: &Invocation) -> Result<()> {
+    let tenants = ops::live::tenants().await?;
+    let listed = tenants.iter().map(|it| {
+        let components = Vec::from_iter(it.records.iter().map(|it| &it.component));
+        json!({
+            "name": it.stack,
+            "cluster": it.cluster,
+            "shared": it.shared,
+            "protect": it.protect,
+            "components": components,
+            "changedAt": it.changed_at,
+        })
+    });
+    let document = json!({"stacks": listed.collect::<Value>()});
+    invocation.ui.data(&document, || {
+        let rows = tenants.iter().map(|it| {
+            let changed_at = it.changed_at.clone().unwrap_or("-".into());
+            [
+                it.stack.clone(),
+                it.cluster.clone(),
+                it.records.len().to_string(),
+                changed_at,
+            ]
+        });
+        ui::table(["STACK", "CLUSTER", "COMPONENTS", "LAST CHANGED"], rows)
+    })
 }
 
 pub(super) fn components(invocation: &Invocation) -> Result<()> {

@@ -1,4 +1,5 @@
 use anyhow::Result;
+use clap::Args;
 
 use super::{Invocation, Options};
 use crate::config::VariableSources;
@@ -22,7 +23,22 @@ impl Options {
     }
 }
 
+#[derive(Args, Default)]
+pub(super) struct Live {
+    /// Work on this stack in the cluster that KUBECONFIG names, and read no file
+    #[arg(long, value_name = "STACK")]
+    live: Option<String>,
+}
+
 impl Invocation {
+    /// For the commands of whoever is on call.
+    pub(super) async fn load_to_look(&self, from: &Live) -> Result<Stack> {
+        match &from.live {
+            Some(name) => ops::live::stack(name, &self.options.clusters, &self.secrets).await,
+            None => self.load_to(Purpose::Look, false),
+        }
+    }
+
     pub(super) fn load_options(&self, skip_components: bool) -> LoadOptions {
         self.options.loading(skip_components)
     }

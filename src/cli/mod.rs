@@ -26,6 +26,7 @@ mod misplaced;
 mod options;
 mod outdated;
 mod output;
+mod permissions;
 mod rehearse;
 mod render;
 mod restart;

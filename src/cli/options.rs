@@ -1,5 +1,6 @@
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use clap::Args;
 
@@ -57,6 +58,10 @@ pub(super) struct Options {
     /// How many clusters, and how many components in each, to work on at once
     #[arg(long, global = true, value_name = "N", default_value = "10")]
     pub parallelism: NonZeroUsize,
+
+    /// How long to wait for another run's lock
+    #[arg(long, global = true, value_name = "DURATION", default_value = "2m", value_parser = humantime::parse_duration)]
+    pub lock_timeout: Duration,
 
     /// Show more detail
     #[arg(long, short, global = true)]

@@ -40,7 +40,7 @@ fn minor_version(text: &str) -> Result<String, &'static str> {
 
 pub(super) async fn run(arguments: &Arguments, invocation: &Invocation) -> Result<ExitCode> {
     let options = invocation.load_options(false);
-    let stack = invocation.load_with(&options, Purpose::Change)?;
+    let stack = invocation.load_with(&options, Purpose::Rehearse)?;
     let tools = Tools::new(invocation.reporter.clone());
     let context = invocation.context(&stack, &tools);
     let from = match &arguments.from {

@@ -24,7 +24,7 @@ pub(super) struct Permissions {
     #[arg(long)]
     render_charts: bool,
 
-    /// Give the passwords that this component's chart generates new values (repeatable)
+    /// Give the passwords that this component generates new values (repeatable)
     #[arg(long, value_name = "COMPONENT")]
     regenerate: Vec<String>,
 }
@@ -76,7 +76,11 @@ pub(super) struct Applying {
 }
 
 /// What a command is to bring about, and in how much of the cluster.
-pub(super) struct Scope(Goal, Extent);
+pub(super) struct Scope {
+    goal: Goal,
+    extent: Extent,
+    deletes_data: bool,
+}
 
 impl Layers {
     pub(super) fn toward(&self, goal: Goal) -> Scope {
@@ -85,7 +89,10 @@ impl Layers {
             (_, true) => Extent::WithoutComponents,
             _ => Extent::Whole,
         };
-        Scope(goal, extent)
+        Scope {
+            extent,
+            ..Scope::components(goal)
+        }
     }
 }
 
@@ -95,19 +102,31 @@ impl Selection {
             names: self.names.into_iter().collect(),
             with_dependencies: self.with_dependencies,
         };
-        Scope(goal, Extent::ComponentsOnly)
+        Scope::components(goal)
     }
 }
 
 impl Scope {
     pub(super) fn components(goal: Goal) -> Self {
-        Self(goal, Extent::ComponentsOnly)
+        Self {
+            goal,
+            extent: Extent::ComponentsOnly,
+            deletes_data: false,
+        }
+    }
+
+    pub(super) fn deleting_data(self, deletes_data: bool) -> Self {
+        Self {
+            deletes_data,
+            ..self
+        }
     }
 
     pub(super) fn intent(self, permissions: &Permissions, is_preview: bool) -> Intent {
         Intent {
-            goal: self.0,
-            extent: self.1,
+            goal: self.goal,
+            extent: self.extent,
+            deletes_data: self.deletes_data,
             consent: Consent {
                 adopt: permissions.adopt,
                 allow_replace: permissions.allow_replace,

@@ -6,6 +6,7 @@ use serde_json::json;
 
 use super::Invocation;
 use crate::diagnostic::Diagnostics;
+use crate::kubernetes::Rights;
 use crate::ops;
 use crate::stack::Purpose;
 use crate::tools::Tools;
@@ -20,16 +21,20 @@ pub(super) struct Arguments {
     /// Show one component and the tree of what it needs
     #[arg(long, value_name = "NAME")]
     dependencies_of: Option<String>,
+
+    #[command(flatten)]
+    live: super::load::Live,
 }
 
 pub(super) async fn status(arguments: &Arguments, invocation: &Invocation) -> Result<()> {
-    let stack = invocation.load_to(Purpose::Look, false)?;
+    let stack = invocation.load_to_look(&arguments.live).await?;
     let root = arguments.dependencies_of.as_deref();
     if let Some(root) = root {
         stack.check_has_component(root)?;
     }
     let tools = Tools::new(invocation.reporter.clone());
     let context = invocation.context(&stack, &tools);
+    context.rights.keep_to(Some(Rights::Full));
     let read = context
         .each(&stack.clusters, |cluster| {
             ops::status::status(&context, cluster)

@@ -253,6 +253,10 @@ impl Definitions {
                 {
                     Err(Failure::unavailable(self.unread_files.clone()))
                 }
+                Kind::Variable(variable) if variable.is_missing() => {
+                    let stand_in = variable.stand_in(&evaluator.scope.vault);
+                    stand_in.map_or_else(|| variable.value(&evaluator), Ok)
+                }
                 Kind::Variable(variable) => variable.value(&evaluator),
             };
             outcome.map_err(|failure| Failure {

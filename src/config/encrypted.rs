@@ -9,6 +9,7 @@ use regex::Regex;
 use serde_json::{Map, Value as Json};
 
 use super::Value;
+use super::vault::STAND_IN;
 use crate::yaml;
 
 const MARK: &str = "ENC[AES256_GCM,";
@@ -111,6 +112,47 @@ impl Encrypted {
             false => marked(encrypted.next(), plain),
         };
         plain.iter().map(mark).collect()
+    }
+
+    /// What it would decrypt to, if each secret in it were a made-up value of its type.
+    pub(super) fn with_stand_ins(&self) -> String {
+        static VALUE: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r"ENC\[AES256_GCM,[^\]]*type:(\w+)\]").expect("the pattern is valid")
+        });
+        fn swap(value: &mut Json) {
+            match value {
+                Json::Object(fields) => fields.values_mut().for_each(swap),
+                Json::Array(items) => {
+                    items.retain(|it| !it.as_str().is_some_and(|it| it.ends_with("type:comment]")));
+                    items.iter_mut().for_each(swap);
+                }
+                Json::String(text) => match VALUE.captures(text).as_ref().map(|it| &it[1]) {
+                    Some("int" | "float") => *value = 1.into(),
+                    Some("bool") => *value = false.into(),
+                    Some(_) => *value = STAND_IN.into(),
+                    None => {}
+                },
+                _ => {}
+            }
+        }
+        match self.format {
+            // A comment suits the most kinds of file.
+            Format::Binary => format!("#{STAND_IN}"),
+            Format::Dotenv | Format::Ini => {
+                let own = self.text.lines().take_while(|line| *line != "[sops]");
+                let own = own.filter(|line| !line.starts_with("sops_"));
+                own.map(|line| VALUE.replace_all(line, STAND_IN) + "\n")
+                    .collect()
+            }
+            Format::Yaml | Format::Json => {
+                let mut documents = yaml::documents(&self.text).unwrap_or_default();
+                for document in documents.iter_mut().filter(|it| mac_of(it).is_some()) {
+                    document.as_object_mut().map(|it| it.remove("sops"));
+                    swap(document);
+                }
+                Vec::from_iter(documents.iter().map(Json::to_string)).join("\n---\n")
+            }
+        }
     }
 
     /// The texts in `plain` that must never be printed.

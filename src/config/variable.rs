@@ -8,6 +8,7 @@ use hcl::edit::structure::{Block, Body};
 use super::evaluate::Evaluator;
 use super::failure::{Outcome, gather};
 use super::variable_sources::{ENVIRONMENT_PREFIX, GivenValues, without_text};
+use super::vault::{STAND_IN, Vault};
 use super::{Scope, Type, Value, span_of, syntax};
 use crate::diagnostic::{Diagnostic, Diagnostics, MissingInput, Source, Span};
 
@@ -18,6 +19,8 @@ pub(super) struct Variable {
     /// Converted, but not yet validated. `None` if nothing gives it a value.
     value: Option<Result<Value, Diagnostics>>,
     validations: Vec<Validation>,
+    is_sensitive: bool,
+    value_type: Type,
 }
 
 struct Validation {
@@ -95,11 +98,32 @@ impl Variable {
             description,
             value,
             validations,
+            is_sensitive: sensitive,
+            value_type,
         })
     }
 
     pub(super) fn is_missing(&self) -> bool {
         self.value.is_none()
+    }
+
+    /// For a secret that has no value, in a run that can do with a made-up one.
+    pub(super) fn stand_in(&self, vault: &Vault) -> Option<Value> {
+        // It may be in a file that could not be decrypted.
+        let may_be_secret = self.is_sensitive || !vault.stood_in_for().is_empty();
+        let candidates: [Value; 5] = [
+            STAND_IN.into(),
+            1.into(),
+            false.into(),
+            Value::tuple([]),
+            Value::object(None::<(String, Value)>),
+        ];
+        let mut fitting = candidates.iter().flat_map(|it| self.value_type.convert(it));
+        let value = fitting
+            .next()
+            .filter(|_| self.is_missing() && may_be_secret)?;
+        let subject = format!("the variable `{}`", self.name);
+        (vault.stands_in_for(&subject, &self.missing())).then(|| value.marked(self.is_sensitive))
     }
 
     pub(super) fn expressions(&self) -> impl Iterator<Item = &Expression> {

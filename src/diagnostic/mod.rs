@@ -41,7 +41,7 @@ pub enum MissingInput {
     Download,
     Program,
     LockEntry,
-    /// The fetch stage has yet to decrypt the file with this number.
+    /// The fetch stage has yet to decrypt the file, or to read the secret, with this number.
     Decrypting(usize),
     /// The fetch stage has yet to download or build the thing with this number.
     Fetching(usize),

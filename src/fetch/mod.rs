@@ -1,6 +1,6 @@
-//! All that a stack takes from elsewhere: charts, URLs, git, what kustomize builds and what SOPS
-//! decrypts. Loading a stack starts no program. It asks the [`Store`], which notes what it lacks;
-//! the [`Fetcher`] gets that, and the stack is loaded again.
+//! All that a stack takes from elsewhere: charts, URLs, git, what kustomize builds, what SOPS
+//! decrypts and what secret stores hold. Loading a stack starts no program. It asks the [`Store`],
+//! which notes what it lacks; the [`Fetcher`] gets that, and the stack is loaded again.
 
 mod address;
 mod cache;
@@ -11,6 +11,7 @@ mod git_address;
 pub(crate) mod image;
 pub(crate) mod lock;
 mod overlay;
+mod secret_store;
 mod sops;
 mod stage;
 mod store;

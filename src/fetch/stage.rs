@@ -6,11 +6,13 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use futures::{StreamExt, stream};
+use tokio::sync::OnceCell;
 
 use super::git::{self, Git};
 use super::lock::Pin;
 use super::store::{Got, Need};
-use super::{Fetcher, Remote, Store, Use, cache, download, sops};
+use super::{Fetcher, Remote, Store, Use, cache, download, secret_store, sops};
+use crate::config::{Encrypted, Sealed};
 use crate::diagnostic::{Diagnostic, Diagnostics, MissingInput};
 use crate::tools::{Found, Tool};
 use crate::{files, interrupt};
@@ -63,22 +65,21 @@ impl Fetcher<'_> {
             _ => None,
         });
         let waiting: Vec<_> = waiting.collect();
-        if waiting.is_empty() {
-            return 0;
-        }
-        let sops = &self.program(Tool::Sops, network).await;
-        let each = stream::iter(&waiting).for_each_concurrent(AT_ONCE, async |(number, file)| {
-            let outcome = match sops {
-                Ok(sops) => sops::decrypt(&sops.path, file).await,
-                Err(missing) => Err(missing
-                    .clone()
-                    .about(format!("cannot decrypt {}", file.name))),
-            };
-            if let Ok(plain) = &outcome {
-                for secret in file.secrets(&String::from_utf8_lossy(plain)) {
-                    self.secrets.add(&secret);
-                }
+        let sops = &OnceCell::new();
+        let decrypt = async |file: &Encrypted| {
+            let sops = sops.get_or_init(|| self.program(Tool::Sops, network)).await;
+            let about = |it: &Diagnostic| it.clone().about(format!("cannot decrypt {}", file.name));
+            let plain = sops::decrypt(&sops.as_ref().map_err(about)?.path, file).await?;
+            for secret in file.secrets(&String::from_utf8_lossy(&plain)) {
+                self.secrets.add(&secret);
             }
+            Ok(plain)
+        };
+        let each = stream::iter(&waiting).for_each_concurrent(AT_ONCE, async |(number, sealed)| {
+            let outcome = match sealed {
+                Sealed::File(file) => decrypt(file).await,
+                Sealed::Stored(request) => secret_store::read(request, network).await,
+            };
             store.vault.settle(*number, outcome);
         });
         each.await;

@@ -32,6 +32,9 @@ impl Lookup {
     pub async fn read(client: &Client, path: &str) -> Result<Option<Value>> {
         let text = match client.get_text(path).await {
             Err(error) if ApiError::has_code(&error, 404) => return Ok(None),
+            Err(error) if path.contains("/secrets") && client.does_without(&error) => {
+                return Ok(None);
+            }
             answer => answer?,
         };
         let mut found: Value = serde_json::from_str(&text)?;

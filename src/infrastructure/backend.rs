@@ -1,6 +1,6 @@
 //! Finds a platform's or a module's state, and moves it when the `backend` block has changed.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 
@@ -25,6 +25,16 @@ pub(super) struct Stored {
 }
 
 impl Stored {
+    /// `gcs` and `azurerm` cannot plan from no state without writing one, so an empty file stands in.
+    pub(super) fn location_for_a_preview(&self, folder: &Path) -> Location {
+        match self.location {
+            Location::Gcs { .. } | Location::Azurerm { .. } if self.state.text.is_empty() => {
+                Location::File(folder.join("none.tfstate"))
+            }
+            _ => self.location.clone(),
+        }
+    }
+
     /// The line of the plan that says that it moves.
     pub(super) fn move_change(&self, reporter: &Reporter) -> Option<ResourceChange> {
         let (from, to) = (&self.location, self.destination.as_ref()?);

@@ -4,13 +4,14 @@ use std::fs::{self, File, TryLockError};
 use std::io::Write;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
 
 use super::assets::{Assets, Folder};
+use crate::lock_wait::LockWait;
 use crate::progress::Reporter;
 use crate::{interrupt, process};
 
@@ -32,14 +33,26 @@ enum Attempt {
 }
 
 impl Lock {
-    /// Waits for a plan, which ends by itself, and refuses to wait for a run that changes things.
-    pub(super) async fn for_change(assets: &Assets, reporter: &Reporter) -> Result<Self> {
-        match Self::acquire(assets, false, reporter).await? {
-            Ok(lock) => Ok(lock),
-            Err(holder) => bail!(
-                "another run holds the lock on {}: {holder}; try again when it has ended",
-                assets.path(Folder::Terraform).display()
-            ),
+    /// Waits for a plan, which ends by itself, and for as long as `wait` allows for a run that changes things.
+    pub(super) async fn for_change(
+        assets: &Assets,
+        wait: &LockWait,
+        reporter: &Reporter,
+    ) -> Result<Self> {
+        let (started, mut has_waited) = (Instant::now(), false);
+        loop {
+            match Self::acquire(assets, false, reporter).await? {
+                Ok(lock) => return Ok(lock),
+                Err(holder) if started.elapsed() >= wait.timeout => bail!(
+                    "another run holds the lock on {}: {holder}; try again when it has ended",
+                    assets.path(Folder::Terraform).display()
+                ),
+                Err(holder) if !std::mem::replace(&mut has_waited, true) => {
+                    reporter.note(wait.announcement(holder));
+                    wait.note_outdated();
+                }
+                Err(_) => interrupt::pause(RETRY_INTERVAL).await?,
+            }
         }
     }
 

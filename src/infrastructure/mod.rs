@@ -53,6 +53,7 @@ pub(crate) struct Context<'a> {
     pub infrastructure_only: bool,
     /// The command changes nothing, so it holds no lock.
     pub is_preview: bool,
+    pub lock_wait: crate::lock_wait::LockWait,
 }
 
 impl Context<'_> {

@@ -296,7 +296,10 @@ impl<'a> Module<'a> {
         stored: Option<Stored>,
         remembered: &[String],
     ) -> Result<(Workspace, Stored)> {
-        let mut location = stored.as_ref().map(|it| it.location.clone());
+        let mut location = stored.as_ref().map(|it| match self.context.is_preview {
+            true => it.location_for_a_preview(base),
+            false => it.location.clone(),
+        });
         // Even a plan would put a lock file beside the user's.
         if let Some(inherited) = stored.as_ref().filter(|it| matches!(&it.location, Location::File(path) if Some(path) == self.source.earlier_state.as_ref())) {
             let copy = base.join("inherited.tfstate");
@@ -423,7 +426,12 @@ impl<'a> Module<'a> {
     async fn lock(&self) -> Result<()> {
         if self.lock.borrow().is_none() {
             Assets::new(&self.cluster.asset_dir).create()?;
-            let lock = Lock::for_change(&self.assets, &self.context.reporter).await?;
+            let lock = Lock::for_change(
+                &self.assets,
+                &self.context.lock_wait,
+                &self.context.reporter,
+            )
+            .await?;
             self.lock.replace(Some(lock));
         }
         Ok(())

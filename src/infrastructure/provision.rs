@@ -59,7 +59,12 @@ impl<'a> Provisioner<'a> {
 
     pub(super) async fn lock(&self) -> Result<()> {
         if self.lock.borrow().is_none() {
-            let lock = Lock::for_change(&self.assets, &self.context.reporter).await?;
+            let lock = Lock::for_change(
+                &self.assets,
+                &self.context.lock_wait,
+                &self.context.reporter,
+            )
+            .await?;
             self.lock.replace(Some(lock));
             // Another run may have changed it up to now.
             self.stored.take();
@@ -251,7 +256,11 @@ impl<'a> Provisioner<'a> {
             backend.prepare(&stored.location)?;
         }
         let mirrors = driver.provider_mirrors().await?;
-        let mut files = terraform::of_cluster(self.cluster, &stored.location)?;
+        let location = match self.context.is_preview {
+            true => stored.location_for_a_preview(directory),
+            false => stored.location.clone(),
+        };
+        let mut files = terraform::of_cluster(self.cluster, &location)?;
         terraform::note_sensitive(
             &mut files,
             &stored.state.sensitive_names(),

@@ -12,6 +12,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 use tokio::sync::{Semaphore, watch};
 
+use super::rights::{Rights, RightsLog};
 use super::{ApiError, Unreachable, connection};
 use crate::interrupt;
 
@@ -44,6 +45,8 @@ pub struct Client {
     uninterruptible: bool,
     notes_warnings: bool,
     retry_timeout: Duration,
+    rights: RightsLog,
+    notes_rights: bool,
 }
 
 struct Shared {
@@ -67,6 +70,18 @@ pub(super) struct Call<'a> {
     pub writes: bool,
 }
 
+impl Call<'_> {
+    fn rights_that_lack_it(&self) -> Option<Rights> {
+        let parts = Vec::from_iter(self.path.split(['/', '?']));
+        match parts[..] {
+            _ if self.method != Method::GET => (!self.writes).then_some(Rights::ReadOnly),
+            ["", "api", "v1", "secrets", ..]
+            | ["", "api", "v1", "namespaces", _, "secrets", ..] => Some(Rights::NoSecrets),
+            _ => None,
+        }
+    }
+}
+
 impl Client {
     /// Reads the kubeconfig files, merged in order. It sends nothing yet.
     pub async fn connect(kubeconfig: &[PathBuf], context: Option<&str>) -> Result<Self> {
@@ -86,6 +101,8 @@ impl Client {
             uninterruptible: false,
             notes_warnings: true,
             retry_timeout: RETRY_TIMEOUT,
+            rights: RightsLog::default(),
+            notes_rights: true,
         })
     }
 
@@ -146,6 +163,32 @@ impl Client {
         }
     }
 
+    pub fn logging_rights_in(self, rights: &RightsLog) -> Self {
+        let rights = rights.clone();
+        Self { rights, ..self }
+    }
+
+    /// For requests that only the checks make. A plan is the same whether or not they are refused.
+    pub fn for_checks(&self) -> Self {
+        Self {
+            notes_rights: false,
+            ..self.clone()
+        }
+    }
+
+    /// Whether the error is for a right that the user lacks, and this run goes on without it.
+    pub fn does_without(&self, error: &anyhow::Error) -> bool {
+        self.rights.does_without(error)
+    }
+
+    /// Like `get`, but what this run does without counts as absent.
+    pub async fn get_if_allowed(&self, path: &str) -> Result<Option<Value>> {
+        match self.get(path).await {
+            Err(error) if self.does_without(&error) => Ok(None),
+            answer => answer,
+        }
+    }
+
     pub async fn may_write(&self) -> Result<()> {
         let Some(mut permission) = self.permission.clone() else {
             return Ok(());
@@ -180,6 +223,20 @@ impl Client {
 
     /// The body of a successful answer. Any other answer is an [`ApiError`].
     pub(super) async fn call(&self, call: Call<'_>) -> Result<Vec<u8>> {
+        let Some(lacking) = call.rights_that_lack_it() else {
+            return self.call_in_turn(call).await;
+        };
+        let answer = match self.rights.check(lacking) {
+            Ok(()) => self.call_in_turn(call).await,
+            Err(refusal) => Err(refusal.into()),
+        };
+        if self.notes_rights {
+            self.rights.note(lacking, &answer);
+        }
+        answer
+    }
+
+    async fn call_in_turn(&self, call: Call<'_>) -> Result<Vec<u8>> {
         if self.uninterruptible {
             return self.persist(&call).await;
         }

@@ -30,6 +30,8 @@ pub enum Reason {
     /// The object itself is wrong, whatever else the cluster holds.
     Invalid,
     OverQuota,
+    /// The user lacks the right, whatever the object is.
+    Forbidden,
     /// The object, or something that it refers to, does not exist.
     Missing,
     Other,
@@ -60,6 +62,11 @@ impl Reason {
             503 => Self::Unanswered,
             500 if says(&["failed calling webhook", "conversion webhook"]) => Self::Unanswered,
             403 if says(&["status unknown for quota"]) => Self::Unanswered,
+            403 if says(&["\" cannot ", "attempting to grant RBAC"])
+                && says(&["User \"", "user \""]) =>
+            {
+                Self::Forbidden
+            }
             409 => Self::Conflict,
             422 if causes.iter().any(is_immutable) => Self::Immutable,
             422 if !causes.is_empty() && causes.iter().all(is_allocated) => Self::Allocated,

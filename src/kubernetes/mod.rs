@@ -6,6 +6,7 @@ mod connection;
 mod discovery;
 mod error;
 mod kubeconfig;
+mod rights;
 mod verbs;
 mod watch;
 
@@ -14,5 +15,6 @@ pub use connection::is_loopback;
 pub use discovery::{Api, Discovery, Resource, Served};
 pub use error::{ApiError, Reason, Unreachable};
 pub use kubeconfig::single_context;
+pub use rights::{Rights, RightsLog};
 pub use verbs::{Listed, Mode};
 pub use watch::Watch;

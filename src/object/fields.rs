@@ -39,18 +39,6 @@ pub(crate) fn owned(live: &Value, managers: &[impl AsRef<str>]) -> Value {
     }
 }
 
-/// The difference as far as it can be told without the server, which would fill in defaults.
-pub(crate) fn estimate(live: &Value, body: &Value, manager: &str) -> Vec<FieldChange> {
-    let ours = owned(live, &[manager]);
-    let owned = diff::leaves(&ours);
-    let mut changes = diff::between(live, body);
-    changes.retain(|change| match &change.after {
-        Some(after) => *after != json!({}),
-        None => owned.contains_key(&change.path),
-    });
-    changes
-}
-
 /// The other managers that own one of these fields, each with the time of its last write.
 pub(crate) fn editors<'a>(
     live: &'a Value,

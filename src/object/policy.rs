@@ -30,6 +30,14 @@ pub(crate) fn is_kept(object: &Value) -> bool {
         || says(object, ARGO_OPTIONS, "Prune=false")
         || says(object, ARGO_OPTIONS, "Delete=false")
         || exclusion(object).is_some()
+        || super::generated::recipes(object).is_some()
+}
+
+/// Of what is never pruned, this is what `--delete-data` takes.
+pub(crate) fn goes_with_the_data(id: &super::ObjectId, live: &Value) -> bool {
+    id.is_namespace()
+        || id.is("", "PersistentVolumeClaim")
+        || super::generated::recipes(live).is_some()
 }
 
 /// It is created, and after that it is somebody else's to change.

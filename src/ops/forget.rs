@@ -59,7 +59,7 @@ pub(crate) async fn forget(
     let reporter = context.reporter_for(forgetting.cluster);
     let lock = forgetting
         .client
-        .lock(forgetting.cluster, &reporter)
+        .lock(forgetting.cluster, &context.lock_wait, &reporter)
         .await?;
     let outcome = forgetting.client.forget(names, &reporter).await;
     lock.release().await;

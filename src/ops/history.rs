@@ -3,7 +3,7 @@ use serde::Serialize;
 
 use crate::applier::{self, ComponentHistory};
 use crate::infrastructure::Reach;
-use crate::run::context::{self, Context, STOPPED};
+use crate::run::context::{Context, STOPPED};
 use crate::stack::Cluster;
 
 #[derive(Serialize)]
@@ -22,7 +22,7 @@ pub(crate) async fn history(
         Reach::Absent => Vec::new(),
         Reach::Stopped => bail!(STOPPED),
         Reach::Running(access) => {
-            applier::history(&context::open(cluster, &access).await?, name).await?
+            applier::history(&context.open(cluster, &access).await?, name).await?
         }
     };
     let name = cluster.name.clone();

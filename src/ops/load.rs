@@ -16,6 +16,9 @@ pub async fn load(options: &LoadOptions, purpose: Purpose, fetcher: Fetcher<'_>)
         lock => lock?,
     };
     let store = Store::new(lock, Pinning::Enforce, fetcher.secrets);
+    if matches!(purpose, Purpose::Rehearse | Purpose::Earlier) {
+        store.vault.allow_stand_ins();
+    }
     load_into(&Rc::new(store), options, purpose, fetcher).await
 }
 

@@ -82,6 +82,7 @@ pub(crate) async fn lock(
             interactive: false,
             infrastructure_only: true,
             is_preview: true,
+            lock_wait: Default::default(),
         };
         let kept = |component| match upgrade {
             true => BTreeMap::new(),

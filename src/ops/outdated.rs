@@ -15,7 +15,7 @@ use crate::fetch::lock::Lock;
 use crate::fetch::{Fetcher, Pinning, Remote, RemoteChart, Store, Use};
 use crate::infrastructure::Reach;
 use crate::releases::{RELEASES, has_passed};
-use crate::run::context::{self, Context};
+use crate::run::context::Context;
 use crate::stack::{Cluster, LoadOptions, Provides, Purpose, Stack};
 use crate::version;
 
@@ -171,7 +171,8 @@ async fn running_version(context: &Context<'_>, cluster: &Cluster) -> Result<Ver
     let Reach::Running(access) = driver.reach().await? else {
         anyhow::bail!("it does not run");
     };
-    context::open(cluster, &access)
+    context
+        .open(cluster, &access)
         .await?
         .kubernetes_version()
         .await

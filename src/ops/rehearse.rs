@@ -1,5 +1,7 @@
 //! Installs a cluster's components on a control plane that is thrown away afterwards.
 
+use std::collections::BTreeSet;
+
 use anyhow::{Context as _, Result};
 
 use super::earlier::{self, EarlierStack};
@@ -9,7 +11,7 @@ use crate::plan::{Finding, Plan};
 use crate::run::context::Context;
 use crate::run::rehearsal::Rehearsed;
 use crate::run::{Intent, Report};
-use crate::stack::Cluster;
+use crate::stack::{Cluster, Stack};
 
 pub(crate) struct Rehearsal {
     pub report: Report,
@@ -65,9 +67,27 @@ impl Stage<'_> {
         rehearsal: &mut Rehearsal,
     ) -> Result<()> {
         let is_change = self.install_earlier(cluster, access, rehearsal).await?;
-        let rehearsed =
-            Rehearsed::plan(self.context, self.intent, cluster, access, self.prune).await?;
+        let rehearsed = Rehearsed::plan(
+            self.context,
+            self.intent,
+            self.context.stack,
+            cluster,
+            access,
+            self.prune,
+        )
+        .await?;
         rehearsal.not_tried.extend(rehearsed.not_tried());
+        let stacks = self
+            .from
+            .iter()
+            .flat_map(|it| &it.stack)
+            .chain([self.context.stack]);
+        let stand_ins = BTreeSet::from_iter(stacks.flat_map(Stack::stand_ins));
+        (rehearsal.not_tried).extend(
+            stand_ins
+                .iter()
+                .map(|it| format!("the real content of {it}: it got a stand-in")),
+        );
         let findings = rehearsed.plan.clusters.iter().flat_map(|it| &it.findings);
         rehearsal.findings.extend(
             findings
@@ -99,8 +119,10 @@ impl Stage<'_> {
         else {
             return Ok(false);
         };
-        let mut clusters = stack.iter().flat_map(|stack| &stack.clusters);
-        let Some(then) = clusters.find(|it| it.name == cluster.name) else {
+        let mut clusters = stack
+            .iter()
+            .flat_map(|stack| stack.clusters.iter().map(move |it| (stack, it)));
+        let Some((stack, then)) = clusters.find(|it| it.1.name == cluster.name) else {
             (rehearsal.not_tried).push(format!("an upgrade: {reference} has no such cluster"));
             return Ok(false);
         };
@@ -109,7 +131,8 @@ impl Stage<'_> {
             "Installing the components as they are at {reference}."
         ));
         let installed = async {
-            let rehearsed = Rehearsed::plan(self.context, self.intent, then, access, false).await?;
+            let rehearsed =
+                Rehearsed::plan(self.context, self.intent, stack, then, access, false).await?;
             anyhow::Ok(rehearsed.carry_out(false).await?.errors.or_value(true)?)
         };
         Ok(installed

@@ -64,7 +64,10 @@ pub(crate) async fn restart(context: &Context<'_>, mut restarting: Restarting<'_
         restarting.cluster,
         &context.reporter_for(restarting.cluster),
     );
-    let lock = restarting.client.lock(cluster, reporter).await?;
+    let lock = restarting
+        .client
+        .lock(cluster, &context.lock_wait, reporter)
+        .await?;
     let run = Run {
         cluster,
         helm: &context.helm,

@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use serde::Serialize;
 
-use crate::applier::{self, ComponentStatus, Condition, Truth};
+use crate::applier::{self, ComponentStatus, Condition, LockHolder, Truth};
 use crate::infrastructure::Reach;
-use crate::run::context::{self, Context, STOPPED};
+use crate::run::context::{Context, STOPPED};
 use crate::stack::Cluster;
 
 #[derive(Serialize)]
@@ -15,10 +15,13 @@ pub(crate) struct ClusterStatus {
     pub name: String,
     pub conditions: Vec<Condition>,
     pub components: Vec<ComponentStatus>,
+    /// The run that is changing it.
+    pub lock: Option<LockHolder>,
 }
 
 pub(crate) async fn status(context: &Context<'_>, cluster: &Cluster) -> Result<ClusterStatus> {
     let driver = context.infrastructure(context.with_stored_settings(cluster).await?);
+    let mut lock = None;
     let (ready, components) = match driver.reach().await? {
         Reach::Absent => {
             let absent = Condition::new(
@@ -43,9 +46,10 @@ pub(crate) async fn status(context: &Context<'_>, cluster: &Cluster) -> Result<C
             (stopped, components)
         }
         Reach::Running(access) => {
-            let opened = context::open(cluster, &access).await?;
+            let opened = context.open(cluster, &access).await?;
             let declared = context.components_as_stored(cluster).await?;
             let components = applier::status(Some(&opened), &declared).await?;
+            lock = opened.lock_holder(cluster).await?;
             (summary(&components), components)
         }
     };
@@ -53,6 +57,7 @@ pub(crate) async fn status(context: &Context<'_>, cluster: &Cluster) -> Result<C
         name: cluster.name.clone(),
         conditions: vec![ready],
         components,
+        lock,
     })
 }
 

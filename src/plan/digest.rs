@@ -1,12 +1,13 @@
 //! A plan's digest, and what it means when it is not the expected one.
 //!
-//! A digest ends with a short hash of the clusters' names. So one that was made for another choice
-//! of clusters can be told from one that is out of date.
+//! A digest ends with a short hash of the clusters' names and of the planner's rights. So one that was
+//! made for another choice of clusters, or with fewer rights, can be told from one that is out of date.
 
 use serde_json::{Value, json};
 
 use super::{ClusterPlan, Plan, UnitAction, UnitPlan};
 use crate::diagnostic::Diagnostic;
+use crate::kubernetes::Rights;
 
 const LENGTH: usize = 32;
 const CHOICE_LENGTH: usize = 4;
@@ -21,7 +22,10 @@ impl Plan {
         digests.sort();
         match digests.as_slice() {
             [only] => only.clone(),
-            _ => digest(&self.names(), &json!(digests)),
+            _ => {
+                let least = self.clusters.iter().map(|it| it.rights).max();
+                digest(&self.names(), least.unwrap_or_default(), &json!(digests))
+            }
         }
     }
 
@@ -34,9 +38,12 @@ impl Plan {
 impl ClusterPlan {
     /// It leaves out what depends on the apply's flags, such as which removals are kept back.
     pub(crate) fn digest(&self) -> String {
+        if let Some(digest) = &self.digest_with_lesser_rights {
+            return digest.clone();
+        }
         let units = self.units().filter_map(UnitPlan::digest).collect::<Value>();
         let covered = json!([self.stack, self.name, self.fingerprint, units]);
-        digest(&[&self.name], &covered)
+        digest(&[&self.name], self.rights, &covered)
     }
 
     /// A run that died may have carried this cluster's part of the reviewed plan out. If that left
@@ -69,14 +76,33 @@ pub(crate) fn hash(value: &Value) -> String {
     crate::hash::sha256(value.to_string())
 }
 
-fn digest(clusters: &[&str], covered: &Value) -> String {
-    hash(covered)[..LENGTH - CHOICE_LENGTH].to_owned() + &choice(clusters)
+fn digest(clusters: &[&str], rights: Rights, covered: &Value) -> String {
+    hash(covered)[..LENGTH - CHOICE_LENGTH].to_owned() + &choice(clusters, rights)
 }
 
-fn choice(clusters: &[&str]) -> String {
-    let mut names = clusters.to_vec();
-    names.sort_unstable();
+fn choice(clusters: &[&str], rights: Rights) -> String {
+    let mut names = Vec::from_iter(clusters.iter().map(|it| json!(it)));
+    names.sort_by_key(Value::to_string);
+    names.extend((rights != Rights::Full).then(|| json!([rights])));
     hash(&json!(names))[..CHOICE_LENGTH].to_owned()
+}
+
+fn is_for(digest: &str, clusters: &[&str]) -> bool {
+    let mut all = [Rights::Full].into_iter().chain(Rights::LESSER);
+    all.any(|rights| digest.ends_with(&choice(clusters, rights)))
+}
+
+/// Whether one of the digests is of a plan with these rights, for this cluster or for all the chosen ones.
+pub(crate) fn is_made_with(
+    rights: Rights,
+    cluster: &str,
+    chosen: &[&str],
+    digests: &[String],
+) -> bool {
+    let ends = [choice(&[cluster], rights), choice(chosen, rights)];
+    digests
+        .iter()
+        .any(|it| ends.iter().any(|end| it.ends_with(end)))
 }
 
 /// Reads a digest from the command line.
@@ -111,7 +137,7 @@ pub(crate) fn check(plan: &Plan, expected: &[String], declared: &[String]) -> Re
             continue;
         }
         let mut same_choice = actual.iter();
-        match same_choice.find(|(names, _)| given.ends_with(&choice(names))) {
+        match same_choice.find(|(names, _)| is_for(given, names)) {
             Some((names, digest)) if plan.clusters.len() > names.len() => stale.push(format!(
                 "the digest of {} is {digest}, not {given}",
                 listed(names)
@@ -145,7 +171,7 @@ fn other_clusters(given: &str, chosen: &[&str], declared: &[String]) -> Mismatch
     let all: Vec<_> = declared.iter().map(String::as_str).collect();
     let mut choices = all.chunks(1).chain([all.as_slice()]);
     let chosen = listed(chosen);
-    let message = match choices.find(|names| given.ends_with(&choice(names))) {
+    let message = match choices.find(|names| is_for(given, names)) {
         None if declared.len() == 1 => {
             let message = format!("{given} is not the digest of this plan");
             let help =

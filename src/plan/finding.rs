@@ -15,6 +15,8 @@ pub(crate) enum Check {
     ProtectionLifted,
     Rejected,
     Unreadable,
+    Unchecked,
+    Locked,
     Kept,
     NotApplied,
     NotReady,

@@ -7,6 +7,7 @@ pub(crate) mod within;
 
 use serde::Serialize;
 
+use crate::kubernetes::Rights;
 use crate::object::diff::FieldChange;
 
 pub use change::{Action, Planned, ResourceChange};
@@ -37,7 +38,8 @@ pub(crate) struct ClusterPlan {
     pub target: Option<(String, String)>,
     /// The components go first, and then the infrastructure.
     pub destroys: bool,
-    /// Its objects are the load balancers and disruption budgets that are deleted before the cluster is.
+    /// Its objects are the load balancers and disruption budgets that are deleted before the cluster is,
+    /// or the namespaces and claims that go after the components of a cluster that stays.
     pub infrastructure: UnitPlan,
     /// The addresses of the certificates and keys that `local` makes for its own use.
     pub certificates: Vec<String>,
@@ -55,6 +57,10 @@ pub(crate) struct ClusterPlan {
     pub fingerprint: String,
     /// The digests of the last reviewed plan that was carried out here: this cluster's, and the whole plan's.
     pub last_reviewed: Option<(String, String)>,
+    /// Those that its digest stands for.
+    pub rights: Rights,
+    /// The digest of the plan with exactly those, if this one was made with more.
+    pub digest_with_lesser_rights: Option<String>,
 }
 
 impl ClusterPlan {

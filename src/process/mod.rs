@@ -11,7 +11,6 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use nix::sys::signal::Signal;
-use nix::unistd::{User, gethostname, getuid};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::{Child, Command};
 
@@ -73,16 +72,9 @@ pub async fn stream(
     }
 }
 
-/// Who is running stackctl and where, for another run that finds a lock taken.
+/// Who is running stackctl, for another run that finds a lock taken.
 pub fn identity() -> String {
-    format!("{} (process {})", user(), std::process::id())
-}
-
-pub fn user() -> String {
-    let user = User::from_uid(getuid()).ok().flatten();
-    let user = user.map_or_else(|| getuid().to_string(), |user| user.name);
-    let host = gethostname().unwrap_or_default();
-    format!("{user}@{}", host.display())
+    format!("{} (process {})", crate::actor::name(), std::process::id())
 }
 
 /// Has the system send `signal` to the child if stackctl is killed, perhaps several times. Only Linux can.

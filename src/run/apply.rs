@@ -8,14 +8,15 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, anyhow, bail};
 
 use super::components::Components;
+use super::context::Context;
 use super::intent::Extent;
 use super::objects::Batch;
 use super::report::{Outcome, Report};
 use super::runner::Runner;
 use super::schedule::blocked_by;
 use super::work::ClusterWork;
-use super::{context, describe, protection};
-use crate::applier::{self, ClusterClient, ComponentsPlan, Lock};
+use super::{describe, protection};
+use crate::applier::{self, ClusterClient, ComponentsPlan, Lock, Obstacle};
 use crate::diagnostic::Diagnostics;
 use crate::infrastructure::{Access, Infrastructure, InfrastructurePlan, Reach};
 use crate::interrupt;
@@ -109,14 +110,12 @@ impl<'a> Application<'_, 'a> {
         if let Some(plan) = &self.work.infrastructure {
             self.work.driver.preserve(plan).await?;
         }
-        if let Some(opened) = self.work.client() {
-            let components = self.components(false);
-            applier::remove_obstacles(opened, &self.work.obstacles, &components.run).await?;
-        }
+        self.delete(&self.work.obstacles).await?;
         self.components(false).converge().await?;
         if self.has_failed() {
             return Ok(());
         }
+        self.delete(&self.work.remains).await?;
         self.unlock().await;
         let (schedule, platform) = (&self.runner.schedule, self.work.cluster.unit(None));
         let mut users = self
@@ -132,6 +131,15 @@ impl<'a> Application<'_, 'a> {
         schedule.finish(&platform, true);
         self.components(false).destroy_preceding_modules().await;
         Ok(())
+    }
+
+    async fn delete(&self, objects: &[Obstacle]) -> Result<()> {
+        match self.work.client() {
+            Some(opened) => {
+                applier::remove_obstacles(opened, objects, &self.components(false).run).await
+            }
+            None => Ok(()),
+        }
     }
 
     fn components(&self, has_new_infrastructure: bool) -> Components<'_, 'a> {
@@ -240,7 +248,10 @@ impl<'a> Application<'_, 'a> {
         if !intent.covers_components() {
             return Ok(());
         }
-        self.work.running = Some((access.clone(), open_new(&self.work, &access).await?));
+        self.work.running = Some((
+            access.clone(),
+            open_new(context, &self.work, &access).await?,
+        ));
         self.lock().await?;
 
         let work = &mut self.work;
@@ -312,7 +323,15 @@ impl<'a> Application<'_, 'a> {
 
     async fn lock(&mut self) -> Result<()> {
         if let Some((_, opened)) = &mut self.work.running {
-            self.lock = Some(opened.lock(self.work.cluster, &self.work.reporter).await?);
+            self.lock = Some(
+                opened
+                    .lock(
+                        self.work.cluster,
+                        &self.runner.context.lock_wait,
+                        &self.work.reporter,
+                    )
+                    .await?,
+            );
         }
         Ok(())
     }
@@ -324,11 +343,15 @@ impl<'a> Application<'_, 'a> {
     }
 }
 
-async fn open_new(work: &ClusterWork<'_>, access: &Access) -> Result<ClusterClient> {
+async fn open_new(
+    context: &Context<'_>,
+    work: &ClusterWork<'_>,
+    access: &Access,
+) -> Result<ClusterClient> {
     let started = Instant::now();
     let mut step = None;
     loop {
-        match context::open(work.cluster, access).await {
+        match context.open(work.cluster, access).await {
             Err(error) if error.is::<Unreachable>() && started.elapsed() < NEW_SERVER_TIMEOUT => {
                 step.get_or_insert_with(|| work.reporter.step("Wait for the API server"))
                     .progress(error.to_string());

@@ -7,7 +7,8 @@ use crate::applier::{ClusterClient, SharedReads};
 use crate::diagnostic::Diagnostic;
 use crate::helm::Helm;
 use crate::infrastructure::{self, Access, Infrastructure, Reach};
-use crate::kubernetes::{ApiError, Client};
+use crate::kubernetes::{ApiError, Client, RightsLog};
+use crate::lock_wait::LockWait;
 use crate::plan::{Consent, Finding};
 use crate::progress::Reporter;
 use crate::secrets::Secrets;
@@ -25,6 +26,8 @@ pub(crate) struct Context<'a> {
     pub secrets: &'a Secrets,
     pub interactive: bool,
     pub parallelism: usize,
+    pub lock_wait: LockWait,
+    pub rights: RightsLog,
 }
 
 impl<'a> Context<'a> {
@@ -46,6 +49,7 @@ impl<'a> Context<'a> {
             interactive: self.interactive,
             infrastructure_only: false,
             is_preview: true,
+            lock_wait: LockWait::default(),
         }
     }
 
@@ -54,11 +58,27 @@ impl<'a> Context<'a> {
         Infrastructure::new(cluster, self.for_infrastructure(cluster))
     }
 
+    pub(crate) async fn open(&self, cluster: &Cluster, access: &Access) -> Result<ClusterClient> {
+        self.open_sharing(cluster, access, &SharedReads::default())
+            .await
+    }
+
+    pub(super) async fn open_sharing(
+        &self,
+        cluster: &Cluster,
+        access: &Access,
+        reads: &SharedReads,
+    ) -> Result<ClusterClient> {
+        let client = connect(access).await?.logging_rights_in(&self.rights);
+        let opened = ClusterClient::open_sharing(cluster, client, access.has_nodes, reads).await;
+        opened.map_err(|error| with_login_help(error, cluster))
+    }
+
     /// For a command that has no use for a cluster that does not run.
     pub(crate) async fn open_running(&self, cluster: &Cluster) -> Result<ClusterClient> {
         let driver = self.infrastructure(self.with_stored_settings(cluster).await?);
         match driver.reach().await? {
-            Reach::Running(access) => open(cluster, &access).await,
+            Reach::Running(access) => self.open(cluster, &access).await,
             Reach::Stopped => bail!(STOPPED),
             Reach::Absent => bail!("it does not exist yet, so nothing is installed"),
         }
@@ -95,20 +115,6 @@ impl<'a> Context<'a> {
 
 pub(crate) async fn connect(access: &Access) -> Result<Client> {
     Client::connect(&access.kubeconfig, access.context.as_deref()).await
-}
-
-pub(crate) async fn open(cluster: &Cluster, access: &Access) -> Result<ClusterClient> {
-    open_sharing(cluster, access, &SharedReads::default()).await
-}
-
-pub(crate) async fn open_sharing(
-    cluster: &Cluster,
-    access: &Access,
-    reads: &SharedReads,
-) -> Result<ClusterClient> {
-    let client = connect(access).await?;
-    let opened = ClusterClient::open_sharing(cluster, client, access.has_nodes, reads).await;
-    opened.map_err(|error| with_login_help(error, cluster))
 }
 
 /// The platform knows which of its settings lets people in.

@@ -50,8 +50,11 @@ pub(super) fn cluster(
     for text in findings.iter_mut().flat_map(|it| it.diagnostic.texts_mut()) {
         *text = secrets.mask(text).into_owned();
     }
-    let postponed = (work.postponed_because.as_ref())
-        .map(|_| Vec::from_iter(cluster.components.iter().map(Component::whole_fingerprint)));
+    // The config stands for what the plan could not compare.
+    let is_unseen =
+        work.postponed_because.is_some() || work.client().is_some_and(|it| !it.sees_secrets());
+    let unseen = is_unseen
+        .then(|| Vec::from_iter(cluster.components.iter().map(Component::whole_fingerprint)));
     let claim = of_components.map(|it| it.claim());
     ClusterPlan {
         stack: cluster.stack_name.clone(),
@@ -72,8 +75,9 @@ pub(super) fn cluster(
             .map(|it| it.claim_notes.clone())
             .unwrap_or_default(),
         findings,
-        fingerprint: digest::hash(&json!([intent.destroys(), postponed, claim])),
+        fingerprint: digest::hash(&json!([intent.destroys(), unseen, claim])),
         last_reviewed: work.client().and_then(|it| it.last_reviewed()),
+        ..ClusterPlan::default()
     }
 }
 
@@ -89,7 +93,7 @@ fn target(work: &ClusterWork<'_>) -> Option<(String, String)> {
 
 pub(super) fn infrastructure(context: &Context<'_>, work: &ClusterWork<'_>) -> UnitPlan {
     let (cluster, changes) = (work.cluster, work.infrastructure_changes());
-    let action = match changes.is_empty() && work.obstacles.is_empty() {
+    let action = match changes.is_empty() && work.obstacles.is_empty() && work.remains.is_empty() {
         _ if work.defers_infrastructure => UnitAction::Deferred,
         true => return UnitPlan::default(),
         false => UnitAction::Update,
@@ -98,7 +102,7 @@ pub(super) fn infrastructure(context: &Context<'_>, work: &ClusterWork<'_>) -> U
     let moves_state = changes.iter().any(|change| change.address == "state");
     let backend = cluster.backend.as_ref().filter(|_| moves_state);
     let backend = backend.map(|it| context.secrets.mask_json(&json!([it.kind, it.settings])));
-    let obstacles = Vec::from_iter(work.obstacles.iter().map(|it| &it.id));
+    let obstacles = Vec::from_iter(work.obstacles.iter().chain(&work.remains).map(|it| &it.id));
     let covered = json!([
         context.stack.platform_fingerprint(cluster, &work.inputs),
         backend,
@@ -212,7 +216,7 @@ pub(super) fn lone_module(
     unit
 }
 
-fn change(planned: &applier::Change, secrets: &Secrets) -> ObjectChange {
+pub(crate) fn change(planned: &applier::Change, secrets: &Secrets) -> ObjectChange {
     // Of an object that is no longer rendered, only the record knows that.
     if planned.sensitive.iter().any(|path| path == "metadata.name") {
         secrets.add(&planned.id.name);

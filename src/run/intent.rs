@@ -19,6 +19,7 @@ pub(crate) enum Extent {
     TerraformOnly,
 }
 
+#[derive(Clone)]
 pub(crate) struct Intent {
     pub goal: Goal,
     pub extent: Extent,
@@ -28,6 +29,8 @@ pub(crate) struct Intent {
     pub render: Render,
     /// The components whose generated passwords get new values.
     pub regenerate: Vec<String>,
+    /// A destroy also takes the stack's namespaces and claims.
+    pub deletes_data: bool,
 }
 
 /// What the user has agreed to before seeing this run's plan.
@@ -89,7 +92,8 @@ impl Intent {
     /// So that one question covers all that is missing.
     pub(super) fn tools(&self, cluster: &Cluster) -> Vec<Tool> {
         let has_charts = cluster.components.iter().any(|it| it.release.is_some());
-        let helm = (has_charts && self.covers_components()).then_some(Tool::Helm);
+        let renders = self.covers_components() && !matches!(self.goal, Goal::Rollback { .. });
+        let helm = (has_charts && renders).then_some(Tool::Helm);
         let terraform = self
             .components(cluster)
             .find_map(|it| it.module.as_ref().and(Some(Tool::Terraform)));
@@ -121,8 +125,9 @@ impl Intent {
             if named.peek().is_none() {
                 bail!(refusal("which is no component").suggest(name, all().map(|it| &it.name)));
             }
-            if !named.any(|it| it.release.is_some() || it.awaits_outputs) {
-                bail!(refusal("which has no chart").help("only charts generate passwords"));
+            if !named.any(|it| it.release.is_some() || it.awaits_outputs || it.source == "secret") {
+                let help = "only charts and `secret` components generate passwords";
+                bail!(refusal("which has no chart").help(help));
             }
         }
         Ok(())

@@ -3,7 +3,7 @@
 mod apply;
 mod components;
 pub(crate) mod context;
-mod describe;
+pub(crate) mod describe;
 mod guard;
 mod intent;
 mod modules;
@@ -14,6 +14,7 @@ mod protection;
 mod recorded;
 pub(crate) mod rehearsal;
 mod report;
+mod review;
 mod runner;
 mod schedule;
 mod stored;
@@ -25,15 +26,20 @@ use futures::future::join_all;
 
 use crate::applier::Goal;
 use crate::diagnostic::{Diagnostic, Diagnostics};
-use crate::plan::Plan;
+use crate::kubernetes::Rights;
 use crate::plan::digest::{self, Mismatch};
+use crate::plan::{ClusterPlan, Finding, Plan};
 use crate::stack::{Cluster, Stack};
 use context::Context;
 pub(crate) use intent::{Approval, Extent, Intent};
 use planner::Planner;
 pub(crate) use report::{Outcome, Report, errors_of};
+use review::Preview;
 use runner::Runner;
 use work::ClusterWork;
+
+/// Each one after the first follows a whole run of somebody else's.
+const MOST_PLANS: usize = 20;
 
 /// Why an apply shows its plan.
 #[derive(Clone, Copy, PartialEq)]
@@ -48,20 +54,21 @@ pub(crate) async fn plan<'a>(
     context: &'a Context<'a>,
     intent: &'a Intent,
 ) -> Result<(Plan, Diagnostics)> {
-    let mut run = Run::plan(context, intent).await?;
-    let plan = run.describe();
+    let Preview {
+        plan, mut failures, ..
+    } = Preview::make(context, intent).await?;
     for cluster in &plan.clusters {
         let mut errors = Diagnostics::default();
         let faults = cluster.findings.iter().filter(|it| it.fails_a_plan());
         errors.extend(faults.map(|it| it.diagnostic.clone()));
-        run.failures.push(Report {
+        failures.push(Report {
             cluster: cluster.name.clone(),
             errors,
             ..Report::default()
         });
     }
-    run.warn(&plan);
-    Ok((plan, run.errors()))
+    warn(context, &plan, |it| !it.fails_a_plan());
+    Ok((plan, errors_of(&failures, context.stack)))
 }
 
 /// Returns a report for each cluster, in the stack's order.
@@ -71,21 +78,83 @@ pub(crate) async fn apply<'a>(
     approval: &Approval<'_>,
     mut show: impl FnMut(&Plan, Showing) -> Result<()>,
 ) -> Result<Vec<Report>> {
+    for _ in 0..MOST_PLANS {
+        if let Some(reports) = Box::pin(try_apply(context, intent, approval, &mut show)).await? {
+            return Ok(reports);
+        }
+        (context.reporter).note("Another run has had its turn, so the plan is made again.");
+    }
+    bail!("other runs keep changing the cluster; run the command again when they have ended")
+}
+
+/// `None` if another run has outdated the plan, and this one has changed nothing.
+async fn try_apply<'a>(
+    context: &'a Context<'a>,
+    intent: &'a Intent,
+    approval: &Approval<'_>,
+    show: &mut impl FnMut(&Plan, Showing) -> Result<()>,
+) -> Result<Option<Vec<Report>>> {
+    let (expected, wait) = (approval.expected_digests, &context.lock_wait);
+    let chosen = Vec::from_iter(
+        concerned(context.stack, &intent.goal)?
+            .iter()
+            .map(|it| &*it.name),
+    );
+    // First, as a preview would overwrite the plan that Terraform saves.
+    let mut reviewed = Vec::new();
+    for rights in Rights::LESSER {
+        if chosen
+            .iter()
+            .any(|it| digest::is_made_with(rights, it, &chosen, expected))
+        {
+            reviewed.push((rights, Preview::keeping_to(rights, context, intent).await?));
+        }
+    }
+    context.rights.keep_to(None);
     let mut run = Run::plan(context, intent).await?;
+    let is_stale = |it: &Preview| {
+        it.failures.is_empty() && run.failures.is_empty() && it.fingerprints != run.fingerprints()
+    };
+    if wait.take_outdated() && !wait.timeout.is_zero() || reviewed.iter().any(|it| is_stale(&it.1))
+    {
+        return Ok(None);
+    }
     run.settle_removals(approval);
-    let plan = run.describe();
-    run.warn(&plan);
-    run.check_digests(&plan, approval, &mut show)?;
+    let mut plan = run.describe(Rights::Full);
+    warn(context, &plan, |it| !it.is_error());
+    let vouched = reviewed.iter().try_for_each(|(rights, preview)| {
+        errors_of(&preview.failures, context.stack).or_value(())?;
+        preview.vouch_for(&mut plan, |it| {
+            digest::is_made_with(*rights, it, &chosen, expected)
+        })
+    });
+    run.check_digests(&plan, approval, show)?;
+    vouched?;
     show(&plan, Showing::ToCarryOut)?;
     run.drop_refused(&plan)?;
     run.warn_of_unchecked_gates();
     let runner = Runner::new(context, intent, approval, &plan, run.clusters.clone());
-    runner.check_locks(&run.work)?;
     run.ask().await?;
     let mut reports = runner.run(run.work, run.failures).await;
+    if wait.take_outdated()
+        && !wait.timeout.is_zero()
+        && !reports.iter().any(Report::has_changed_something)
+    {
+        return Ok(None);
+    }
     let names = &context.stack.cluster_names;
     reports.sort_by_key(|report| names.iter().position(|name| *name == report.cluster));
-    Ok(reports)
+    Ok(Some(reports))
+}
+
+/// Of the findings that the command does not fail for.
+fn warn(context: &Context<'_>, plan: &Plan, is_tolerated: impl Fn(&Finding) -> bool) {
+    for planned in &plan.clusters {
+        let cluster = context.stack.cluster(&planned.name);
+        let reporter = cluster.map_or(context.reporter.clone(), |it| context.reporter_for(it));
+        let tolerated = planned.findings.iter().filter(|it| is_tolerated(it));
+        tolerated.for_each(|it| reporter.warn(it.as_warning()));
+    }
 }
 
 /// Each of the clusters is in one of the other two lists.
@@ -139,14 +208,13 @@ impl<'a> Run<'a> {
         errors_of(&self.failures, self.context.stack)
     }
 
-    fn describe(&self) -> Plan {
+    fn describe(&self, rights: Rights) -> Plan {
         let (context, warnings) = (self.context, self.context.stack.warnings.iter());
         Plan {
-            clusters: Vec::from_iter(
-                self.work
-                    .iter()
-                    .map(|it| describe::cluster(context, it, self.intent)),
-            ),
+            clusters: Vec::from_iter(self.work.iter().map(|it| ClusterPlan {
+                rights,
+                ..describe::cluster(context, it, self.intent)
+            })),
             unplanned: self.failures.iter().map(|it| it.cluster.clone()).collect(),
             warnings: Vec::from_iter(
                 warnings.map(|it| context.secrets.mask(&it.message).into_owned()),
@@ -154,18 +222,10 @@ impl<'a> Run<'a> {
         }
     }
 
-    /// Of the findings that this command does not fail for.
-    fn warn(&self, plan: &Plan) {
-        for (work, cluster) in self.work.iter().zip(&plan.clusters) {
-            let tolerated = cluster
-                .findings
-                .iter()
-                .filter(|it| match self.intent.is_preview {
-                    true => !it.fails_a_plan(),
-                    false => !it.is_error(),
-                });
-            tolerated.for_each(|it| work.reporter.warn(it.as_warning()));
-        }
+    /// They differ once another apply has changed one of the clusters.
+    fn fingerprints(&self) -> Vec<Option<String>> {
+        let clients = self.work.iter().map(ClusterWork::client);
+        clients.map(|it| it.map(|it| it.fingerprint())).collect()
     }
 
     fn warn_of_unchecked_gates(&self) {

@@ -30,7 +30,7 @@ impl Batch<'_> {
         let uses_outputs = cluster.components.iter().any(Component::uses_outputs);
         let planned = match goal {
             _ if !uses_outputs => (self.of(&cluster.components, goal).await?, None),
-            Goal::Destroy | Goal::Rehearse => (self.of(&cluster.components, goal).await?, None),
+            Goal::Destroy => (self.of(&cluster.components, goal).await?, None),
             _ => self.with_stand_ins(known).await?,
         };
         step.finish("");
@@ -99,6 +99,7 @@ impl Batch<'_> {
             render: self.intent.render.clone(),
             is_whole: self.is_whole,
             regenerate: &self.intent.regenerate,
+            deletes_data: self.intent.deletes_data,
             modules: &modules.collect(),
             has_nodes: opened.map_or(
                 work.cluster.platform.provides != Provides::LocalControlPlane,

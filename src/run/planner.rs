@@ -5,19 +5,19 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Result, anyhow, bail};
 
-use super::context::{self, Context, STOPPED};
+use super::context::{Context, STOPPED};
 use super::intent::{Extent, Intent};
 use super::modules::{ModuleWork, blame};
 use super::objects::Batch;
 use super::protection;
 use super::schedule::{Schedule, Start, Turn};
 use super::work::ClusterWork;
-use crate::applier::{self, ClusterClient, Goal, Lock, SharedReads};
+use crate::applier::{self, ClusterClient, Goal, SharedReads};
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::infrastructure::{self, Access, Reach};
 use crate::kubernetes::Unreachable;
 use crate::plan::{Check, Finding};
-use crate::stack::{Cluster, Component, KnownOutputs, Output, Outputs, StandIns, UnitId};
+use crate::stack::{Cluster, Component, KnownOutputs, Output, Outputs, Provides, StandIns, UnitId};
 
 pub(super) struct Planner<'a> {
     context: &'a Context<'a>,
@@ -102,6 +102,13 @@ impl<'a> Planner<'a> {
             let removed = removed_apis(&work).await?;
             work.findings.extend(removed);
         }
+        let goes_on = cluster.platform.provides == Provides::ExistingCluster;
+        if let Some(opened) = work.client().filter(|_| intent.deletes_data && goes_on) {
+            let (remains, warnings) = applier::remains(opened).await?;
+            work.findings
+                .extend(warnings.into_iter().map(|it| Check::Kept.finds(it)));
+            work.remains = remains;
+        }
         let known = self.known.borrow();
         work.inputs = (cluster
             .all_references()
@@ -175,12 +182,24 @@ impl<'a> Planner<'a> {
             }
             Err(error) => return Err(error),
         };
-        let opened = match context::open_sharing(cluster, &access, &self.reads).await {
+        let opened = match self
+            .context
+            .open_sharing(cluster, &access, &self.reads)
+            .await
+        {
             Err(error) if error.is::<Unreachable>() => return Ok(Some(error)),
             opened => opened?,
         };
-        if !intent.is_preview && intent.covers_components() {
-            Lock::check_free(&opened.client, &work.reporter).await?;
+        if intent.covers_components() && intent.is_preview {
+            work.findings
+                .extend(opened.lock_holder(cluster).await?.map(|holder| {
+                    let locked = format!(
+                        "this plan may soon be out of date: the cluster is locked by {holder}"
+                    );
+                    Check::Locked.finds(Diagnostic::warning(locked))
+                }));
+        } else if intent.covers_components() {
+            (opened.await_free_lock(cluster, &self.context.lock_wait, &work.reporter)).await?;
         }
         work.running = Some((access, opened));
         Ok(None)

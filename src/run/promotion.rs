@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use humantime::format_duration;
 
-use super::context::{self, Context};
+use super::context::Context;
 use super::intent::Intent;
 use crate::applier::{self, Goal};
 use crate::infrastructure::Access;
@@ -81,7 +81,7 @@ impl Gate<'_> {
             .directly_before(&self.cluster.name);
         for earlier in &mut self.earlier {
             let (cluster, name) = (earlier.cluster, &earlier.cluster.name);
-            let opened = context::open(cluster, &earlier.access).await?;
+            let opened = self.context.open(cluster, &earlier.access).await?;
             let now = opened.fingerprint();
             if *earlier.fingerprint.get_or_insert_with(|| now.clone()) != now {
                 bail!("another run changed {name} while this one waited; run the command again");

@@ -2,15 +2,15 @@
 
 use anyhow::Result;
 
-use super::context::{self, Context};
+use super::context::Context;
 use super::objects::Batch;
 use super::runner::Runner;
 use super::work::ClusterWork;
 use super::{Approval, Intent, Outcome, Report, apply, describe};
-use crate::applier::ComponentsPlan;
+use crate::applier::{self, ComponentsPlan, Goal};
 use crate::infrastructure::Access;
 use crate::plan::{Consent, Plan};
-use crate::stack::{Cluster, KnownOutputs};
+use crate::stack::{Cluster, KnownOutputs, Stack};
 
 /// What a new control plane makes by itself, such as the `default` namespace, is nobody's.
 const FIRST_INSTALL: Consent = Consent {
@@ -29,20 +29,46 @@ impl<'a> Rehearsed<'a> {
     pub(crate) async fn plan(
         context: &'a Context<'a>,
         intent: &'a Intent,
+        stack: &Stack,
         cluster: &'a Cluster,
         access: &Access,
         prune: bool,
     ) -> Result<Self> {
         let mut work = ClusterWork::new(context, cluster, intent);
-        work.running = Some((access.clone(), context::open(cluster, access).await?));
-        let (mut components, _) = Batch {
+        work.running = Some((access.clone(), context.open(cluster, access).await?));
+        let batch = |is_whole| Batch {
             context,
             intent,
             work: &work,
-            is_whole: true,
+            is_whole,
+        };
+        let step = work.reporter.step("Plan components");
+        // A `secret` component has its outputs on any cluster.
+        let mut known = KnownOutputs::new();
+        let secrets = cluster
+            .components
+            .iter()
+            .filter(|it| it.source == "secret" && !it.uses_outputs());
+        let (secrets, all) = (
+            Vec::from_iter(secrets.cloned()),
+            Goal::Apply {
+                names: Default::default(),
+                with_dependencies: false,
+            },
+        );
+        if !secrets.is_empty() {
+            for plan in batch(false).of(&secrets, &all).await?.components {
+                let outputs =
+                    applier::planned_outputs(work.client(), &plan, context.secrets).await?;
+                known.insert(cluster.unit(&plan.name), outputs);
+            }
         }
-        .plan(&KnownOutputs::new())
-        .await?;
+        let declared = match known.is_empty() {
+            true => cluster.components.clone(),
+            false => stack.components_with(cluster, &known, None)?,
+        };
+        let mut components = batch(true).of(&declared, &intent.goal).await?;
+        step.finish("");
         components.keep_removals(|_| (!prune).then(|| "add --prune to remove it".into()));
         work.components = Some(components);
         let plan = Plan {

@@ -32,6 +32,12 @@ pub(crate) struct Report {
 }
 
 impl Report {
+    pub(super) fn has_changed_something(&self) -> bool {
+        let is_untouched =
+            |it: &Outcome| matches!(it, Outcome::Unchanged | Outcome::Kept | Outcome::Skipped);
+        self.infrastructure_changes > 0 || !self.components.iter().all(|it| is_untouched(&it.1))
+    }
+
     pub(crate) fn not_started(cluster: &str, why: &anyhow::Error) -> Self {
         Self {
             not_started: true,

@@ -3,10 +3,10 @@
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use tokio::sync::Semaphore;
 
-use super::context::{self, Context};
+use super::context::Context;
 use super::guard::Guard;
 use super::intent::{Approval, Intent};
 use super::planner::Planner;
@@ -247,31 +247,6 @@ impl<'a> Runner<'a> {
         })
     }
 
-    /// Two clusters on one server have one lock, so neither could wait for the other while it holds that.
-    pub(super) fn check_locks(&self, work: &[ClusterWork<'_>]) -> Result<()> {
-        let server = |it: &ClusterWork<'_>| it.client().map(|it| it.client.server());
-        for one in work
-            .iter()
-            .filter(|it| server(it).is_some() && !self.needs_of_others(it.cluster).is_empty())
-        {
-            for other in work
-                .iter()
-                .filter(|it| it.cluster.name != one.cluster.name && server(it) == server(one))
-            {
-                let (one, other) = (&one.cluster.name, &other.cluster.name);
-                if self.waits_for(one, other) && self.waits_for(other, one) {
-                    let error = Diagnostic::error(format!(
-                        "the clusters `{one}` and `{other}` share a server, and use each other's outputs"
-                    ));
-                    bail!(error.help(
-                        "move the components into one cluster block, or apply one cluster at a time"
-                    ));
-                }
-            }
-        }
-        Ok(())
-    }
-
     fn soaks(&self, cluster: &Cluster) -> bool {
         let (chosen, name) = (&self.context.stack.clusters, &cluster.name);
         self.intent.goes_forwards()
@@ -316,7 +291,13 @@ impl<'a> Runner<'a> {
             .as_ref()
             .filter(|_| has_changed && is_followed)
         {
-            Some(access) => context::open(cluster, access).await?.note_change().await,
+            Some(access) => {
+                self.context
+                    .open(cluster, access)
+                    .await?
+                    .note_change()
+                    .await
+            }
             None => Ok(()),
         }
     }

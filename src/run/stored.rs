@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::{Context as _, Result, bail};
 use tokio::sync::OnceCell;
 
-use super::context::{self, Context, STOPPED};
+use super::context::{Context, STOPPED};
 use super::recorded::lasting;
 use super::schedule::{Schedule, Start, Turn};
 use crate::applier::ClusterClient;
@@ -177,7 +177,7 @@ impl<'a> Context<'a> {
             Reach::Absent => Ok(None),
             Reach::Stopped => bail!(STOPPED),
             Reach::Running(access) => {
-                let opened = context::open(cluster, &access).await?;
+                let opened = self.open(cluster, &access).await?;
                 Ok(Some((access, opened)))
             }
         }

@@ -26,6 +26,8 @@ pub(super) struct ClusterWork<'a> {
     pub defers_infrastructure: bool,
     /// Other people's, which go before the cluster does.
     pub obstacles: Vec<Obstacle>,
+    /// What `--delete-data` takes once the components are gone.
+    pub remains: Vec<Obstacle>,
     pub modules: BTreeMap<String, ModuleWork<'a>>,
     /// The objects and the records. `None` if the command leaves them alone, or cannot see them yet.
     pub components: Option<ComponentsPlan>,
@@ -46,6 +48,7 @@ impl Context<'_> {
         infrastructure::Context {
             infrastructure_only: intent.extent == Extent::TerraformOnly,
             is_preview: intent.is_preview,
+            lock_wait: self.lock_wait.clone(),
             ..self.for_infrastructure(cluster)
         }
     }
@@ -62,6 +65,7 @@ impl<'a> ClusterWork<'a> {
             infrastructure: None,
             defers_infrastructure: false,
             obstacles: Vec::new(),
+            remains: Vec::new(),
             modules: BTreeMap::new(),
             components: None,
             with_other_stand_ins: None,
@@ -85,6 +89,7 @@ impl<'a> ClusterWork<'a> {
     pub(super) fn has_work(&self) -> bool {
         self.changes_infrastructure()
             || !self.obstacles.is_empty()
+            || !self.remains.is_empty()
             || self.modules.values().any(ModuleWork::has_work)
             || self.components.iter().any(ComponentsPlan::has_work)
     }

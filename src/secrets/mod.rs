@@ -34,6 +34,8 @@ pub struct Secrets(Arc<RwLock<Known>>);
 #[derive(Default)]
 struct Known {
     secrets: HashSet<String>,
+    /// They count as sensitive, though the config has them in the clear.
+    public: HashSet<String>,
     spellings: Matcher,
 }
 
@@ -59,7 +61,8 @@ impl Known {
 
 impl Secrets {
     pub fn add(&self, secret: &str) {
-        if secret.trim().is_empty() || self.contains(secret) {
+        if secret.trim().is_empty() || self.contains(secret) || self.read().public.contains(secret)
+        {
             return;
         }
         let mut known = self.0.write().unwrap_or_else(|lock| lock.into_inner());
@@ -68,6 +71,12 @@ impl Secrets {
         for spelling in other_spellings(secret) {
             known.spellings.add(&spelling);
         }
+    }
+
+    /// The text is not searched for from here on, unless it is known as a secret already.
+    pub fn note_as_public(&self, text: &str) {
+        let mut known = self.0.write().unwrap_or_else(|lock| lock.into_inner());
+        known.public.insert(text.to_owned());
     }
 
     pub fn is_empty(&self) -> bool {

@@ -21,7 +21,6 @@ use crate::config::{Mention, Scope, Value};
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::version;
 
-const DEFAULT_TIMEOUT: Duration = Duration::from_secs(5 * 60);
 const LONGEST_TIMEOUT: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 
 /// What all components of one cluster share.
@@ -167,13 +166,14 @@ impl Draft {
         {
             (rendered, draft.component.has_stand_ins) = (shown, true);
         }
+        let are_told = !matches!(outputs, Some(None)) && !rendered.has_untold_outputs;
+        draft.component.outputs = rendered.outputs;
+        (draft.component.outputs).extend(outputs.flatten().unwrap_or_default());
         draft.output_names = match &rendered.module {
             Some(module) => Some(module.output_names.clone()),
             None if !source.refused_keys.is_empty() => None,
-            None => (outputs.clone().unwrap_or(Some(Default::default())))
-                .map(|it| it.into_keys().collect()),
+            None => are_told.then(|| draft.component.outputs.keys().cloned().collect()),
         };
-        draft.component.outputs = outputs.flatten().unwrap_or_default();
         (draft.component.external, draft.component.module) = (rendered.external, rendered.module);
         if !is_unknown || draft.component.has_stand_ins {
             draft.component.release = rendered.release;
@@ -209,10 +209,6 @@ impl Draft {
             body.take(read_already);
         }
         let component = Component {
-            name: member.name.clone(),
-            span: member.block.span.clone(),
-            source: member.source.clone(),
-            namespace: member.namespace.clone(),
             version: match chart {
                 Some(chart) => chart.version.clone(),
                 None => (version.map(|version| version.value.clone()))
@@ -220,30 +216,19 @@ impl Draft {
             },
             version_is_explicit: version.is_some() || chart.is_some_and(ChartChoice::is_local),
             upgrades_by_minor: member.folder.component.upgrades_by_minor,
-            recorded: Default::default(),
-            depends_on: Vec::new(),
             requires: requirements(body, found),
             wait: body.read("wait", found).unwrap_or(true),
-            timeout: DEFAULT_TIMEOUT,
-            wait_for: Vec::new(),
-            ignore_fields: Vec::new(),
             protect: body.read("protect", found).unwrap_or_default(),
             rollback_on_failure: body.read("rollback_on_failure", found).unwrap_or_default(),
             restart_policy: (body.read("restart_on_config_change", found))
                 .unwrap_or(Source::of(&member.folder).restart_policy),
             ignore_checks: ignored_checks(body, found),
-            given_values: Default::default(),
-            objects: Vec::new(),
-            release: None,
-            external: None,
-            identity: None,
-            module: None,
-            outputs: Default::default(),
-            references: BTreeSet::new(),
-            precedes_cluster: false,
-            awaits_outputs: false,
-            has_stand_ins: false,
-            inputs_hash: None,
+            ..Component::new(
+                &member.name,
+                &member.source,
+                &member.namespace,
+                &member.block.span,
+            )
         };
         Self {
             component,

@@ -1,18 +1,23 @@
-//! What helmfile works out before Helm sees the values. Here it would be deployed as it is written.
+//! What helmfile works out before Helm sees the values.
 
+use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use regex::Regex;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value as Json};
 
+use super::inputs::Inputs;
 use crate::catalog::TEMPLATE_EXTENSION;
-use crate::diagnostic::Diagnostic;
+use crate::config::{self, Value};
+use crate::diagnostic::{Diagnostic, Diagnostics};
 
 /// An operator in the cluster looks up the references in this kind.
 const RESOLVED_IN_CLUSTER: &str = "ValsSecret";
 
+/// Within a longer text, a `+` ends it.
 static REFERENCE: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?:secret)?ref\+[a-z][a-z0-9_]*://").expect("the pattern is valid")
+    Regex::new(r#"(?:secret)?ref\+([a-z][a-z0-9_]*://[^+\n ]*[^+\n ",])\+?"#)
+        .expect("the pattern is valid")
 });
 
 pub(super) fn check_no_template(name: &str) -> Result<(), Diagnostic> {
@@ -26,37 +31,86 @@ pub(super) fn check_no_template(name: &str) -> Result<(), Diagnostic> {
     )
 }
 
-/// Refuses the first `ref+vault://...`, or the like for another store.
-pub(super) fn check_no_reference(values: &Map<String, Value>) -> Result<(), Diagnostic> {
-    let Some((path, scheme)) = reference_among(values) else {
-        return Ok(());
-    };
-    Err(Diagnostic::error(format!(
-        "the value `{}` is a reference to a secret ({scheme}), which stackctl does not look up",
-        &path[1..]
-    ))
-    .help("set it from a sensitive variable, or in a file that SOPS has encrypted"))
+pub(super) fn has_reference(values: &Map<String, Json>) -> bool {
+    fn is_in(value: &Json) -> bool {
+        match value {
+            Json::String(text) => REFERENCE.is_match(text),
+            Json::Object(fields) => has_reference(fields),
+            Json::Array(items) => items.iter().any(is_in),
+            _ => false,
+        }
+    }
+    values.values().any(is_in)
 }
 
-fn reference_among(fields: &Map<String, Value>) -> Option<(String, &str)> {
-    if fields
-        .get("kind")
-        .is_some_and(|it| it == RESOLVED_IN_CLUSTER)
-    {
-        return None;
-    }
-    fields.iter().find_map(|(key, field)| {
-        reference_in(field).map(|(rest, scheme)| (format!(".{key}{rest}"), scheme))
-    })
+/// Puts its secret in the place of each `ref+vault://...`, and of the like for other stores.
+pub(super) struct References<'a> {
+    pub inputs: &'a Inputs,
+    pub found: Diagnostics,
 }
 
-fn reference_in(value: &Value) -> Option<(String, &str)> {
-    match value {
-        Value::String(text) => Some((String::new(), REFERENCE.find(text)?.as_str())),
-        Value::Object(fields) => reference_among(fields),
-        Value::Array(items) => items.iter().enumerate().find_map(|(index, item)| {
-            reference_in(item).map(|(rest, scheme)| (format!("[{index}]{rest}"), scheme))
-        }),
-        _ => None,
+impl References<'_> {
+    /// `None` if there is none. `stronger` is what later layers have at this path: what they replace is not read.
+    pub(super) fn resolve(
+        &mut self,
+        value: &Value,
+        path: &str,
+        stronger: &[&Value],
+    ) -> Option<Value> {
+        let resolved = match (value.fields(), value.items()) {
+            (Some(fields), _) if stronger.iter().all(|it| it.fields().is_some()) => {
+                self.in_fields(fields, path, stronger)?
+            }
+            _ if !stronger.is_empty() => return None,
+            (_, Some(items)) => {
+                let each = items.iter().enumerate();
+                let each =
+                    each.map(|(index, it)| self.resolve(it, &format!("{path}[{index}]"), &[]));
+                Value::tuple(with_replacements(items.iter(), each.collect())?)
+            }
+            _ => self.in_text(value.as_str()?, path)?,
+        };
+        Some(resolved.marked(value.sensitive).at(value.span.clone()))
     }
+
+    fn in_fields(
+        &mut self,
+        fields: &BTreeMap<String, Value>,
+        path: &str,
+        stronger: &[&Value],
+    ) -> Option<Value> {
+        if fields.get("kind").and_then(Value::as_str) == Some(RESOLVED_IN_CLUSTER) {
+            return None;
+        }
+        let each = fields.iter().map(|(key, field)| {
+            let stronger = Vec::from_iter(stronger.iter().filter_map(|it| it.fields()?.get(key)));
+            self.resolve(field, &format!("{path}.{key}"), &stronger)
+        });
+        let values = with_replacements(fields.values(), each.collect())?;
+        Some(Value::object(fields.keys().zip(values)))
+    }
+
+    fn in_text(&mut self, text: &str, path: &str) -> Option<Value> {
+        let resolved = REFERENCE.replace_all(text, |reference: &regex::Captures| {
+            let read = config::read_secret(&reference[1], &self.inputs.store.vault);
+            let about = |error: Diagnostic| error.about(format!("the value `{}`", &path[1..]));
+            let secret = self.found.keep(read.map_err(about)).unwrap_or_default();
+            self.inputs.secrets.add(&secret);
+            secret
+        });
+        (resolved != text).then(|| Value::from(&*resolved).marked(true))
+    }
+}
+
+/// `None` if nothing is replaced.
+fn with_replacements<'a>(
+    parts: impl Iterator<Item = &'a Value>,
+    replacements: Vec<Option<Value>>,
+) -> Option<Vec<Value>> {
+    replacements.iter().flatten().next()?;
+    let both = parts.zip(replacements);
+    Some(
+        both.map(|(old, new)| new.unwrap_or_else(|| old.clone()))
+            .collect(),
+    )
 }

@@ -69,6 +69,11 @@ impl Stack {
         )
     }
 
+    /// The files, secrets and variables that it has made-up values for.
+    pub fn stand_ins(&self) -> BTreeSet<String> {
+        self.loader.inputs.store.vault.stood_in_for()
+    }
+
     pub fn lock(&self) -> Option<&crate::fetch::lock::Lock> {
         self.loader.inputs.store.lock()
     }

@@ -5,6 +5,7 @@ use std::fmt;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::capabilities::Capabilities;
@@ -13,6 +14,8 @@ pub use super::values::GivenValues;
 use crate::diagnostic::{Diagnostic, Span};
 pub use crate::fetch::Chart;
 use crate::object::{Object, ObjectId};
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(5 * 60);
 
 #[derive(Clone, Debug)]
 pub struct Cluster {
@@ -146,7 +149,7 @@ pub struct Backend {
 pub struct Component {
     pub name: String,
     pub span: Span,
-    /// A catalog name, `helm`, `manifests`, `kustomize`, `terraform`, `app`, `group`, `external`, or a folder's path or git address.
+    /// A catalog name, `helm`, `manifests`, `kustomize`, `terraform`, `app`, `secret`, `group`, `external`, or a folder's path or git address.
     pub source: String,
     pub namespace: String,
     /// As written, or else the version that its folder pins.
@@ -192,6 +195,42 @@ pub struct Component {
 }
 
 impl Component {
+    /// One that installs nothing, and has every setting at its default.
+    pub fn new(name: &str, source: &str, namespace: &str, span: &Span) -> Self {
+        Self {
+            name: name.to_owned(),
+            span: span.clone(),
+            source: source.to_owned(),
+            namespace: namespace.to_owned(),
+            version: None,
+            version_is_explicit: false,
+            upgrades_by_minor: false,
+            recorded: Map::new(),
+            depends_on: Vec::new(),
+            requires: Vec::new(),
+            wait: true,
+            timeout: DEFAULT_TIMEOUT,
+            wait_for: Vec::new(),
+            ignore_fields: Vec::new(),
+            protect: false,
+            rollback_on_failure: false,
+            restart_policy: RestartPolicy::default(),
+            ignore_checks: Vec::new(),
+            given_values: GivenValues::default(),
+            objects: Vec::new(),
+            release: None,
+            external: None,
+            identity: None,
+            module: None,
+            outputs: BTreeMap::new(),
+            references: BTreeSet::new(),
+            precedes_cluster: false,
+            awaits_outputs: false,
+            has_stand_ins: false,
+            inputs_hash: None,
+        }
+    }
+
     /// Of a component as it is first loaded, with no output known.
     pub fn uses_outputs(&self) -> bool {
         self.awaits_outputs || !self.references.is_empty()
@@ -204,9 +243,10 @@ impl Component {
 }
 
 /// Which changes to a ConfigMap or a Secret restart the workloads that use it.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub enum RestartPolicy {
     /// Those that running containers cannot see.
+    #[default]
     IfNeeded,
     Always,
     /// Any change to the component's own, and the others' if needed. No stack can write it.
@@ -232,6 +272,8 @@ pub struct ObjectOutput {
     pub namespace: String,
     /// As in [`IgnoredField`].
     pub path: Vec<String>,
+    /// The output is the text that the field encodes.
+    pub is_base64: bool,
 }
 
 /// A Terraform root module that is a component.
@@ -270,7 +312,7 @@ pub struct Requirement {
 }
 
 /// Picks some of a component's objects. A part that is `None` matches all.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Selector {
     pub kind: Option<String>,
     pub name: Option<String>,
@@ -284,14 +326,14 @@ impl Selector {
 }
 
 /// A condition that must be `True` before the objects count as ready.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct WaitFor {
     pub objects: Selector,
     pub condition: String,
 }
 
 /// A field that is set when an object is created, and left to others after that.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct IgnoredField {
     pub objects: Selector,
     /// Keys from the object's root. In a list, a part is an index, an item's `name`, or `*`.
@@ -331,7 +373,7 @@ pub enum Crds {
 }
 
 /// Something that others install, and that stackctl only checks.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum External {
     /// A Helm release of this name in the component's namespace.
     Release(String),

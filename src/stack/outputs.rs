@@ -48,6 +48,7 @@ pub(super) fn read(
                 false => namespace.to_owned(),
             },
             path,
+            is_base64: false,
         };
         Ok((name.clone(), output))
     };

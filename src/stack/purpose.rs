@@ -7,11 +7,13 @@ use crate::fetch::Network;
 pub enum Purpose {
     /// To plan, apply or render. Nothing may be missing.
     Change,
-    /// Like `Change`, for an earlier commit, which may not have the chosen clusters yet.
+    /// Like `Change`, but a secret that cannot be had gets a stand-in.
+    Rehearse,
+    /// Like `Rehearse`, for an earlier commit, which may not have the chosen clusters yet.
     Earlier,
     /// To validate, offline. What needs a key or a download is skipped, with a warning.
     Check,
-    /// To see how a cluster is doing. Only the cluster's own settings must be whole.
+    /// To see how a cluster is doing, or to take it back. Only the cluster's own settings must be whole.
     Look,
     /// To list what the stack fetches. Nothing is built.
     Pin,
@@ -40,7 +42,7 @@ enum Verdict {
 impl Purpose {
     pub fn network(self) -> Network {
         match self {
-            Self::Change | Self::Earlier | Self::Pin => Network::Always,
+            Self::Change | Self::Rehearse | Self::Earlier | Self::Pin => Network::Always,
             Self::Check => Network::Never,
             Self::Look => Network::IfNeeded,
         }
@@ -53,11 +55,14 @@ impl Purpose {
         found: Diagnostics,
     ) -> impl Iterator<Item = Diagnostic> {
         found.into_iter().filter_map(move |problem| {
-            match (problem
-                .lacks
-                .filter(|_| problem.severity == Severity::Error))
-            .map_or(Verdict::Refuse, |lack| self.verdict(part, lack))
-            {
+            let verdict = match problem.lacks {
+                _ if problem.severity != Severity::Error => Verdict::Refuse,
+                Some(lack) => self.verdict(part, lack),
+                // Whoever is on call must not have to mend another component first.
+                None if self == Self::Look && part != Part::Cluster => Verdict::Warn,
+                None => Verdict::Refuse,
+            };
+            match verdict {
                 Verdict::Refuse => Some(problem),
                 Verdict::Warn => Some(problem.about("skipped").into_warning()),
                 Verdict::Ignore => None,
@@ -73,7 +78,8 @@ impl Purpose {
                 Verdict::Refuse
             }
             (_, Part::Definitions, _) => Verdict::Ignore,
-            (Self::Change | Self::Earlier, ..) | (Self::Look, Part::Cluster, _) => Verdict::Refuse,
+            (Self::Change | Self::Rehearse | Self::Earlier, ..)
+            | (Self::Look, Part::Cluster, _) => Verdict::Refuse,
             (Self::Look, Part::Content, _) => Verdict::Ignore,
             (_, _, MissingInput::Decrypting(_) | MissingInput::Fetching(_)) => Verdict::Refuse,
             (Self::Check, _, MissingInput::Variable | MissingInput::LockEntry)

@@ -157,7 +157,7 @@ pub(super) fn read(body: &mut Body, inputs: &Inputs, found: &mut Diagnostics) ->
         }
         places.resize(layers.len(), entry.value_span().clone());
     }
-    mistakes.keep(check_no_reference(&layers, &places));
+    resolve_references(&mut layers, &places, inputs, &mut mistakes);
     let has_errors = mistakes.has_errors();
     found.extend(mistakes);
     Given {
@@ -167,17 +167,36 @@ pub(super) fn read(body: &mut Body, inputs: &Inputs, found: &mut Diagnostics) ->
     }
 }
 
-/// One that a later layer replaces does no harm.
-fn check_no_reference(layers: &[Layer], places: &[Span]) -> Result<(), Diagnostic> {
-    let has_one = |layer: &Layer| match layer {
-        Layer::Public(values) => helmfile::check_no_reference(values).is_err(),
-        marked => helmfile::check_no_reference(&marked.values()).is_err(),
-    };
-    match layers.iter().rposition(has_one) {
-        Some(last) => {
-            helmfile::check_no_reference(&merged(layers)).map_err(|it| it.at(places.get(last)))
+fn resolve_references(
+    layers: &mut [Layer],
+    places: &[Span],
+    inputs: &Inputs,
+    found: &mut Diagnostics,
+) {
+    let is_plain = |it: &Layer| matches!(it, Layer::Public(it) if !helmfile::has_reference(it));
+    if layers.iter().all(is_plain) {
+        return;
+    }
+    let written = Vec::from_iter(layers.iter().map(|layer| match layer {
+        Layer::Public(_) => config::Value::from_json(&layer.values().into()),
+        Layer::Marked(value) => value.clone(),
+    }));
+    for (index, layer) in layers.iter_mut().enumerate() {
+        let mut references = helmfile::References {
+            inputs,
+            found: Diagnostics::default(),
+        };
+        // A layer that is not known yet may replace nothing.
+        let stronger = Vec::from_iter(written[index + 1..].iter().filter(|it| !it.is_unknown()));
+        if let Some(resolved) = references.resolve(&written[index], "", &stronger) {
+            *layer = Layer::Marked(resolved);
         }
-        None => Ok(()),
+        found.extend(
+            references
+                .found
+                .into_iter()
+                .map(|it| it.at(places.get(index))),
+        );
     }
 }
 

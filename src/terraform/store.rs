@@ -17,6 +17,9 @@ impl Terraform {
             Location::File(path) => read_state_file(path)?,
             _ => {
                 let text = self.ask_backend(location, &["state", "pull"], None).await;
+                if text.as_ref().is_err_and(is_refused_a_first_state) {
+                    return Ok(State::default());
+                }
                 text.with_context(|| format!("cannot read the state at {location}"))?
             }
         };
@@ -85,6 +88,15 @@ impl Terraform {
         }
         self.output(folder.path(), arguments, stdin).await
     }
+}
+
+/// Where `gcs` and `azurerm` find no state, they take the lock to write an empty one. So if a read is
+/// refused that lock, there is none.
+fn is_refused_a_first_state(error: &anyhow::Error) -> bool {
+    let said = Vec::from_iter(format!("{error:#}").split_whitespace().map(str::to_owned)).join(" ");
+    let is_about_the_lock =
+        said.contains(".tflock\" failed") || said.contains("failed to lock azure state");
+    is_about_the_lock && said.contains("403")
 }
 
 /// Terraform empties the file before it writes it, and keeps the version before beside it.

@@ -8,8 +8,10 @@ pub(crate) fn text(cluster: &ClusterHistory) -> String {
     let applies = cluster
         .components
         .iter()
-        .flat_map(|component| (component.applies.iter()).map(|past| row(&component.name, past)));
-    let rows: Vec<_> = applies.collect();
+        .flat_map(|it| it.applies.iter().map(|past| (&it.name, past)));
+    let mut applies = Vec::from_iter(applies);
+    applies.sort_by_key(|(_, past)| past.started);
+    let rows = Vec::from_iter(applies.into_iter().map(|(name, past)| row(name, past)));
     if rows.is_empty() {
         return format!("Cluster {}: no apply is on record.", cluster.name);
     }
@@ -25,7 +27,7 @@ pub(crate) fn text(cluster: &ClusterHistory) -> String {
     format!("Cluster {}\n{}", cluster.name, table(headings, rows))
 }
 
-fn row(component: &str, PastApply { apply, note }: &PastApply) -> [String; 7] {
+fn row(component: &str, PastApply { apply, note, .. }: &PastApply) -> [String; 7] {
     let dirty = if apply.dirty { " (dirty)" } else { "" };
     let commit = apply.commit.as_ref().map(|it| format!("{it:.12}{dirty}"));
     let [user, commit, version] =

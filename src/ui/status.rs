@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::table;
+use super::{escape, table};
 use crate::applier::{ComponentStatus, Condition};
 use crate::ops::health::Health;
 use crate::ops::status::ClusterStatus;
@@ -39,9 +39,14 @@ pub(crate) fn status(cluster: &ClusterStatus, root: Option<&str>) -> String {
         .conditions
         .first()
         .map_or("", |ready| &ready.message);
+    let lock = cluster
+        .lock
+        .as_ref()
+        .map(|it| format!("Locked by {}\n", escape::line(&it.to_string())));
     format!(
-        "Cluster {}: {summary}\n{}",
+        "Cluster {}: {summary}\n{}{}",
         cluster.name,
+        lock.unwrap_or_default(),
         table(["COMPONENT", "VERSION", "READY", "REASON", "MESSAGE"], rows)
     )
 }

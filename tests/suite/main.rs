@@ -16,5 +16,6 @@ mod reviewing;
 mod rollouts;
 mod sequences;
 mod sources;
+mod teams;
 mod tutorial;
 mod usage;

@@ -12,10 +12,7 @@ use crate::applier::store::{keys, retention};
 use crate::diagnostic::Diagnostic;
 use crate::object::fields;
 use crate::stack::Component;
-use crate::{git, process};
-
-/// Where a CI system names whoever started the job.
-const ACTOR_VARIABLES: [&str; 2] = ["GITHUB_ACTOR", "GITLAB_USER_LOGIN"];
+use crate::{actor, git};
 
 impl Work<'_> {
     /// Puts this apply into the record that is about to be written, so that a kill leaves a trace.
@@ -38,14 +35,12 @@ impl Work<'_> {
         }
         let folder = &self.run.cluster.span.source.directory;
         let head = self.head.get_or_init(|| git::head(folder)).await.as_ref();
-        let actor = ACTOR_VARIABLES
-            .iter()
-            .find_map(|name| std::env::var(name).ok());
         record.applies += 1;
         record.unfinished = Some(Apply {
             number: record.applies,
-            time: format!("{:.0}", self.cluster.client.now()),
-            user: Some(actor.unwrap_or_else(process::user)),
+            time: format!("{:.3}", self.cluster.client.now()),
+            user: Some(actor::name()),
+            run_url: actor::run_url(),
             commit: head.map(|it| it.commit.clone()),
             dirty: head.is_some_and(|it| it.is_dirty),
             version: record.version.clone(),

@@ -8,6 +8,7 @@ mod install;
 mod obstacles;
 mod pods;
 mod release;
+mod remains;
 mod replan;
 mod restart;
 mod stateful_set;
@@ -22,6 +23,7 @@ use super::store::record::{Record, RecordedModule};
 use super::store::{self, inventory};
 use crate::stack::{Component, Outputs};
 pub(crate) use obstacles::{Obstacle, obstacles, remove_obstacles};
+pub(crate) use remains::remains;
 use wait::Until;
 pub(crate) use work::{Run, Work};
 

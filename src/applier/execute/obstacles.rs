@@ -35,6 +35,13 @@ pub(crate) struct Obstacle {
     seen: Manifest,
 }
 
+impl Obstacle {
+    pub(super) fn new(id: ObjectId, path: String, live: &Value) -> Self {
+        let seen = Manifest::of(live);
+        Self { id, path, seen }
+    }
+}
+
 pub(crate) async fn obstacles(
     cluster: &ClusterClient,
     with_budgets: bool,
@@ -51,11 +58,10 @@ pub(crate) async fn obstacles(
             let live = object.parse()?;
             // The cloud would only make its own again.
             let is_budget = group == BUDGETS.0 && object.namespace != "kube-system";
-            found.extend((is_budget || has_load_balancer(&live)).then(|| Obstacle {
-                path: resource.path(&id),
-                id,
-                seen: Manifest::of(&live),
-            }));
+            let path = resource.path(&id);
+            found.extend(
+                (is_budget || has_load_balancer(&live)).then(|| Obstacle::new(id, path, &live)),
+            );
         }
     }
     Ok(found)
@@ -81,6 +87,12 @@ pub(crate) async fn remove_obstacles(
     }
     let work = Work::new(cluster, run);
     let title = match obstacles.iter().any(|it| it.id.kind == BUDGETS.1) {
+        _ if obstacles
+            .iter()
+            .all(|it| it.id.holds_data() || it.id.is_secret()) =>
+        {
+            "Delete the stack's data"
+        }
         true => "Remove load balancers and disruption budgets",
         false => "Remove load balancers",
     };

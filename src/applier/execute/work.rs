@@ -112,6 +112,7 @@ impl<'a> Work<'a> {
             render,
             is_whole: false,
             regenerate: self.run.regenerate,
+            deletes_data: false,
             modules: &Default::default(),
             helm: self.run.helm,
             secrets: self.run.secrets,

@@ -13,6 +13,7 @@ use crate::applier::plan::compare::rejection_as_new;
 use crate::applier::plan::desired::Desired;
 use crate::applier::plan::model::{Action, Assumed, ObjectPlan};
 use crate::applier::store::claim::Tenant;
+use crate::applier::store::format::NO_VERSION;
 use crate::applier::store::ownership::Holder;
 use crate::diagnostic::Diagnostic;
 use crate::kubernetes::{ApiError, Mode, Reason, Resource};
@@ -24,8 +25,6 @@ use crate::{interrupt, random};
 const SETTLING_TIME: Duration = Duration::from_secs(10);
 /// A conflict usually means that a controller has written a status, and the next try goes through.
 const CONFLICTS_WITHOUT_A_PAUSE: usize = 3;
-/// No object has it, so an apply that expects it can only create.
-const NO_VERSION: &str = "1";
 
 pub(super) struct Written {
     /// With its real scope, and its generated name.

@@ -14,6 +14,7 @@ use super::revisions;
 use crate::applier::external::Found;
 use crate::applier::store::claim::Tenant;
 use crate::applier::store::fingerprint;
+use crate::applier::store::handling::Handling;
 use crate::applier::store::record::{Entry, Origin, Record, RecordedRelease};
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::helm::Operation;
@@ -88,6 +89,7 @@ pub(super) fn complete(
         _ => (component.version.clone()).filter(|_| component.external.is_none()),
     };
     record.protect = component.protect;
+    record.handling = Handling::of(component);
     record.settings.clone_from(&component.recorded);
     record.skips_hooks = draft::skips_hooks(component);
     record.timeout_seconds = component.timeout.as_secs();

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::desired::{Desired, Manifest};
 use crate::applier::store::fingerprint::Salt;
 use crate::applier::store::record::Entry;
-use crate::object::fields::estimate;
+use crate::object::estimate;
 use crate::object::server_side;
 
 const CHECKSUMS: [&str; 2] = ["stackctl/config-checksum", "stackctl/secret-checksum"];
@@ -41,7 +41,7 @@ pub(super) fn carry_over(
     };
     let path = template[1..].replace('/', ".");
     let keeps_pods = || {
-        !estimate(live, &body, desired.origin.manager())
+        !estimate::differences(live, &body, desired.origin.manager())
             .iter()
             .any(|it| it.path.starts_with(&path))
     };

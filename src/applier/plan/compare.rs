@@ -82,6 +82,7 @@ impl Comparison<'_> {
                 None => dry_run(&cluster.client, resource, owner, &mut plan, &live).await,
             }
         }
+        (plan.rejection).take_if(|error| cluster.is_some_and(|it| it.client.does_without(error)));
         if plan.apply && plan.desired.hook.is_none() {
             plan.entry.fields =
                 (plan.desired).fields_with(&plan.entry.fields, &self.inventory.salt);
@@ -95,7 +96,8 @@ impl Comparison<'_> {
 
     /// The hooks of the releases that a component uninstalls. They come from what Helm stored.
     pub(crate) async fn add_delete_hooks(&self, plan: &mut ComponentPlan) -> Result<()> {
-        let runs_hooks = self.request.has_nodes && !plan.record.skips_hooks;
+        let runs_hooks =
+            self.request.has_nodes && !plan.record.skips_hooks && self.inventory.sees_secrets;
         let Some(cluster) = self.request.cluster_client.filter(|_| runs_hooks) else {
             return Ok(());
         };

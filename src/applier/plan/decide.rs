@@ -17,7 +17,7 @@ use crate::kubernetes::{ApiError, Reason};
 use crate::object::diff::{self, FieldChange};
 use crate::object::dropped::{self, Past};
 use crate::object::readiness::Readiness;
-use crate::object::{self, Stage, fields, handover, marks, policy, server_side};
+use crate::object::{self, Stage, estimate, fields, handover, marks, policy, server_side};
 
 const IS_IMMUTABLE: &str = "a field that cannot change has changed";
 
@@ -233,8 +233,14 @@ impl Owner<'_> {
                     }
                     _ => false,
                 };
-                change.differences = fields::estimate(live, body, origin.manager());
+                change.differences = estimate::differences(live, body, origin.manager());
                 add_missing(&mut change.differences, plan.handover.removals(live));
+                if error.is_some_and(|it| it.reason == Reason::Forbidden) {
+                    replaces = match estimate::needs_replacement(id, live, &change.differences) {
+                        true if id.is_job() => Some("a changed Job runs again"),
+                        is_needed => is_needed.then_some(IS_IMMUTABLE),
+                    };
+                }
             }
         }
         add_missing(&mut change.differences, dropped);

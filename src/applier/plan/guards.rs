@@ -110,6 +110,7 @@ fn narrowing(plan: &ComponentPlan) -> Found<'_> {
     };
     let narrowed = format!("component `{name}` {verb} {id}, and so takes away {loss}");
     let remedy = match id.is_secret() {
+        true if plan.chart.is_none() => "keep the key in `generate`",
         true => "set the live password in the chart's values",
         false => "change those resources first or in this apply",
     };

@@ -14,6 +14,7 @@ pub(super) mod desired;
 mod digest;
 mod draft;
 mod forecast;
+mod generated;
 mod guards;
 mod in_force;
 pub(super) mod kinds;
@@ -25,6 +26,7 @@ mod remove;
 pub(super) mod request;
 mod revisions;
 mod rollback;
+mod without_secrets;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -72,6 +74,12 @@ pub(crate) async fn plan(request: &Request<'_>) -> Result<ComponentsPlan> {
 }
 
 async fn plan_declared(request: &Request<'_>) -> Result<ComponentsPlan> {
+    let filled = generated::fill(request).await?;
+    let request = &Request {
+        components: filled.components.as_deref().unwrap_or(request.components),
+        render: request.render.clone(),
+        ..*request
+    };
     let nothing_stored = Inventory::empty(Tenant::of(request.cluster))?;
     let inventory = (request.cluster_client).map_or(&nothing_stored, |it| &it.inventory);
     let releases = &read_releases(request, inventory).await?;
@@ -125,6 +133,12 @@ async fn plan_declared(request: &Request<'_>) -> Result<ComponentsPlan> {
         &mut problems,
     )
     .await;
+    begun.iter_mut().for_each(|it| filled.mark(request, it));
+    if !inventory.sees_secrets {
+        (begun.iter_mut().zip(&mut drafts))
+            .for_each(|(plan, draft)| without_secrets::settle(plan, draft));
+        (removals.iter_mut()).for_each(|it| without_secrets::name_what_is_unseen(it, false));
+    }
     if matches!(request.render, Render::Stored(_)) {
         let objects = begun.iter_mut().flat_map(|it| &mut it.objects);
         objects.for_each(|it| rollback::leave_what_cannot_go_back(it, &inventory.salt));
@@ -203,6 +217,7 @@ async fn read_releases(request: &Request<'_>, inventory: &Inventory) -> Result<R
         .map(|it| &it.namespace)
         .chain(recorded.map(|it| &it.namespace));
     match request.cluster_client {
+        Some(_) if !inventory.sees_secrets => Ok(Releases::as_recorded(inventory.records.values())),
         Some(cluster) => Releases::read(&cluster.client, BTreeSet::from_iter(namespaces)).await,
         None => Ok(Releases::default()),
     }
@@ -361,7 +376,17 @@ async fn find_external(
     else {
         return Ok(None);
     };
-    let finding = external::find(cluster, &cluster.discovery, draft.component).await?;
+    let finding = match external::find(cluster, &cluster.discovery, draft.component).await {
+        Err(error) if cluster.client.does_without(&error) => {
+            problems.push(draft.blame(Diagnostic::warning(format!(
+                "cannot look for it: {error:#}"
+            ))));
+            Some(Found::ready(
+                draft.previous.and_then(|it| it.version.clone()),
+            ))
+        }
+        found => found?,
+    };
     if let Some(Readiness::Failed(reason)) = finding.as_ref().map(|it| &it.readiness)
         && !(earlier.iter()).any(|it| it.has_work() && draft.depends_on.contains(&it.name))
     {

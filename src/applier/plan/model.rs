@@ -338,7 +338,7 @@ pub(crate) fn cannot_read(unread: &BTreeMap<ObjectId, String>) -> Option<Diagnos
         more => format!(" and {more} more"),
     };
     let unknown = Diagnostic::error(format!("cannot read {id}{more}: {why}"));
-    Some(unknown.help("what cannot be read may have drifted; mend the API or the webhook, and run the command again"))
+    Some(unknown.help("what cannot be read may have drifted; mend the API or the webhook, or get the right to read it, and run the command again"))
 }
 
 pub(crate) fn blame(diagnostic: Diagnostic, name: &str, block: Option<&Component>) -> Diagnostic {

@@ -78,6 +78,7 @@ impl<'a> Pruner<'a> {
                         notes.push(format!("{id} stays, for `{}` to take over", owner.name));
                         pruning.postponed.insert(id.clone());
                     }
+                    None if self.request.deletes_data && policy::goes_with_the_data(id, &live) => {}
                     None if id.holds_data() || policy::is_kept(&live) => kept.push(id.to_string()),
                     None => pruning.deletions.push(Change {
                         sensitive: sensitive_paths(entry, &live),

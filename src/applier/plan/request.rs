@@ -10,6 +10,7 @@ use crate::helm::{Fetched, Helm};
 use crate::secrets::Secrets;
 use crate::stack::{Cluster, Component, Provides};
 
+#[derive(Clone)]
 pub(crate) enum Goal {
     /// Every component, and the removal of those that have left the config.
     Everything,
@@ -80,6 +81,8 @@ pub(crate) struct Request<'a> {
     pub is_whole: bool,
     /// The components whose generated passwords get new values.
     pub regenerate: &'a [String],
+    /// A destroy goes on to delete the namespaces and the claims.
+    pub deletes_data: bool,
     /// What Terraform has planned for the components that are modules.
     pub modules: &'a BTreeMap<String, PlannedModule>,
     pub helm: &'a Helm<'a>,

@@ -84,7 +84,17 @@ pub(super) async fn from_history(
                 then.id, then.revision
             )));
         }
-        release = now.release.clone().filter(|it| it.name == then.id.name);
+        // The block may have been loaded without its chart, or without its secrets.
+        let is_recorded = record
+            .release
+            .as_ref()
+            .is_some_and(|it| it.id.name == then.id.name);
+        let recorded = is_recorded.then(|| record.as_release(&then.id));
+        release = now
+            .release
+            .clone()
+            .or(recorded)
+            .filter(|it| it.name == then.id.name);
         if release.is_none() {
             bail!(cannot(&format!(
                 "its block no longer names the {}",
@@ -101,6 +111,9 @@ pub(super) async fn from_history(
         .map(Object::new)
         .collect::<Result<_>>()?;
     note_secrets(&mut objects, &state, request.secrets);
+    let mut ignore_fields = record.handling.ignore_fields.clone();
+    ignore_fields.retain(|it| !now.ignore_fields.contains(it));
+    ignore_fields.extend_from_slice(&now.ignore_fields);
     let component = Component {
         source: state.source.clone(),
         namespace: state.namespace.clone(),
@@ -110,7 +123,9 @@ pub(super) async fn from_history(
         depends_on: record.depends_on.clone(),
         objects,
         release,
+        ignore_fields,
         awaits_outputs: false,
+        has_stand_ins: false,
         rollback_on_failure: false,
         ..now.clone()
     };
@@ -163,7 +178,8 @@ pub(super) async fn restore(
     next.number(plan.recorded.revision, previous.as_ref());
     output.hooks = next.hooks()?;
     // Unless the revision notes it, nothing says where a hook had its secrets.
-    if !next.is_traced() && (!request.secrets.is_empty() || !target.state.sensitive.is_empty()) {
+    let had_secrets = then.secrets.is_some() || !target.state.sensitive.is_empty();
+    if !next.is_traced() && (had_secrets || !request.secrets.is_empty()) {
         for hook in &mut output.hooks {
             hook.object.sensitive = mask::content_differing(&hook.object.body, &json!(null));
         }

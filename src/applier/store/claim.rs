@@ -1,11 +1,13 @@
 //! Which stack, and which of its clusters, a real cluster belongs to.
 
 use anyhow::{Result, bail};
+use kube::api::PropagationPolicy;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::format::{self, FORMAT, NAMESPACE};
+use super::format::{self, FORMAT, NAMESPACE, NO_VERSION};
 use crate::diagnostic::Diagnostic;
+use crate::kubernetes::{ApiError, Client};
 use crate::stack::Cluster;
 
 pub(crate) const NAME: &str = "cluster";
@@ -104,11 +106,47 @@ pub(crate) fn check(claims: &[Claim], cluster: &Cluster, server: &str) -> Result
     )
 }
 
-pub(crate) fn to_config_map(claims: &[Claim]) -> Result<Value> {
-    let mut config_map = format::stored("ConfigMap", NAME, "claim");
-    config_map["data"] =
-        json!({"format": FORMAT.to_string(), "claims": serde_json::to_string_pretty(claims)?});
-    Ok(config_map)
+/// With `None`, gives the tenant's claim up. Other tenants have other locks, and may write theirs meanwhile.
+pub(super) async fn store(client: &Client, tenant: &Tenant, own: Option<Claim>) -> Result<()> {
+    let path = format::path("configmaps", NAME);
+    loop {
+        let stored = client.get(&path).await?;
+        let mut claims = stored.as_ref().map_or(Ok(Vec::new()), from_config_map)?;
+        claims.retain(|it| it.tenant != *tenant);
+        if let Some(other) = own
+            .as_ref()
+            .and_then(|own| claims.iter().find(|it| !(it.shared && own.shared)))
+        {
+            bail!(
+                "{} has claimed the cluster since the plan was made; run the command again",
+                other.tenant
+            );
+        }
+        claims.extend(own.clone());
+        let version = stored.as_ref().map_or(NO_VERSION.into(), |it| {
+            it["metadata"]["resourceVersion"].clone()
+        });
+        let mut config_map = format::stored("ConfigMap", NAME, "claim");
+        config_map["data"] =
+            json!({"format": FORMAT.to_string(), "claims": serde_json::to_string_pretty(&claims)?});
+        config_map["metadata"]["resourceVersion"] = version.clone();
+        let written = match claims.is_empty() {
+            true => {
+                let unchanged = json!({"resourceVersion": version});
+                client
+                    .try_delete(&path, unchanged, PropagationPolicy::Background)
+                    .await
+                    .map(drop)
+            }
+            false => format::write(client, "configmaps", &config_map).await,
+        };
+        if !written
+            .as_ref()
+            .is_err_and(|it| ApiError::has_code(it, 409))
+        {
+            return written;
+        }
+    }
 }
 
 pub(crate) fn from_config_map(config_map: &Value) -> Result<Vec<Claim>> {

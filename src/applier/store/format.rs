@@ -8,6 +8,8 @@ use crate::kubernetes::{Client, Mode};
 pub(crate) const MANAGER: &str = "stackctl";
 pub(crate) const FORMAT: u32 = 1;
 pub(crate) const NAMESPACE: &str = "stackctl-system";
+/// No object has it, so an apply that expects it can only create.
+pub(crate) const NO_VERSION: &str = "1";
 /// On everything that is stored in that namespace. Its value says what the thing is.
 pub(crate) const STORED_LABEL: &str = "stackctl/stored";
 

@@ -19,6 +19,7 @@ use super::history;
 use super::record::{Record, ReleaseId};
 use super::releases::Revision;
 use crate::kubernetes::{ApiError, Client};
+use crate::lock_wait::LockWait;
 use crate::object::{ObjectId, fields};
 
 /// On the salt's Secret, which every plan reads anyway.
@@ -61,6 +62,38 @@ impl Contents {
     }
 }
 
+/// One cluster of one stack, as a real cluster knows it.
+pub(crate) struct Tenancy {
+    pub stack: String,
+    pub cluster: String,
+    pub shared: bool,
+    pub protect: bool,
+    pub records: Vec<Record>,
+    /// When a record of it was last written.
+    pub changed_at: Option<String>,
+}
+
+pub(crate) async fn tenants(client: &Client) -> Result<Vec<Tenancy>> {
+    let contents = Contents::read(client).await?;
+    let all = contents.claims.iter().map(|claim| {
+        let own = contents
+            .records
+            .iter()
+            .filter(|it| it.0.is_of(&claim.tenant));
+        Tenancy {
+            stack: claim.tenant.stack.clone(),
+            cluster: claim.tenant.cluster.clone(),
+            shared: claim.shared,
+            protect: claim.protect,
+            records: own.clone().map(|it| it.0.clone()).collect(),
+            changed_at: own.filter_map(|it| it.1.clone()).max(),
+        }
+    });
+    let mut all = Vec::from_iter(all);
+    all.sort_by_key(|it| (it.stack.clone(), it.cluster.clone()));
+    Ok(all)
+}
+
 pub(crate) struct Inventory {
     pub tenant: Tenant,
     pub claims: Vec<Claim>,
@@ -75,6 +108,8 @@ pub(crate) struct Inventory {
     /// By workload.
     pub due_restarts: BTreeMap<ObjectId, DueRestart>,
     pub salt: Salt,
+    /// If not, `salt` is not the cluster's.
+    pub sees_secrets: bool,
     contents: Rc<Contents>,
     salt_is_stored: bool,
 }
@@ -92,6 +127,7 @@ impl Inventory {
             due_restarts: BTreeMap::new(),
             written_at: BTreeMap::new(),
             salt: Salt::random()?,
+            sees_secrets: true,
             salt_is_stored: false,
         })
     }
@@ -108,12 +144,14 @@ impl Inventory {
             .or_default()
             .clone();
         let salt = path("secrets", &salt_name(&tenant));
-        let (contents, salt) = tokio::try_join!(
+        let (contents, salt) = tokio::join!(
             once.get_or_try_init(|| Contents::read(client)),
             client.get(&salt)
-        )?;
-        let mut inventory = Self::empty(tenant)?;
-        if let Some(secret) = salt {
+        );
+        let (contents, mut inventory) = (contents?, Self::empty(tenant)?);
+        if salt.as_ref().is_err_and(|it| client.does_without(it)) {
+            inventory.sees_secrets = false;
+        } else if let Some(secret) = salt? {
             inventory.salt =
                 Salt(STANDARD.decode(secret["data"]["salt"].as_str().unwrap_or_default())?);
             inventory.salt_is_stored = true;
@@ -222,11 +260,12 @@ impl Inventory {
 
     /// A plan is made without the lock, so whoever takes it checks that the plan still stands.
     /// Other tenants may have come and gone meanwhile.
-    pub(crate) async fn catch_up(&mut self, client: &Client) -> Result<()> {
+    pub(crate) async fn catch_up(&mut self, client: &Client, wait: &LockWait) -> Result<()> {
         let now = Self::read(client, self.tenant.clone(), &SharedReads::default()).await?;
         if (&now.records, now.own_claim(), now.salt_is_stored)
             != (&self.records, self.own_claim(), self.salt_is_stored)
         {
+            wait.note_outdated();
             bail!(
                 "another run changed the cluster after this plan was made; run the command again"
             );
@@ -250,16 +289,7 @@ impl Inventory {
             let salt = path("secrets", &salt_name);
             client.delete(&salt, json!({})).await?;
         }
-        let others = self
-            .claims
-            .iter()
-            .filter(|claim| claim.tenant != self.tenant);
-        let claims: Vec<_> = others.cloned().chain(own).collect();
-        if claims.is_empty() {
-            let claim = path("configmaps", claim::NAME);
-            return client.delete(&claim, json!({})).await;
-        }
-        write(client, "configmaps", &claim::to_config_map(&claims)?).await
+        claim::store(client, &self.tenant, own).await
     }
 }
 

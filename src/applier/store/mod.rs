@@ -4,6 +4,7 @@ pub(super) mod claim;
 pub(super) mod due_restart;
 pub(super) mod fingerprint;
 pub(super) mod format;
+pub(super) mod handling;
 pub(super) mod history;
 pub(super) mod inventory;
 pub(super) mod keys;

@@ -15,6 +15,7 @@ use serde_json::{Map, Value, json};
 use super::claim::Tenant;
 use super::fingerprint;
 use super::format::{FORMAT, content, stored};
+use super::handling::Handling;
 use crate::helm::Questions;
 use crate::object::ObjectId;
 
@@ -53,6 +54,8 @@ pub(crate) struct Record {
     /// Its chart's delete hooks are skipped too, once its block is gone.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub skips_hooks: bool,
+    #[serde(skip_serializing_if = "Handling::is_default")]
+    pub handling: Handling,
     /// How many have changed it, which numbers them in its history.
     #[serde(skip_serializing_if = "is_zero")]
     pub applies: u64,
@@ -79,6 +82,9 @@ pub(crate) struct Apply {
     pub number: u64,
     pub time: String,
     pub user: Option<String>,
+    /// The page of the CI run.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub run_url: Option<String>,
     pub commit: Option<String>,
     pub dirty: bool,
     pub version: Option<String>,
@@ -261,10 +267,11 @@ impl Record {
         (self.objects.get(id)).is_some_and(|entry| entry.origin == Origin::Release)
     }
 
-    /// Apart from the note of a rollback, where the secrets are, what a module has made, and the fingerprints that only spare a run from rendering the chart.
+    /// Apart from the note of a rollback, its handling, where the secrets are, what a module has made, and the fingerprints that only spare a run from rendering the chart.
     pub(crate) fn means_the_same_as(&self, other: &Self) -> bool {
         let mut aligned = self.clone();
         aligned.rolled_back_to = other.rolled_back_to;
+        aligned.handling.clone_from(&other.handling);
         aligned.module.clone_from(&other.module);
         // A record that has none stands for the same values.
         if other.settings.is_empty() {

@@ -7,7 +7,7 @@ use futures::future::try_join_all;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::record::ReleaseId;
+use super::record::{Record, ReleaseId};
 use crate::helm::{Status, Stored};
 use crate::kubernetes::{Client, Mode};
 
@@ -60,6 +60,27 @@ impl Releases {
         namespaces: impl IntoIterator<Item = &'a String>,
     ) -> Result<Self> {
         Self::matching(client, namespaces, "owner=helm").await
+    }
+
+    /// For whoever may not read them: each record's release, as it was last deployed.
+    pub(crate) fn as_recorded<'a>(records: impl Iterator<Item = &'a Record>) -> Self {
+        let deployed = records
+            .flat_map(|it| &it.release)
+            .filter(|it| it.revision > 0);
+        let releases = deployed.map(|release| {
+            let number = release.revision.to_string();
+            let labels = [
+                ("version", &*number),
+                (STARTED_BY_US, &number),
+                ("status", "deployed"),
+            ];
+            let revision = Revision {
+                labels: labels.map(|(key, value)| (key.into(), value.into())).into(),
+                ..Revision::default()
+            };
+            (release.id.clone(), vec![revision])
+        });
+        Self(releases.collect())
     }
 
     /// In all namespaces.

@@ -1,4 +1,4 @@
-//! Paths, files and templates.
+//! Paths, files, stored secrets and templates.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::{Call, Function, Reads, function};
 use crate::config::failure::{Failure, Outcome};
 use crate::config::file::{read_bytes, read_exact_text};
-use crate::config::{Encrypted, Type, Value};
+use crate::config::{Encrypted, Type, Value, read_secret};
 use crate::diagnostic::Source;
 
 pub(super) const FUNCTIONS: &[Function] = &[
@@ -19,6 +19,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
     function("pathexpand(path)", |call| Ok(expanded(call)?.into())),
     function("file(path)", |call| Ok(text(call)?.into())),
     function("sops_decrypt_file(path)", sops_decrypt_file),
+    function("secret(address)", secret),
     function("fileexists(path)", fileexists),
     function("fileset(folder, pattern)", fileset),
     function("templatefile(path, variables)", |call| {
@@ -78,6 +79,14 @@ fn sops_decrypt_file(call: &Call) -> Outcome {
         .text(&file)
         .map_err(Failure::unavailable)?;
     Ok(Value::from(plain).marked(true))
+}
+
+fn secret(call: &Call) -> Outcome {
+    let secret = read_secret(&call.string(0)?, &call.evaluator.scope.vault);
+    // `try` must not take a store that is down for a reason to use its fallback.
+    let secret = Value::from(secret.map_err(Failure::unavailable)?).marked(true);
+    call.evaluator.scope.keep_secret(&secret);
+    Ok(secret)
 }
 
 pub(super) fn bytes(call: &Call) -> Outcome<Vec<u8>> {

@@ -33,7 +33,7 @@ fn render(request: &Request, found: &mut Diagnostics) -> Rendered {
     // With no key, kustomize can still check all the rest.
     let lacks_only_keys = (problems.iter()).all(|problem| problem.lacks == Some(MissingInput::Key));
     let can_build = |overlay: &Rc<Overlay>| match inputs.purpose {
-        Purpose::Change | Purpose::Check if !problems.has_errors() => true,
+        Purpose::Change | Purpose::Rehearse | Purpose::Earlier | Purpose::Check if !problems.has_errors() => true,
         Purpose::Check => lacks_only_keys && !overlay.is_opaque,
         _ => false,
     };

@@ -9,6 +9,7 @@ mod helm;
 mod kustomize;
 mod manifests;
 mod rendered;
+mod secret;
 mod terraform;
 
 use super::component::ClusterInputs;
@@ -83,6 +84,7 @@ impl Source {
             ("helm", None) => helm::SOURCE,
             ("kustomize", None) => kustomize::SOURCE,
             ("manifests", None) => manifests::SOURCE,
+            ("secret", None) => secret::SOURCE,
             ("terraform", None) => terraform::SOURCE,
             _ => folder::source(folder),
         }

@@ -1,5 +1,6 @@
 //! What a source makes, and what is done to it whichever source that was.
 
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use serde_json::Value;
@@ -8,7 +9,7 @@ use crate::catalog::{Format, TEMPLATE_EXTENSION};
 use crate::config::find_ciphertext;
 use crate::diagnostic::{Diagnostic, Diagnostics, Source, Span};
 use crate::object::{Object, mask};
-use crate::stack::model::{External, Module, Release};
+use crate::stack::model::{External, Module, ObjectOutput, Release};
 use crate::stack::names;
 use crate::stack::patches::Patches;
 
@@ -21,6 +22,10 @@ pub struct Rendered {
     /// Objects are missing, through no mistake of this component's.
     pub is_partial: bool,
     pub module: Option<Module>,
+    /// Those that it has besides the block's `outputs`.
+    pub outputs: BTreeMap<String, ObjectOutput>,
+    /// A mistake hides which those are.
+    pub has_untold_outputs: bool,
     /// A hash of an overlay's files, as they are stored.
     pub overlay_digest: Option<String>,
 }

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{Detail, View};
-use crate::plan::{ClusterPlan, Finding, ObjectChange, UnitPlan};
+use crate::plan::{ClusterPlan, Finding, ObjectChange};
 
 impl View<'_> {
     pub(crate) fn json(&self) -> Value {
@@ -27,7 +27,7 @@ impl View<'_> {
         let target = cluster.target.as_ref();
         let changes = cluster.components.iter().flat_map(|component| {
             let changes = component.objects.iter();
-            changes.map(|change| self.change_json(component, change))
+            changes.map(|change| change_json(component.name(), change, self.detail))
         });
         let components = cluster.components.iter().map(|component| {
             json!({
@@ -47,6 +47,7 @@ impl View<'_> {
         let mut document = json!({
             "name": cluster.name,
             "digest": cluster.digest(),
+            "rights": cluster.rights,
             "target": target.map(|(context, server)| json!({"context": context, "server": server})),
             "infrastructure": resources.collect::<Value>(),
             "infrastructureAction": cluster.infrastructure.action,
@@ -60,29 +61,29 @@ impl View<'_> {
         document["changes"] = obstacles.chain(changes).collect();
         document
     }
+}
 
-    fn change_json(&self, component: &UnitPlan, change: &ObjectChange) -> Value {
-        let mut document = json!({
-            "component": component.component,
-            "action": change.action,
-            "object": change.object,
-            "checked": change.checked,
-            "adopted": change.adopted_from.is_some(),
-            "notes": change.notes,
-        });
-        if let Some(event) = &change.hook {
-            document["hook"] = json!(event);
-        }
-        if self.detail != Detail::Summary {
-            let fields = change.fields();
-            // A new schema is thousands of fields, and `after` has it.
-            let listed = (fields.iter()).filter(|field| !(change.is_new() && field.is_in_schema()));
-            document["fields"] = listed.map(|field| json!(field)).collect();
-            document["before"] = json!(change.before);
-            document["after"] = json!(change.after);
-        }
-        document
+pub(crate) fn change_json(component: &str, change: &ObjectChange, detail: Detail) -> Value {
+    let mut document = json!({
+        "component": component,
+        "action": change.action,
+        "object": change.object,
+        "checked": change.checked,
+        "adopted": change.adopted_from.is_some(),
+        "notes": change.notes,
+    });
+    if let Some(event) = &change.hook {
+        document["hook"] = json!(event);
     }
+    if detail != Detail::Summary {
+        let fields = change.fields();
+        // A new schema is thousands of fields, and `after` has it.
+        let listed = (fields.iter()).filter(|field| !(change.is_new() && field.is_in_schema()));
+        document["fields"] = listed.map(|field| json!(field)).collect();
+        document["before"] = json!(change.before);
+        document["after"] = json!(change.after);
+    }
+    document
 }
 
 pub(crate) fn finding_json(finding: &Finding) -> Value {

@@ -11,8 +11,9 @@ mod text;
 
 use super::escape;
 use crate::plan::{Action, ClusterPlan, Plan, UnitAction, UnitPlan};
-pub(crate) use json::finding_json;
+pub(crate) use json::{change_json, finding_json};
 use objects::Room;
+pub(crate) use text::changes_text;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Detail {
@@ -91,12 +92,15 @@ impl View<'_> {
 
     fn sections_of(&self, cluster: &ClusterPlan) -> Vec<Section> {
         let (mut sections, own) = (Vec::new(), &cluster.infrastructure);
-        if !own.objects.is_empty() {
-            sections.push(Section::new(
-                "To remove first, as Terraform cannot",
-                (own.objects.iter()).map(|it| Line::new(0, Action::Delete, &it.object)),
-            ));
-        }
+        let deletions = |title: &str| {
+            let lines = own
+                .objects
+                .iter()
+                .map(|it| Line::new(0, Action::Delete, &it.object));
+            (!own.objects.is_empty()).then(|| Section::new(title, lines))
+        };
+        let goes_on = cluster.target.is_some();
+        sections.extend(deletions("To remove first, as Terraform cannot").filter(|_| !goes_on));
         let room = Room::in_plan_of(cluster);
         let of_component = |component: &UnitPlan| {
             let notes = match &component.kept_because {
@@ -124,6 +128,9 @@ impl View<'_> {
             sections.push(Section::new("Infrastructure", lines));
         }
         sections.extend(after.iter().filter_map(of_component));
+        sections.extend(
+            deletions("Data: each namespace goes with all that it holds").filter(|_| goes_on),
+        );
         if let Some(reason) = &cluster.postponed_because {
             let title = "Components are planned after these changes";
             sections.push(Section::new(title, [Line::note(reason)]));

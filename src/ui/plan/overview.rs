@@ -1,6 +1,7 @@
 //! What a reader must not miss: the table of counts, what restarts, and all that is deleted or replaced.
 
 use super::{Detail, Line, View, at_most, verb, version};
+use crate::kubernetes::Rights;
 use crate::plan::{Action, ClusterPlan, ObjectChange, Restart, UnitAction, UnitPlan};
 use crate::ui::{counted, escape};
 
@@ -87,6 +88,9 @@ pub(super) fn counted_as(change: &ObjectChange) -> Action {
 pub(super) fn totals(cluster: &ClusterPlan) -> String {
     match cluster.has_work() {
         true => Counts::of_cluster(cluster).sentence(),
+        false if cluster.rights == Rights::NoSecrets => {
+            "No changes, apart from any in Secrets and Helm releases.".into()
+        }
         false => "No changes.".into(),
     }
 }
@@ -207,13 +211,17 @@ fn rows_of(cluster: &ClusterPlan, folds_unchanged: bool) -> Vec<Row> {
     let name = cluster.name.as_str();
     let mut rows = Vec::new();
     let own = &cluster.infrastructure;
+    let part = if cluster.target.is_some() {
+        "(data)"
+    } else {
+        "(infrastructure)"
+    };
     let action = match own.action {
         UnitAction::Deferred => verb(own),
         _ if cluster.destroys => "destroy",
         _ => "apply",
     };
-    let mut own =
-        (own.has_work()).then(|| Counts::of([own]).row([name, "(infrastructure)", action, ""]));
+    let mut own = (own.has_work()).then(|| Counts::of([own]).row([name, part, action, ""]));
     let mut folded = 0;
     for (index, component) in cluster.components.iter().enumerate() {
         rows.extend(own.take_if(|_| index == cluster.components_before));

@@ -3,7 +3,8 @@
 use console::{Style, style};
 
 use super::overview::{HEADINGS, totals};
-use super::{Action, Line, View};
+use super::{Action, Detail, Line, Room, View, objects};
+use crate::plan::ObjectChange;
 use crate::ui::{escape, table};
 
 impl View<'_> {
@@ -43,6 +44,12 @@ impl View<'_> {
         }
         text + &format!("Digest: {}", self.plan.digest())
     }
+}
+
+/// As a plan shows one component's.
+pub(crate) fn changes_text(changes: &[ObjectChange], detail: Detail) -> String {
+    let lines = objects::lines(changes, detail, Room::Ample);
+    lines.iter().map(|line| line.text(1, false)).collect()
 }
 
 impl Line {

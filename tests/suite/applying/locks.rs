@@ -48,7 +48,7 @@ fn a_second_run_names_the_holder_and_a_signal_frees_the_lock() {
         let clone = clone_of(&project);
         let requests = server.requests_during(|| {
             clone
-                .fails(APPLY)
+                .fails(&format!("{APPLY} --lock-timeout 1s"))
                 .says("locked by")
                 .says(&format!("process {}", first.id()));
             clone.succeeds("cluster plan");

@@ -10,7 +10,7 @@ mod cloud_state;
 mod driver;
 mod local;
 mod lost_state;
-mod moto;
+pub(crate) mod moto;
 mod occasions;
 mod own_terraform;
 mod recorded;

@@ -60,13 +60,13 @@ fn python() -> PathBuf {
 }
 
 /// It hands out addresses that look real, so nothing may go further than Terraform.
-pub(super) struct Moto {
+pub(crate) struct Moto {
     server: Child,
     url: String,
 }
 
 impl Moto {
-    pub(super) fn start() -> Self {
+    pub(crate) fn start() -> Self {
         let mut command = Command::new(python());
         let address = TcpListener::bind("127.0.0.1:0")
             .unwrap()
@@ -102,7 +102,7 @@ impl Moto {
     }
 
     /// One call of the AWS API, named as boto3 names it.
-    pub(super) fn call(&self, service: &str, operation: &str, parameters: Value) -> Value {
+    pub(crate) fn call(&self, service: &str, operation: &str, parameters: Value) -> Value {
         let mut command = Command::new(python());
         command
             .arg(fixture("moto/call.py"))
@@ -112,7 +112,7 @@ impl Moto {
     }
 
     /// No setting or credential of the developer's may lead to the real AWS.
-    fn aim(&self, command: &mut Command) {
+    pub(crate) fn aim(&self, command: &mut Command) {
         for (name, _) in std::env::vars().filter(|(name, _)| name.starts_with("AWS_")) {
             command.env_remove(name);
         }

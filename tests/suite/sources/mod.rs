@@ -13,4 +13,6 @@ mod passwords;
 mod patches;
 mod plain_http;
 mod remote;
+mod secret_stores;
 mod slips;
+mod stand_ins;

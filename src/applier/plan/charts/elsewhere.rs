@@ -22,7 +22,7 @@ impl Charts<'_> {
         let Some(cluster) = self.request.cluster_client else {
             return Ok(None);
         };
-        let namesakes = match Releases::named(&cluster.client, &id.name).await {
+        let namesakes = match Releases::named(&cluster.client.for_checks(), &id.name).await {
             // Its objects still tell that it exists.
             Err(error) if ApiError::has_code(&error, 403) => return Ok(None),
             listed => listed?,

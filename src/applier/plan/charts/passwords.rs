@@ -296,7 +296,7 @@ async fn live_data(
     };
     let paths: BTreeMap<_, _> = secrets.map(|it| (&it.id, path_of(&it.id))).collect();
     let reads = paths.iter().map(async |(id, path)| {
-        let live = cluster.client.get(path).await;
+        let live = cluster.client.get_if_allowed(path).await;
         let live = live.map_err(|error| error.context(format!("cannot read {id}")))?;
         anyhow::Ok(chance::secret_data(id, &live.unwrap_or_default()))
     });

@@ -45,8 +45,10 @@ impl Charts<'_> {
         };
         let (mut content, view) = self.open(rendering, plan.apis.clone()).await?;
         let (mut output, mut previous) = match self.request.cluster_client {
-            Some(cluster) => in_force::read(&cluster.client, plan).await?,
-            None => Default::default(),
+            Some(cluster) if self.inventory.sees_secrets => {
+                in_force::read(&cluster.client, plan).await?
+            }
+            _ => Default::default(),
         };
         let mut operation = revisions::operation(&plan.revisions);
         let mut last = plan.revisions.last().map_or(0, |it| it.number());

@@ -40,7 +40,7 @@ impl Probes {
             distinct.entry(key).or_default().push(*workload);
         }
         // Its warnings repeat those for the workload.
-        let client = client.ignoring_warnings();
+        let client = client.ignoring_warnings().for_checks();
         let sent = distinct.values().map(async |alike| {
             let probe = std::rc::Rc::new(send(&client, forecast, alike[0]).await);
             Vec::from_iter(alike.iter().map(|it| (it.id.clone(), probe.clone())))

@@ -45,7 +45,7 @@ impl Reader<'_> {
         let reads = wanted.into_iter().filter_map(|id| {
             let path = self.0.discovery.nearest(&id.group_kind(), "")?.path(&id);
             Some(async move {
-                let found = permitted(self.0.client.get_listed(&path).await);
+                let found = permitted(self.0.client.for_checks().get_listed(&path).await);
                 found
                     .with_context(|| format!("cannot read {id}"))
                     .map(|it| (id, it))
@@ -79,7 +79,7 @@ impl Reader<'_> {
         let Some(resource) = self.0.discovery.nearest(&GroupKind { api_group, kind }, "") else {
             return Ok(None);
         };
-        let (client, path) = (&self.0.client, resource.collection(namespace));
+        let (client, path) = (self.0.client.for_checks(), resource.collection(namespace));
         let listed = match only_metadata {
             true => client.list_metadata(&path, "").await,
             false => client.list(&path, "").await,

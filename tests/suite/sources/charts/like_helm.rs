@@ -138,19 +138,8 @@ fn helms_ranges_work_and_one_that_has_two_meanings_is_refused() {
 #[test]
 fn what_only_helmfile_would_work_out_is_refused() {
     let team = local_chart("values_files = [\"values.yaml\"]");
-    for (values, path) in [
-        ("text: ref+vault://secret/shop#/key", "`text`"),
-        (
-            "env: [{ url: 'db://me:ref+awssecrets://shop/key+@db' }]",
-            "`env[0].url`",
-        ),
-        ("a: { b: 'secretref+sops://shop.yaml#/key' }", "`a.b`"),
-    ] {
-        team.write("values.yaml", values);
-        team.fails("validate").says(path).says("values.yaml");
-    }
-    let team = local_chart("values = { text = \"ref+vault://secret/shop#/key\" }");
-    team.fails("validate").says("ref+vault://");
+    team.write("values.yaml", "a: { b: 'secretref+sops://shop.yaml#/key' }");
+    (team.fails("validate").says("`a.b`").says("values.yaml")).says("no secret store `sops`");
 
     let team = local_chart("values_files = [\"values.yaml\"]\n values = { text = \"mine\" }");
     let values = "text: ref+vault://a#/b\nextra: [{ kind: ValsSecret, ref: 'ref+vault://a#/b' }]";

@@ -1,0 +1,6 @@
+component "login" {
+  source    = "secret"
+  namespace = "shop"
+  data      = { user = "shop" }
+  generate  = { password = { length = 32 } }
+}
