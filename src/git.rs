@@ -25,6 +25,16 @@ pub(crate) async fn head(folder: &Path) -> Option<Head> {
     })
 }
 
+/// The addresses of a checkout's remotes. None outside a repository.
+pub(crate) async fn remotes(folder: &Path) -> Vec<String> {
+    let listed = async { run(git(folder, &["remote", "--verbose"])?).await };
+    let listed = listed.await.unwrap_or_default();
+    listed
+        .lines()
+        .filter_map(|it| Some(it.split_whitespace().nth(1)?.to_owned()))
+        .collect()
+}
+
 /// One commit's files, in a folder of their own.
 pub(crate) struct Export {
     checkout: PathBuf,

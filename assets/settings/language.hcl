@@ -215,7 +215,7 @@ block "component" {
   }
 
   setting "wait_for" {
-    description = "Conditions that must be true before it counts as ready, such as `[{ kind = \"Certificate\", name = \"web\", condition = \"Ready\" }]`."
+    description = "What must hold before it counts as ready: a `condition` that is true, or a `path` with a `value`. For example `[{ kind = \"Certificate\", name = \"web\", condition = \"Ready\" }]`."
     default     = []
   }
 

@@ -13,7 +13,7 @@ use crate::lock_wait::LockWait;
 use crate::object::readiness::{self, Readiness};
 use crate::object::{ObjectId, workload};
 use crate::progress::Reporter;
-use crate::stack::{Cluster, Component};
+use crate::stack::{Cluster, Component, Until};
 use crate::version;
 
 /// A running cluster, and what it knew about itself when it was opened.
@@ -165,7 +165,10 @@ impl ClusterClient {
     pub(super) async fn readiness(&self, of: &Component, id: &ObjectId, live: &Value) -> Readiness {
         // With no nodes, no controller runs that would set a condition.
         let asked = (of.wait_for.iter()).filter(|it| self.has_nodes && it.objects.matches(id));
-        let conditions = asked.map(|asked| readiness::condition(live, &asked.condition));
+        let conditions = asked.map(|asked| match &asked.until {
+            Until::Condition(condition) => readiness::condition(live, condition),
+            Until::Field(path, values) => readiness::field(live, path, values),
+        });
         let mut verdicts = [readiness::of(id, live)].into_iter().chain(conditions);
         match verdicts.find(|verdict| *verdict != Readiness::Ready) {
             Some(Readiness::Waiting(_)) if self.binds_late(id, live).await => Readiness::Ready,

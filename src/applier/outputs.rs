@@ -9,7 +9,7 @@ use super::cluster_client::ClusterClient;
 use super::plan::model::{Action, ComponentPlan, UnitAction};
 use super::store::record::Record;
 use crate::kubernetes::Discovery;
-use crate::object::{ObjectId, mask};
+use crate::object::{ObjectId, fields, mask};
 use crate::secrets::Secrets;
 use crate::stack::{Component, ObjectOutput, Output, Outputs};
 
@@ -120,11 +120,11 @@ fn output(
     secrets: &Secrets,
 ) -> Output {
     let mut object = object.unwrap_or_default();
-    let value = field(&object, &wanted.path)
+    let value = fields::at(&object, &wanted.path)
         .filter(|it| !it.is_null() && (*it != "" || wanted.is_base64))
         .cloned();
     mask::hide(&mut object, sensitive);
-    let is_masked = field(&object, &wanted.path) != value.as_ref()
+    let is_masked = fields::at(&object, &wanted.path) != value.as_ref()
         || secrets.appear_in(&serde_json::json!(value).to_string());
     // kubectl keeps a copy of the data in an annotation.
     let is_public = matches!(&wanted.path[..], [first, second, ..] if first == "metadata" && second != "annotations");
@@ -138,14 +138,4 @@ fn output(
 fn decoded(field: &Value) -> Value {
     let bytes = STANDARD.decode(field.as_str().unwrap_or_default());
     String::from_utf8_lossy(&bytes.unwrap_or_default()).into()
-}
-
-/// In a list, a part is an index or an item's `name`.
-fn field<'a>(object: &'a Value, path: &[String]) -> Option<&'a Value> {
-    path.iter()
-        .try_fold(object, |value, part| match (value, part.parse::<usize>()) {
-            (Value::Array(items), Ok(index)) => items.get(index),
-            (Value::Array(items), _) => items.iter().find(|it| it["name"] == **part),
-            _ => value.get(part),
-        })
 }

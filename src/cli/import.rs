@@ -1,3 +1,5 @@
+use std::path::PathBuf;
+
 use anyhow::Result;
 use clap::Args;
 use serde_json::json;
@@ -5,7 +7,7 @@ use serde_json::json;
 use super::Invocation;
 use crate::diagnostic::Diagnostic;
 use crate::helm::Status;
-use crate::ops::import::{self, Imported, Origin};
+use crate::ops::import::{self, Block, Imported, Origin};
 use crate::tools::Tools;
 use crate::ui;
 
@@ -14,6 +16,15 @@ pub(super) struct Arguments {
     /// NAME or NAMESPACE/NAME; all releases if none is named
     #[arg(value_name = "RELEASE")]
     releases: Vec<String>,
+    /// Your checkout of the repository that Flux or Argo CD follows
+    #[arg(long, value_name = "DIR")]
+    repository: Option<PathBuf>,
+    /// Read this helmfile, or folder of them, and no cluster
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["releases", "repository", "clusters"])]
+    helmfile: Option<PathBuf>,
+    /// The helmfile's environment to make a cluster for (repeatable); all if none is named
+    #[arg(long = "environment", value_name = "NAME", requires = "helmfile")]
+    environments: Vec<String>,
 }
 
 pub(super) async fn run(arguments: &Arguments, invocation: &Invocation) -> Result<()> {
@@ -21,6 +32,9 @@ pub(super) async fn run(arguments: &Arguments, invocation: &Invocation) -> Resul
     let request = import::Request {
         folder: &options.config,
         releases: &arguments.releases,
+        repository: arguments.repository.as_deref(),
+        helmfile: arguments.helmfile.as_deref(),
+        environments: &arguments.environments,
         cluster_name: match options.clusters.as_slice() {
             [] => None,
             [name] => Some(name),
@@ -29,24 +43,43 @@ pub(super) async fn run(arguments: &Arguments, invocation: &Invocation) -> Resul
             ),
         },
     };
-    let components = import::import(&request, invocation.fetcher(&tools)).await?;
+    let import = import::import(&request, invocation.fetcher(&tools)).await?;
     let ui = &invocation.ui;
-    components
+    let left = import
+        .not_carried
+        .iter()
+        .map(|it| Diagnostic::warning(format!("not carried over: {}: {}", it.subject, it.reason)));
+    let variables = (!import.variables.is_empty()).then(|| {
+        let count = ui::counted(import.variables.len(), "sensitive variable");
+        Diagnostic::warning(format!("what looks like a secret is now in {count}, which {} sets", import::VARIABLES_FILE))
+            .help("git ignores that file; encrypt it with `sops` to commit it. This is a guess, so read the values files too")
+    });
+    (import
+        .releases
         .iter()
         .flat_map(warnings)
-        .for_each(|warning| ui.diagnostic(&warning));
-    ui.data(&json!({"components": components}), || {
-        let rows = components.iter().map(|it| {
-            let origin = match &it.origin {
-                Origin::Repository(url) => url.clone(),
-                Origin::Folder(path) => format!("{path}, as the release stored it"),
-                Origin::Unknown => "to be filled in".into(),
-            };
-            [it.name.clone(), format!("{}/{}", it.namespace, it.release), format!("{} {}", it.chart, it.version), origin]
+        .chain(left)
+        .chain(variables))
+    .for_each(|it| ui.diagnostic(&it));
+    let release = |block: &Block| import.releases.iter().find(|it| it.name == block.name);
+    let components = import.blocks.iter().map(|block| {
+        let mut described = release(block).map_or(json!({"name": block.name}), |it| json!(it));
+        (described["source"], described["from"]) = (block.get("source").clone(), json!(block.from));
+        described
+    });
+    let document = json!({"components": Vec::from_iter(components), "notCarried": import.not_carried, "variables": import.variables});
+    ui.data(&document, || {
+        let rows = import.blocks.iter().map(|block| {
+            let chart = release(block).map(|it| match &it.origin {
+                Origin::Repository(url) => format!(": {} {}, from {url}", it.chart, it.version),
+                Origin::Folder(path) => format!(": {path}, as the release stored it"),
+                Origin::Unknown => format!(": {} {}, from a repository to be filled in", it.chart, it.version),
+            });
+            [block.name.clone(), block.get("source").as_str().unwrap_or_default().to_owned(), block.from.clone() + &chart.unwrap_or_default()]
         });
         format!(
             "{}\n\nWrote {}. Look at `stackctl cluster plan --adopt`, then run `stackctl cluster apply --adopt`.",
-            ui::table(["COMPONENT", "RELEASE", "CHART", "FROM"], rows).trim_end(),
+            ui::table(["COMPONENT", "SOURCE", "FROM"], rows).trim_end(),
             options.config.join(import::STACK_FILE).display().to_string().trim_start_matches("./"),
         )
     })

@@ -63,7 +63,7 @@ struct Cli {
 enum Command {
     /// Write a starter stack
     Init(init::Arguments),
-    /// Write a stack for the Helm releases of the cluster in KUBECONFIG
+    /// Write a stack for what Helm, Flux or Argo CD has installed, or for a helmfile
     Import(import::Arguments),
     /// Rewrite lokoctl's files in today's form, after showing the diff
     Migrate,

@@ -190,7 +190,7 @@ impl Encrypted {
 }
 
 /// What the ciphertext does not show to have been readable counts as encrypted.
-fn marked(encrypted: Option<&Json>, plain: &Json) -> Value {
+pub fn marked(encrypted: Option<&Json>, plain: &Json) -> Value {
     match plain {
         Json::Object(fields) => Value::object(fields.iter().map(|(key, field)| {
             (

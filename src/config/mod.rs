@@ -23,7 +23,10 @@ mod variable;
 mod variable_sources;
 mod vault;
 
-pub use encrypted::{Encrypted, Format as EncryptedFormat, drop_identity, find_ciphertext};
+pub use encrypted::{
+    Encrypted, Format as EncryptedFormat, drop_identity, find_ciphertext,
+    marked as marked_where_different,
+};
 pub use file::{
     File, check_not_lfs_pointer, folder_of, is_stack_file, read_bytes, read_text, stack_files,
     stack_paths,

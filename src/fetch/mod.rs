@@ -24,7 +24,7 @@ pub use chart::{
 };
 pub(crate) use download::download;
 pub use git_address::{GitAddress, is_git};
-pub use overlay::{Overlay, is_kustomization};
+pub use overlay::{Additions, Overlay, is_kustomization, normalized};
 pub use stage::Network;
 pub use store::{Asker, Pinning, Remote, Store, Use};
 

@@ -154,6 +154,21 @@ impl Discovery {
             .map(|(kind, resources)| (kind, resources.as_slice()))
     }
 
+    /// In all namespaces. There are none of a kind that is not served.
+    pub async fn list_all(
+        &self,
+        client: &Client,
+        api_group: &str,
+        kind: &str,
+    ) -> Result<Vec<serde_json::Value>> {
+        let (api_group, kind) = (api_group.to_owned(), kind.to_owned());
+        let Some(resource) = self.nearest(&GroupKind { api_group, kind }, "") else {
+            return Ok(Vec::new());
+        };
+        let listed = client.list(&resource.collection(""), "").await?;
+        listed.iter().map(|it| it.parse()).collect()
+    }
+
     pub fn subresources(&self) -> &[Api] {
         &self.subresources
     }

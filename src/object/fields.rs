@@ -39,6 +39,25 @@ pub(crate) fn owned(live: &Value, managers: &[impl AsRef<str>]) -> Value {
     }
 }
 
+/// In a list, a part is an index or an item's `name`.
+pub(crate) fn at<'a>(object: &'a Value, path: &[String]) -> Option<&'a Value> {
+    path.iter()
+        .try_fold(object, |value, part| match (value, part.parse::<usize>()) {
+            (Value::Array(items), Ok(index)) => items.get(index),
+            (Value::Array(items), _) => items.iter().find(|it| it["name"] == **part),
+            _ => value.get(part),
+        })
+}
+
+/// `None` for null, a list and a map.
+pub(crate) fn scalar_text(value: &Value) -> Option<String> {
+    match value {
+        Value::String(text) => Some(text.clone()),
+        Value::Bool(_) | Value::Number(_) => Some(value.to_string()),
+        _ => None,
+    }
+}
+
 /// The other managers that own one of these fields, each with the time of its last write.
 pub(crate) fn editors<'a>(
     live: &'a Value,

@@ -107,6 +107,21 @@ impl StaleField {
     }
 }
 
+/// Those by which Flux or Argo CD could still prune an object that is adopted, whoever has set them.
+pub(crate) fn tracking_marks(live: &Value, body: &Value) -> Vec<StaleField> {
+    let has = |object: &Value, (map, key): &(&str, &str)| !object["metadata"][map][key].is_null();
+    let left = super::reconciler::TRACKING_MARKS
+        .iter()
+        .filter(|it| has(live, it) && !has(body, it));
+    left.map(|(map, key)| {
+        StaleField::default()
+            .field("metadata")
+            .field(map)
+            .field(key)
+    })
+    .collect()
+}
+
 fn remove(value: &mut Value, members: &[String]) {
     let Some((first, rest)) = members.split_first() else {
         return;

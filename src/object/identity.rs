@@ -195,14 +195,17 @@ impl Object {
     }
 }
 
-/// A chart's hook may get a new name each time that it runs. Until then it goes by the prefix.
+/// A hook may get a new name each time that it runs. Until then it goes by the prefix.
 pub fn is_unnamed_hook(body: &Value) -> bool {
     let metadata = &body["metadata"];
     is_hook(body) && metadata["name"].is_null() && !metadata["generateName"].is_null()
 }
 
 pub fn is_hook(body: &Value) -> bool {
-    !body["metadata"]["annotations"]["helm.sh/hook"].is_null()
+    let annotations = &body["metadata"]["annotations"];
+    [super::hook::HELM, super::hook::ARGO]
+        .iter()
+        .any(|it| !annotations[it].is_null())
 }
 
 /// The objects in a YAML stream.

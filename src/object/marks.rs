@@ -26,3 +26,10 @@ pub(crate) fn is_mark(field: &FieldChange) -> bool {
     field_path.starts_with("metadata.")
         && (marks_as_helms || MARKS.iter().any(|mark| field_path.contains(mark)))
 }
+
+pub(crate) fn is_removed_tracking_mark(field: &FieldChange) -> bool {
+    let is_at = |(map, key): &(&str, &str)| {
+        field.path == super::diff::with_key(&format!("metadata.{map}"), key)
+    };
+    field.after.is_none() && super::reconciler::TRACKING_MARKS.iter().any(is_at)
+}

@@ -10,15 +10,17 @@ const ARGO_OPTIONS: &str = "argocd.argoproj.io/sync-options";
 /// Each annotation that makes an object a hook, and the events of it that are part of an apply.
 /// Where an object has both, Argo CD goes by its own.
 const HOOKS: [(&str, &[&str]); 2] = [
-    ("argocd.argoproj.io/hook", &["PreSync", "Sync", "PostSync"]),
+    (super::hook::ARGO, &["PreSync", "Sync", "PostSync"]),
     (
-        "helm.sh/hook",
+        super::hook::HELM,
         &[
             "crd-install",
             "pre-install",
             "post-install",
             "pre-upgrade",
             "post-upgrade",
+            "pre-rollback",
+            "post-rollback",
         ],
     ),
 ];

@@ -91,6 +91,18 @@ pub(crate) fn condition(live: &Value, condition_type: &str) -> Readiness {
     }
 }
 
+pub(crate) fn field(live: &Value, path: &[String], values: &[String]) -> Readiness {
+    let (name, wanted) = (path.join("."), values.join(" or "));
+    match super::fields::at(live, path).and_then(super::fields::scalar_text) {
+        Some(value) if values.contains(&value) => Ready,
+        // Any other field may hold a secret.
+        Some(value) if path[0] == "status" => {
+            Waiting(format!("its `{name}` is {value}, not {wanted}"))
+        }
+        _ => Waiting(format!("its `{name}` is not {wanted} yet")),
+    }
+}
+
 /// For a hook, which counts once it has run to its end, or for most kinds once it exists.
 pub(crate) fn finished(id: &ObjectId, live: &Value) -> Readiness {
     let is_pod = id.is("", "Pod");
@@ -114,14 +126,26 @@ pub(crate) fn needs_nodes(id: &ObjectId, live: &Value) -> bool {
         || (id.is("apiregistration.k8s.io", "APIService") && !live["spec"]["service"].is_null())
 }
 
-/// The object without the large parts that no verdict reads.
+/// Large parts that no verdict reads, each as its parent and the keys there.
+const BULKY: [(&str, &[&str]); 3] = [
+    ("", &["data", "binaryData"]),
+    ("/metadata", &["managedFields", "annotations"]),
+    ("/spec", &["template", "versions"]),
+];
+
+/// Whether [`essentials`] keeps this field.
+pub(crate) fn is_watched(path: &[String]) -> bool {
+    let pointer = format!("/{}/", path.join("/"));
+    let holds_it = |(parent, keys): &(&str, &[&str])| {
+        keys.iter()
+            .any(|key| pointer.starts_with(&format!("{parent}/{key}/")))
+    };
+    !BULKY.iter().any(holds_it)
+}
+
+/// What a watch keeps of an object.
 pub(crate) fn essentials(mut live: Value) -> Value {
-    let bulky = [
-        ("", &["data", "binaryData"][..]),
-        ("/metadata", &["managedFields", "annotations"]),
-        ("/spec", &["template", "versions"]),
-    ];
-    for (parent, keys) in bulky {
+    for (parent, keys) in BULKY {
         if let Some(Value::Object(fields)) = live.pointer_mut(parent) {
             fields.retain(|key, _| !keys.contains(&key.as_str()));
         }

@@ -72,7 +72,7 @@ pub(crate) fn init(platform: &str, config: &Path, secrets: &Secrets) -> Result<P
 }
 
 /// It is where secrets go. What the folder's `.gitignore` says already stays as it is.
-fn ignore_variables_file(directory: &Path) -> Result<()> {
+pub(super) fn ignore_variables_file(directory: &Path) -> Result<()> {
     let path = directory.join(".gitignore");
     let append = || {
         let mut options = fs::File::options();

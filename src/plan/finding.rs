@@ -10,6 +10,7 @@ use crate::stack::Component;
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub(crate) enum Check {
     Adoption,
+    StillManaged,
     Replacement,
     Protected,
     ProtectionLifted,
@@ -107,9 +108,9 @@ impl Finding {
         self.is_error() && self.check != Check::Unreadable
     }
 
-    /// A plan succeeds if a flag is all that its apply would lack.
+    /// A plan succeeds if its apply would lack only a flag, or the handover that comes after the review.
     pub(crate) fn fails_a_plan(&self) -> bool {
-        self.is_error() && self.needs.is_none()
+        self.is_error() && self.needs.is_none() && self.check != Check::StillManaged
     }
 
     pub(crate) fn as_warning(&self) -> Diagnostic {

@@ -4,6 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 use std::time::Duration;
 
+use serde_json::json;
+
 use super::inputs::Inputs;
 use super::members::Member;
 use super::model::{Component, IGNORABLE_CHECKS, Requirement, RestartPolicy};
@@ -37,6 +39,16 @@ pub struct ClusterInputs<'a> {
     pub stand_ins: Option<StandIns>,
     /// By component.
     pub recorded: BTreeMap<String, Recorded>,
+}
+
+impl ClusterInputs<'_> {
+    /// `cluster` and `component`, for a template that is no folder's.
+    pub(super) fn template_facts(&self, member: &Member) -> values::Values {
+        let component = json!({"name": member.name, "namespace": member.namespace});
+        let fact = |name: &str| self.facts.fields()?.get(name)?.to_json();
+        let cluster = json!({"name": fact("name"), "platform": fact("platform")});
+        values::Values::from_iter([("component".into(), component), ("cluster".into(), cluster)])
+    }
 }
 
 /// A component whose dependencies are not resolved yet.
@@ -93,7 +105,12 @@ impl Draft {
             .then(|| ChartChoice::read(member, version.as_ref(), &mut body, inputs, found))
             .flatten();
         let values = match source.has_values {
-            true => values::read(&mut body, inputs, found),
+            true => values::read(
+                &mut body,
+                cluster_inputs.template_facts(member),
+                inputs,
+                found,
+            ),
             false => values::Given::default(),
         };
         let patches = body.take("patches").and_then(|entry| {

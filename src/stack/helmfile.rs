@@ -7,7 +7,6 @@ use regex::Regex;
 use serde_json::{Map, Value as Json};
 
 use super::inputs::Inputs;
-use crate::catalog::TEMPLATE_EXTENSION;
 use crate::config::{self, Value};
 use crate::diagnostic::{Diagnostic, Diagnostics};
 
@@ -22,13 +21,17 @@ static REFERENCE: LazyLock<Regex> = LazyLock::new(|| {
 
 pub(super) fn check_no_template(name: &str) -> Result<(), Diagnostic> {
     let file = name.rsplit('/').next().unwrap_or(name).to_lowercase();
-    if !file.contains(".gotmpl") && !file.ends_with(TEMPLATE_EXTENSION) {
+    if !file.contains(".gotmpl") {
         return Ok(());
     }
     Err(
-        Diagnostic::error(format!("{name} is a template, and `values_files` are not rendered"))
-            .help("keep what is fixed in a .yaml file, and compute the rest in `values`, as in `values = { environment = cluster.name }`"),
+        Diagnostic::error(format!("{name} is a Go template, which stackctl does not render"))
+            .help("write it as a `.tera` template, or compute it in `values`, as in `values = { environment = cluster.name }`"),
     )
+}
+
+pub fn is_secret_reference(text: &str) -> bool {
+    REFERENCE.is_match(text)
 }
 
 pub(super) fn has_reference(values: &Map<String, Json>) -> bool {

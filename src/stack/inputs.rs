@@ -13,12 +13,12 @@ use super::recorded::Recollection;
 use super::terraform::Declarations;
 use super::values::Layer;
 use crate::catalog::{
-    Cache, Catalog, Folder, Kind, Nested, Placed, Reader, Templates, alternatives, read_source,
-    resolve_path, shown_path, visible_files,
+    Cache, Catalog, Dialect, Files, Folder, Kind, Nested, Placed, Reader, Templates, alternatives,
+    read_source, resolve_path, shown_path, visible_files,
 };
 use crate::config::{self, Scope};
 use crate::diagnostic::{Diagnostic, Diagnostics, Source, Span};
-use crate::fetch::{self, Asker, GitAddress, LocalChart, Overlay, Store};
+use crate::fetch::{self, Additions, Asker, GitAddress, LocalChart, Overlay, Store};
 use crate::object::Object;
 use crate::secrets::Secrets;
 
@@ -40,6 +40,8 @@ pub struct Matched {
     pub name: String,
 }
 
+type Gathered = (Rc<Overlay>, Diagnostics);
+
 pub struct Inputs {
     pub catalog: Catalog,
     pub secrets: Secrets,
@@ -49,10 +51,10 @@ pub struct Inputs {
     /// By the source, all of which live as long as this does.
     pub manifests: Cache<*const Source, Vec<Object>>,
     pub values: Cache<*const Source, Vec<Layer>>,
-    pub templates: Cache<*const Source, Templates>,
+    templates: Cache<*const Source, Templates>,
     pub charts: Cache<PathBuf, LocalChart, Diagnostic>,
     /// Those with no remote parts, each with what was found in it.
-    pub overlays: RefCell<HashMap<PathBuf, (Rc<Overlay>, Diagnostics)>>,
+    pub overlays: RefCell<HashMap<(PathBuf, Additions), Gathered>>,
     /// By what kustomize printed.
     pub built: Cache<Rc<str>, Vec<Object>, Diagnostic>,
     /// By the file's text.
@@ -182,6 +184,13 @@ impl Inputs {
         let source = self.sources.get(path, || read_source(path).map(Arc::new))?;
         self.read.borrow_mut().push(Arc::clone(&source));
         Ok(Arc::clone(&source))
+    }
+
+    pub fn template(&self, source: &Arc<Source>) -> Result<Rc<Templates>, Diagnostics> {
+        self.templates.get(&Arc::as_ptr(source), || {
+            let files = Files::from([(source.name.clone(), source.clone())]);
+            Ok(Templates::compile(&files, Dialect::Yaml)?)
+        })
     }
 
     /// The files that paths, globs, folders and addresses stand for, each once. From a folder come those with

@@ -325,11 +325,19 @@ impl Selector {
     }
 }
 
-/// A condition that must be `True` before the objects count as ready.
+/// What must hold before the objects count as ready.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct WaitFor {
     pub objects: Selector,
-    pub condition: String,
+    pub until: Until,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Until {
+    /// The condition of this type is `True`.
+    Condition(String),
+    /// The field at this path, which is as in [`IgnoredField`], has one of these values.
+    Field(Vec<String>, Vec<String>),
 }
 
 /// A field that is set when an object is created, and left to others after that.

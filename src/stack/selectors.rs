@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 
 use serde_json::{Map, Value as Json};
 
-use super::model::{IgnoredField, Selector, WaitFor};
+use super::model::{IgnoredField, Selector, Until, WaitFor};
 use crate::catalog::{Entry, is_near};
 use crate::diagnostic::{Diagnostic, Diagnostics};
-use crate::object::{Object, builtin};
+use crate::object::{Object, builtin, fields, readiness};
 
 /// The objects that a selector picks from.
 #[derive(Clone, Copy)]
@@ -22,32 +22,65 @@ pub(super) enum Among<'a> {
 pub(super) fn wait_for(entry: &Entry, among: Among) -> Result<Vec<WaitFor>, Diagnostics> {
     let form = Form {
         entry,
-        key: "condition",
+        keys: &["condition", "path", "value"],
         takes_strings: false,
-        example: "wait_for = [{ kind = \"Certificate\", condition = \"Ready\" }]",
+        example: "wait_for = [{ kind = \"Certificate\", condition = \"Ready\" }, { kind = \"Backup\", path = \"status.phase\", value = \"Done\" }]",
     };
     let mut waits = Vec::new();
-    for (objects, condition) in form.read(among)? {
-        if condition.is_empty() || condition.contains(['=', ' ']) {
-            return Err(form
-                .error(format!("`{condition}` is not the type of a condition"))
-                .into());
-        }
+    for (objects, item) in form.read(among)? {
+        let (until, named) = until(&form, &item)?;
         let selectors = match (&objects.kind, &objects.name, among) {
             (None, None, Among::NotRendered) => Vec::new(),
-            (None, None, _) => custom_kinds(among).ok_or_else(|| {
-                form.error(format!(
-                    "say which kind of object has the condition `{condition}`"
-                ))
-            })?,
+            (None, None, _) => custom_kinds(among)
+                .ok_or_else(|| form.error(format!("say which kind of object has the {named}")))?,
             _ => vec![objects],
         };
         waits.extend(selectors.into_iter().map(|objects| WaitFor {
             objects,
-            condition: condition.clone(),
+            until: until.clone(),
         }));
     }
     Ok(waits)
+}
+
+/// Also gives what a message calls it.
+fn until(form: &Form, item: &Json) -> Result<(Until, String), Diagnostic> {
+    if item["path"].is_null() && item["value"].is_null() {
+        let condition = form.text(item, "condition")?;
+        if condition.is_empty() || condition.contains(['=', ' ']) {
+            return Err(form.error(format!("`{condition}` is not the type of a condition")));
+        }
+        return Ok((
+            Until::Condition(condition.into()),
+            format!("condition `{condition}`"),
+        ));
+    }
+    if !item["condition"].is_null() {
+        return Err(
+            form.error("an item has either a `condition`, or a `path` and a `value`".into())
+        );
+    }
+    let written = form.text(item, "path")?;
+    let path = parse_path(written).filter(|it| !it.contains(&"*".into()));
+    let path =
+        path.ok_or_else(|| form.error(format!("`{written}` is not the path of one field")))?;
+    if !readiness::is_watched(&path) {
+        return Err(form.error(format!(
+            "stackctl does not watch `{written}`; wait for a field of `status`"
+        )));
+    }
+    let values = item["value"]
+        .as_array()
+        .map_or(std::slice::from_ref(&item["value"]), Vec::as_slice);
+    let values = values
+        .iter()
+        .map(fields::scalar_text)
+        .collect::<Option<Vec<_>>>()
+        .filter(|it| !it.is_empty());
+    let values = values.ok_or_else(|| {
+        form.error("a `path` needs a `value`, or a list of those that will do".into())
+    })?;
+    Ok((Until::Field(path, values), format!("field `{written}`")))
 }
 
 /// What a condition with neither a kind nor a name is meant for.
@@ -68,12 +101,13 @@ fn custom_kinds(among: Among) -> Option<Vec<Selector>> {
 pub(super) fn ignore_fields(entry: &Entry, among: Among) -> Result<Vec<IgnoredField>, Diagnostics> {
     let form = Form {
         entry,
-        key: "path",
+        keys: &["path"],
         takes_strings: true,
         example: "ignore_fields = [\"spec.replicas\", { kind = \"Secret\", name = \"x\", path = \"data\" }]",
     };
-    let fields = form.read(among)?.into_iter().map(|(objects, text)| {
-        let path = parse_path(&text)
+    let fields = form.read(among)?.into_iter().map(|(objects, item)| {
+        let text = form.text(&item, "path")?;
+        let path = parse_path(text)
             .ok_or_else(|| {
             form.error(format!("`{text}` is not a field's path")).help(
                 "join the fields with dots; `[web]`, `[0]` and `[*]` pick from a list, and `[\"a.b/c\"]` is a key with dots",
@@ -161,12 +195,11 @@ pub(super) fn parse_path(text: &str) -> Option<Vec<String>> {
     (!parts.is_empty() && !parts.iter().any(String::is_empty)).then_some(parts)
 }
 
-/// A list of objects, each with `kind`, `name` and one more text.
+/// A list of objects, each with `kind`, `name` and more keys.
 struct Form<'a> {
     entry: &'a Entry,
-    /// The name of that text.
-    key: &'a str,
-    /// Whether the text alone may stand for an item.
+    keys: &'a [&'a str],
+    /// Whether the text of the first of those alone may stand for an item.
     takes_strings: bool,
     example: &'a str,
 }
@@ -178,7 +211,7 @@ impl Form<'_> {
             .help(format!("for example: {}", self.example))
     }
 
-    fn read(&self, among: Among) -> Result<Vec<(Selector, String)>, Diagnostics> {
+    fn read(&self, among: Among) -> Result<Vec<(Selector, Json)>, Diagnostics> {
         let json = self.entry.evaluate_known()?.to_json().unwrap_or_default();
         let items = match &json {
             Json::Null => Vec::new(),
@@ -195,35 +228,39 @@ impl Form<'_> {
         Ok(items)
     }
 
-    fn item(&self, item: &Json) -> Result<(Selector, String), Diagnostic> {
+    fn text<'j>(&self, item: &'j Json, key: &str) -> Result<&'j str, Diagnostic> {
+        match &item[key] {
+            Json::String(text) => Ok(text),
+            Json::Null => Err(self.error(format!("each item needs a `{key}`"))),
+            _ => Err(self.error(format!("`{key}` must be a string"))),
+        }
+    }
+
+    fn item(&self, item: &Json) -> Result<(Selector, Json), Diagnostic> {
         let fields = match item {
             Json::Object(fields) => fields,
             Json::String(text) if self.takes_strings => {
-                return Ok((Selector::default(), text.clone()));
+                return Ok((Selector::default(), serde_json::json!({self.keys[0]: text})));
             }
-            _ => return Err(self.error(format!("each item needs a `{}`", self.key))),
+            _ => return Err(self.error(format!("each item needs a `{}`", self.keys[0]))),
         };
-        let keys = ["kind", "name", self.key];
+        let keys = [&["kind", "name"], self.keys].concat();
         if let Some(key) = fields.keys().find(|key| !keys.contains(&key.as_str())) {
             return Err(self
                 .error(format!("there is no key `{key}`"))
                 .suggest(key, keys));
         }
-        let text = |key: &str| match fields.get(key) {
-            None | Some(Json::Null) => Ok(None),
-            Some(Json::String(text)) => Ok(Some(text.clone())),
-            Some(_) => Err(self.error(format!("`{key}` must be a string"))),
+        let text = |key: &str| {
+            (!item[key].is_null())
+                .then(|| self.text(item, key).map(str::to_owned))
+                .transpose()
         };
         let (kind, name) = (text("kind")?, text("name")?);
         // Among a chart's objects, nothing else would notice that it matches none.
         if let Some(kind) = kind.as_ref().filter(|kind| kind.contains('/')) {
             return Err(self.error(format!("`{kind}` is not a kind; the name goes in `name`")));
         }
-        let missing = || self.error(format!("each item needs a `{}`", self.key));
-        Ok((
-            Selector { kind, name },
-            text(self.key)?.ok_or_else(missing)?,
-        ))
+        Ok((Selector { kind, name }, item.clone()))
     }
 
     fn check_matches(&self, selector: &Selector, objects: &[Object]) -> Result<(), Diagnostic> {

@@ -109,15 +109,7 @@ fn render_with_stand_ins(source: Source, request: &Request, found: &mut Diagnost
             .values
             .extend(addresses.map(|(key, value)| (key.clone(), value.clone())));
     }
-    let values = request
-        .values
-        .into_iter()
-        .flatten()
-        .map(|layer| match layer {
-            Layer::Marked(value) => Layer::Marked(swap.value(value, false)),
-            public => public.clone(),
-        });
-    let values: Vec<_> = values.collect();
+    let values = swap.layers(request.values.unwrap_or_default());
     let patches = request.patches.map(|patches| Placed {
         value: swap.value(&patches.value, false),
         span: patches.span.clone(),
@@ -169,6 +161,10 @@ pub(super) fn note_decrypted(objects: &mut [Object], marked: &[Value], secrets: 
     }
 }
 
+pub(super) fn with_stand_ins(layers: &[Layer], secrets: &Secrets) -> Vec<Layer> {
+    Swap::new(secrets).layers(layers)
+}
+
 struct Swap<'a> {
     stand_ins: StandIns,
     secrets: &'a Secrets,
@@ -180,6 +176,14 @@ impl<'a> Swap<'a> {
             stand_ins: StandIns::default(),
             secrets,
         }
+    }
+
+    fn layers(&mut self, layers: &[Layer]) -> Vec<Layer> {
+        let swapped = layers.iter().map(|layer| match layer {
+            Layer::Marked(value) => Layer::Marked(self.value(value, false)),
+            public => public.clone(),
+        });
+        swapped.collect()
     }
 
     fn settings(&mut self, settings: &Settings) -> Settings {

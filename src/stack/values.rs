@@ -6,8 +6,8 @@ use std::sync::Arc;
 use serde_json::{Map, Value};
 
 use super::inputs::Inputs;
-use super::{documents, helmfile};
-use crate::catalog::Body;
+use super::{documents, helmfile, sensitive};
+use crate::catalog::{Body, TEMPLATE_EXTENSION};
 use crate::config;
 use crate::diagnostic::{Diagnostic, Diagnostics, Source, Span};
 
@@ -118,10 +118,16 @@ impl Given {
     }
 }
 
-pub(super) fn read(body: &mut Body, inputs: &Inputs, found: &mut Diagnostics) -> Given {
+/// `facts` are what a template sees besides `values`.
+pub(super) fn read(
+    body: &mut Body,
+    facts: Values,
+    inputs: &Inputs,
+    found: &mut Diagnostics,
+) -> Given {
     let (mut layers, mut mistakes) = (Vec::new(), Diagnostics::default());
     // Where each layer is set.
-    let mut places = Vec::new();
+    let (mut places, mut templates) = (Vec::new(), Vec::new());
     if let Some(patterns) = body.read_placed("values_files", &mut mistakes) {
         for file in inputs.expand(&patterns, &EXTENSIONS, &mut mistakes) {
             let source = helmfile::check_no_template(&file.name)
@@ -135,7 +141,12 @@ pub(super) fn read(body: &mut Body, inputs: &Inputs, found: &mut Diagnostics) ->
                     .at(&patterns.span)
                     .help("if that is meant, write a comment in it")
             }));
-            layers.extend(mistakes.keep(of_file(&source, inputs)).unwrap_or_default());
+            if file.name.ends_with(TEMPLATE_EXTENSION) {
+                templates.push((layers.len(), source.clone()));
+                layers.push(Layer::Public(Rc::default()));
+            } else {
+                layers.extend(mistakes.keep(of_file(&source, inputs)).unwrap_or_default());
+            }
             places.resize(layers.len(), Span::new(&source, 0..0));
         }
     }
@@ -157,7 +168,20 @@ pub(super) fn read(body: &mut Body, inputs: &Inputs, found: &mut Diagnostics) ->
         }
         places.resize(layers.len(), entry.value_span().clone());
     }
-    resolve_references(&mut layers, &places, inputs, &mut mistakes);
+    let written = layers.clone();
+    for (index, source) in templates
+        .into_iter()
+        .filter(|_| !mistakes.has_errors())
+        .collect::<Vec<_>>()
+    {
+        if let Some(layer) = mistakes.keep(of_template(&source, &written, &facts, inputs)) {
+            layers[index] = layer;
+        }
+    }
+    // A layer that is missing, as while its own secrets are being read, may replace a reference.
+    if !mistakes.has_errors() {
+        resolve_references(&mut layers, &places, inputs, &mut mistakes);
+    }
     let has_errors = mistakes.has_errors();
     found.extend(mistakes);
     Given {
@@ -165,6 +189,40 @@ pub(super) fn read(body: &mut Body, inputs: &Inputs, found: &mut Diagnostics) ->
         places,
         has_errors,
     }
+}
+
+/// It sees the values of all the layers that are no templates. It is rendered again with stand-ins for their
+/// secrets, and what differs is sensitive.
+fn of_template(
+    source: &Arc<Source>,
+    others: &[Layer],
+    facts: &Values,
+    inputs: &Inputs,
+) -> Result<Layer, Diagnostics> {
+    let templates = inputs.template(source)?;
+    if others
+        .iter()
+        .any(|it| matches!(it, Layer::Marked(it) if it.contains_unknown()))
+    {
+        return Ok(Layer::Marked(config::Value::unknown()));
+    }
+    let render = |layers: &[Layer]| {
+        let mut context = facts.clone();
+        context.insert("values".into(), merged(layers).into());
+        let documents = templates.render_yaml(&source.name, &context)?;
+        Ok::<_, Diagnostics>(merged(&of_documents(documents, source)?))
+    };
+    let real = render(others)?;
+    if others.iter().all(|it| matches!(it, Layer::Public(_))) {
+        return Ok(Layer::Public(real.into()));
+    }
+    let public = render(&sensitive::with_stand_ins(others, &inputs.secrets))
+        .ok()
+        .map(Value::Object);
+    Ok(Layer::Marked(config::marked_where_different(
+        public.as_ref(),
+        &real.into(),
+    )))
 }
 
 fn resolve_references(
@@ -236,7 +294,7 @@ pub(super) fn merged<'a>(layers: impl IntoIterator<Item = &'a Layer>) -> Values 
         .unwrap_or_default()
 }
 
-fn over(mut weaker: Values, stronger: Values) -> Values {
+pub fn over(mut weaker: Values, stronger: Values) -> Values {
     for (key, value) in stronger {
         let value = match (weaker.remove(&key), value) {
             (Some(Value::Object(old)), Value::Object(new)) => over(old, new).into(),

@@ -5,6 +5,12 @@ setting "files" {
   description = "Files, globs and folders. A `*.tera` file is rendered with `values`."
 }
 
+setting "substitute" {
+  type        = map(string)
+  description = "The values for `$${NAME}` in the objects, by Flux's rules. Without it, nothing is substituted."
+  default     = null
+}
+
 check {
   condition     = length(settings.files) > 0
   error_message = "`files` is empty"

@@ -12,12 +12,12 @@ use crate::helm::{DeletePolicy, Stored};
 use crate::object::ObjectId;
 
 impl Task<'_> {
-    /// Runs those among `objects` that belong to the phase, and notes each run in `release`.
+    /// Runs those among `objects` that belong to the phase, and notes each run of a chart's in its `release`.
     pub(super) async fn run_hooks(
         &self,
         objects: &[ObjectPlan],
         phase: Phase,
-        release: &mut Stored,
+        mut release: Option<&mut Stored>,
     ) -> Result<()> {
         let (mut outcome, mut made) = (Ok(()), Vec::new());
         for object in objects.iter().filter(|object| object.turn.0 == phase) {
@@ -49,7 +49,9 @@ impl Task<'_> {
                 }
                 Err(error) => Err(error),
             };
-            release.note_hook_run(hook.index, [started, self.client.now()], outcome.is_ok());
+            if let Some((release, index)) = release.as_mut().zip(hook.index) {
+                release.note_hook_run(index, [started, self.client.now()], outcome.is_ok());
+            }
             outcome = outcome.with_context(|| format!("its {} hook", hook.event));
             if outcome.is_err() {
                 break;

@@ -83,6 +83,10 @@ pub(super) async fn install(
 impl Installation<'_> {
     async fn run(&self, needs_outputs: bool) -> Result<Outputs> {
         self.create_namespaces().await?;
+        let objects = &self.plan.objects;
+        self.task
+            .run_hooks(objects, Phase::OwnPreHooks, None)
+            .await?;
         self.apply(Phase::BeforeRelease).await?;
         match self.plan.chart.as_ref().map(|chart| (chart, &chart.work)) {
             Some((chart, ChartWork::Revise(operation, next))) => {
@@ -103,6 +107,9 @@ impl Installation<'_> {
         self.restart().await?;
         self.apply(Phase::AfterRelease).await?;
         self.wait(Until::Ready(self.component), |_| true).await?;
+        self.task
+            .run_hooks(objects, Phase::OwnPostHooks, None)
+            .await?;
         self.await_external().await?;
         self.check_unread().await?;
         let expiring = self.expiring_jobs.take();
@@ -120,7 +127,7 @@ impl Installation<'_> {
         let (objects, component) = (&self.plan.objects, self.component);
         let of_release = |object: &Pending| object.origin == Origin::Release;
         self.task
-            .run_hooks(objects, Phase::PreHooks, release)
+            .run_hooks(objects, Phase::PreHooks, Some(release))
             .await?;
         self.apply(Phase::Release).await?;
         self.restart().await?;
@@ -133,18 +140,32 @@ impl Installation<'_> {
                 .await?;
         }
         self.task
-            .run_hooks(objects, Phase::PostHooks, release)
+            .run_hooks(objects, Phase::PostHooks, Some(release))
             .await?;
         self.wait(Until::Ready(component), of_release).await
     }
 
     async fn apply(&self, phase: Phase) -> Result<()> {
         let until = Until::Ready(self.component);
-        let stages = self
-            .plan
-            .objects
-            .chunk_by(|one, other| one.turn == other.turn);
+        let turn = |it: &ObjectPlan| (it.turn, it.desired.wave, it.desired.hook.is_some());
+        let stages = (self.plan.objects).chunk_by(|one, other| turn(one) == turn(other));
+        let mut wave = None;
         for objects in stages.filter(|objects| objects[0].turn.0 == phase) {
+            let own = objects[0].desired.wave;
+            if wave.replace(own).is_some_and(|it| it != own)
+                && self
+                    .plan
+                    .objects
+                    .iter()
+                    .any(|it| it.apply && it.turn.0 == phase && it.desired.wave >= own)
+            {
+                self.restart().await?;
+                self.wait(until, |_| true).await?;
+            }
+            if objects[0].desired.hook.is_some() {
+                self.task.run_hooks(objects, phase, None).await?;
+                continue;
+            }
             // A chart's own resources don't wait: as in Helm, its workloads may need them.
             let needs_workloads = objects[0].turn == (Phase::AfterRelease, Stage::CustomResources);
             if needs_workloads && objects.iter().any(|object| object.apply) {
@@ -170,7 +191,7 @@ impl Installation<'_> {
             let is_needed_early = *name == self.component.namespace && self.plan.chart.is_some();
             let objects = self.plan.objects.iter();
             let mut objects =
-                objects.filter(|it| !is_needed_early || it.turn.0 == Phase::BeforeRelease);
+                objects.filter(|it| !is_needed_early || it.turn.0 <= Phase::BeforeRelease);
             let own = ObjectId::new("", "Namespace", "", name);
             let first = objects.find(|it| it.desired.id == own || it.desired.id.namespace == *name);
             if first.is_some_and(|it| it.desired.id == own) {

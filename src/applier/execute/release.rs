@@ -110,7 +110,7 @@ impl Task<'_> {
         };
         self.step.progress(format!("uninstalling the {id}"));
         let mut opened = id.open(self.client, latest.number()).await?;
-        self.run_hooks(hooks, Phase::PreHooks, &mut opened.stored)
+        self.run_hooks(hooks, Phase::PreHooks, Some(&mut opened.stored))
             .await?;
         opened.mark_as_started_by_us();
         let description = Some("Deletion in progress (or silently failed)");
@@ -125,7 +125,7 @@ impl Task<'_> {
         opened: Option<Opened>,
     ) -> Result<()> {
         if let Some(mut opened) = opened {
-            (self.run_hooks(&uninstall.hooks, Phase::PostHooks, &mut opened.stored)).await?;
+            (self.run_hooks(&uninstall.hooks, Phase::PostHooks, Some(&mut opened.stored))).await?;
         }
         for revision in &uninstall.revisions {
             uninstall.id.delete(self.client, revision).await?;

@@ -10,7 +10,7 @@ use super::kinds::Kinds;
 use super::model::{
     ChartPlan, ChartWork, ComponentPlan, ObjectPlan, Phase, UnitAction, cannot_read,
 };
-use super::revisions;
+use super::{own_hooks, revisions};
 use crate::applier::external::Found;
 use crate::applier::store::claim::Tenant;
 use crate::applier::store::fingerprint;
@@ -72,12 +72,13 @@ pub(super) fn name(plan: &mut ComponentPlan, draft: &Draft<'_>) {
 /// Completes a plan that has its record, its objects and its pruning.
 pub(super) fn complete(
     mut plan: ComponentPlan,
-    draft: Draft<'_>,
+    mut draft: Draft<'_>,
     external: Option<Found>,
     kinds: &Kinds,
     problems: &mut Diagnostics,
 ) -> ComponentPlan {
     let (component, previous) = (draft.component, draft.previous);
+    own_hooks::skip_for_adoption(&mut plan, &mut draft);
     put_in_order(&mut plan.objects, kinds);
     let record = &mut plan.record;
     let lasting = plan.objects.iter().filter(|it| it.desired.hook.is_none());
@@ -89,6 +90,7 @@ pub(super) fn complete(
         _ => (component.version.clone()).filter(|_| component.external.is_none()),
     };
     record.protect = component.protect;
+    record.hooks.clone_from(&draft.hooks);
     record.handling = Handling::of(component);
     record.settings.clone_from(&component.recorded);
     record.skips_hooks = draft::skips_hooks(component);
@@ -181,12 +183,13 @@ pub(super) fn complete(
         plan.objects
             .iter()
             .flat_map(|it| &it.desired.hook)
-            .any(|it| it.index == index)
+            .any(|it| it.index == Some(index))
     };
     if !plan.record.skips_hooks && !draft.output.hooks.iter().any(|hook| is_run(hook.index)) {
         let events = draft.output.hooks.iter().flat_map(|hook| &hook.events);
         plan.skipped_hooks = events.filter(|event| *event != "test").cloned().collect();
     }
+    plan.skipped_hooks.extend(draft.skipped_hooks);
     ComponentPlan {
         version: plan.record.version.clone(),
         previous_version: previous.and_then(|stored| stored.version.clone()),
@@ -199,6 +202,13 @@ pub(super) fn complete(
 fn put_in_order(objects: &mut [ObjectPlan], kinds: &Kinds) {
     let ids = objects.iter().map(|object| &object.desired.id);
     let definitions: Vec<_> = ids.filter(|id| id.is_definition()).cloned().collect();
+    // With no release in between, waves alone order the component's own objects.
+    let has_waves = objects
+        .iter()
+        .any(|it| it.desired.wave != 0 || phase_of_hook(&it.desired) == Some(Phase::AfterRelease))
+        && objects
+            .iter()
+            .all(|it| it.desired.origin != Origin::Release);
     for object in objects.iter_mut() {
         let id = &object.desired.id;
         let is_others_kind = kinds.has(id) && !definitions.iter().any(|it| it.defines_group_of(id));
@@ -210,11 +220,17 @@ fn put_in_order(objects: &mut [ObjectPlan], kinds: &Kinds) {
         object.turn = match phase_of_hook(&object.desired) {
             Some(phase) => (phase, Stage::Main),
             None if object.desired.origin == Origin::Release => (Phase::Release, stage),
-            None if stage < Stage::Interceptors => (Phase::BeforeRelease, stage),
+            None if stage < Stage::Interceptors && !has_waves => (Phase::BeforeRelease, stage),
             None => (Phase::AfterRelease, stage),
         };
     }
-    objects.sort_by_key(|object| object.turn);
+    objects.sort_by_key(|it| {
+        let among_hooks = it
+            .desired
+            .is_own_hook()
+            .then(|| (Stage::of(&it.desired.id), it.desired.id.name.clone()));
+        (it.turn.0, it.desired.wave, it.turn.1, among_hooks)
+    });
 }
 
 /// Compressing a record takes time, so only one that could be too large is tried.

@@ -186,10 +186,7 @@ fn note_sensitive(plan: &mut ObjectPlan, live: Option<&Value>, request: &Request
 }
 
 pub(crate) fn phase_of_hook(desired: &Desired) -> Option<Phase> {
-    Some(match desired.hook.as_ref()?.event.starts_with("pre-") {
-        true => Phase::PreHooks,
-        false => Phase::PostHooks,
-    })
+    Some(desired.hook.as_ref()?.phase)
 }
 
 /// `resource` is `None` if the server can't be asked yet.

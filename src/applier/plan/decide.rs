@@ -176,6 +176,9 @@ impl Owner<'_> {
             },
         };
         let ignored = plan.desired.ignored_as_stored();
+        if plan.change.iter().any(|it| it.adopted_from.is_some()) {
+            (plan.handover.stale).extend(handover::tracking_marks(live, &body));
+        }
         (plan.handover.stale).extend(dropped::find(live, &body, &ignored, &past));
         Ok(plan)
     }
@@ -244,6 +247,16 @@ impl Owner<'_> {
             }
         }
         add_missing(&mut change.differences, dropped);
+        if change.adopted_from.is_some() {
+            let count = change.differences.len();
+            change
+                .differences
+                .retain(|it| !marks::is_removed_tracking_mark(it));
+            let note = "the old tool's tracking marks are taken off";
+            change
+                .notes
+                .extend((change.differences.len() < count).then(|| note.into()));
+        }
         if replaces.is_none()
             && server_side::removes_an_immutable_field(id, live, &change.differences)
         {
@@ -454,6 +467,7 @@ mod tests {
             sensitive: Vec::new(),
             is_kept: false,
             is_only_created: false,
+            wave: 0,
         }
     }
 
@@ -540,7 +554,8 @@ mod tests {
             let (event, delete_policies) = ("pre-install", vec![DeletePolicy::BeforeHookCreation]);
             let hook = Some(Box::new(HookRun {
                 event,
-                index: 0,
+                phase: Phase::PreHooks,
+                index: Some(0),
                 delete_policies,
             }));
             let live = Live::Present(json!({"metadata": {"annotations": annotations}}));

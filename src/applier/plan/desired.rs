@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use serde_json::{Value, json};
 
+use super::model::Phase;
 use crate::applier::observe::ObjectQuery;
 use crate::applier::store::fingerprint::{Paths, Salt};
 use crate::applier::store::record::Origin;
@@ -50,14 +51,17 @@ pub(crate) struct Desired {
     pub is_kept: bool,
     /// It is marked as not to be touched once it exists.
     pub is_only_created: bool,
+    /// Argo CD's sync wave, or a hook's weight.
+    pub wave: i64,
 }
 
-/// One run of a chart's hook.
+/// One run of a hook.
 #[derive(Clone)]
 pub(crate) struct HookRun {
     pub event: &'static str,
-    /// Its place among the release's hooks.
-    pub index: usize,
+    pub phase: Phase,
+    /// Its place among the release's hooks. `None` for one of the component's own.
+    pub index: Option<usize>,
     pub delete_policies: Vec<DeletePolicy>,
 }
 
@@ -127,6 +131,10 @@ impl Desired {
     /// Of hooks, Helm spares only CRDs. We spare all that is never pruned, and apply over it.
     pub(crate) fn is_spared(&self) -> bool {
         self.id.holds_data() || self.is_kept && !self.runs()
+    }
+
+    pub(crate) fn is_own_hook(&self) -> bool {
+        self.hook.as_ref().is_some_and(|it| it.index.is_none())
     }
 
     fn runs(&self) -> bool {

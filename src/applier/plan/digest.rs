@@ -20,7 +20,8 @@ pub(super) fn of(plan: &ComponentPlan) -> String {
     let counts_render =
         revised.is_some_and(|chart| !chart.can_vary && found(chart).next().is_some());
     let objects = plan.objects.iter().filter_map(|object| {
-        let is_rendered = matches!(object.desired.origin, Origin::Release | Origin::Hook);
+        let is_rendered = matches!(object.desired.origin, Origin::Release | Origin::Hook)
+            && !object.desired.is_own_hook();
         match revised {
             _ if !is_rendered || counts_render => by_content(object),
             Some(_) => by_what_is_there(object),

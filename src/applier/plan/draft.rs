@@ -1,19 +1,20 @@
 //! One declared component on its way to a plan, and the objects that it asks for.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use anyhow::{Context, Result};
 use serde_json::Value;
 
 use super::desired::{Desired, HookRun, Manifest};
 use super::kinds::Kinds;
-use super::model::{ChartPlan, ChartWork, blame};
+use super::model::{ChartPlan, ChartWork, Phase, blame};
 use crate::applier::store::claim::Tenant;
+use crate::applier::store::inventory::Inventory;
 use crate::applier::store::ownership;
-use crate::applier::store::record::{Entry, Origin, Record, ReleaseId};
+use crate::applier::store::record::{Entry, Origin, Record, RecordedHooks, ReleaseId};
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::helm::{Hook, Operation};
-use crate::object::{Object, ObjectId, policy, repeated_keys, server_side};
+use crate::object::{Object, ObjectId, hook, policy, repeated_keys, server_side};
 use crate::stack::{Component, Hooks};
 
 pub(super) struct Draft<'a> {
@@ -26,6 +27,17 @@ pub(super) struct Draft<'a> {
     pub desired: Vec<Desired>,
     /// What it has and neither applies nor prunes, each with the reason if there is one to give.
     pub left_alone: BTreeMap<ObjectId, Option<String>>,
+    /// What its record will have of its own hooks.
+    pub hooks: Option<RecordedHooks>,
+    /// The events of those that are due, and do not run as the cluster has no nodes.
+    pub skipped_hooks: BTreeSet<String>,
+}
+
+/// What decides which hooks run.
+pub(super) struct HookRules<'a> {
+    pub inventory: &'a Inventory,
+    pub runs_hooks: bool,
+    pub is_rollback: bool,
 }
 
 #[derive(Default)]
@@ -103,11 +115,11 @@ impl Draft<'_> {
     pub(super) fn gather(
         &mut self,
         kinds: &Kinds,
-        tenant: &Tenant,
-        runs_hooks: bool,
+        rules: &HookRules<'_>,
         problems: &mut Diagnostics,
     ) {
-        let component = self.component;
+        let (component, tenant, mut own_hooks) =
+            (self.component, &rules.inventory.tenant, Vec::new());
         let configured = (component.objects.iter()).map(|object| (object.clone(), Origin::Config));
         problems.extend(self.unused_identity());
         let rendered = self.output.objects.as_mut().map(std::mem::take);
@@ -118,6 +130,10 @@ impl Draft<'_> {
                 kinds.settle(&mut object, &component.namespace);
                 let reason = format!("{} is not applied, as it has `{mark}`", object.id);
                 self.left_alone.insert(object.id, Some(reason));
+                continue;
+            }
+            if origin == Origin::Config && !hook::events(&object.body).is_empty() {
+                own_hooks.push(object);
                 continue;
             }
             match prepare(object, origin, component, kinds, tenant) {
@@ -140,6 +156,7 @@ impl Draft<'_> {
             sensitive: Vec::new(),
             is_kept: false,
             is_only_created: false,
+            wave: 0,
         });
         self.desired.extend(carried.collect::<Vec<_>>());
         // An object that has become a hook leaves the release, and its live self lacks the mark.
@@ -159,8 +176,11 @@ impl Draft<'_> {
             .iter_mut()
             .chain(&mut self.output.earlier_hooks);
         stored.for_each(|object| kinds.settle(object, &component.namespace));
+        if let Err(error) = self.add_own_hooks(own_hooks, rules, kinds) {
+            problems.push(self.error(format!("{error:#}")));
+        }
         if let Some(ChartWork::Revise(operation, _)) = self.chart.as_ref().map(|it| &it.work)
-            && runs_hooks
+            && rules.runs_hooks
             && !skips_hooks(component)
         {
             match hook_runs(&self.output.hooks, *operation, &component.namespace, kinds) {
@@ -219,7 +239,11 @@ pub(super) fn hook_runs(
     kinds: &Kinds,
 ) -> Result<Vec<Desired>> {
     let mut runs = Vec::new();
-    for event in operation.events() {
+    for (event, phase) in operation
+        .events()
+        .into_iter()
+        .zip([Phase::PreHooks, Phase::PostHooks])
+    {
         for hook in hooks
             .iter()
             .filter(|it| it.events.iter().any(|it| it == event))
@@ -230,10 +254,12 @@ pub(super) fn hook_runs(
             let mut desired = unmarked(object, Origin::Hook);
             desired.hook = Some(Box::new(HookRun {
                 event,
-                index: hook.index,
+                phase,
+                index: Some(hook.index),
                 delete_policies: hook.delete_policies.clone(),
             }));
-            runs.push(desired);
+            // Helm has put them in order.
+            runs.push(Desired { wave: 0, ..desired });
         }
     }
     Ok(runs)
@@ -247,6 +273,7 @@ fn unmarked(object: Object, origin: Origin) -> Desired {
     Desired {
         sensitive,
         is_kept: policy::is_kept(&object.body),
+        wave: hook::wave(&object.body),
         is_only_created: policy::is_only_created(&object.body),
         api_version: object.api_version().to_owned(),
         body: Some(Manifest::of(&object.body)),

@@ -21,7 +21,9 @@ pub(super) mod kinds;
 pub(super) mod model;
 mod modules;
 mod namespaces;
+mod own_hooks;
 mod prune;
+mod reconcilers;
 mod remove;
 pub(super) mod request;
 mod revisions;
@@ -177,6 +179,7 @@ async fn plan_declared(request: &Request<'_>) -> Result<ComponentsPlan> {
     .await?;
     if let Some(cluster) = request.cluster_client {
         claims::foresee(&cluster.client, &mut plans).await?;
+        reconcilers::guard(cluster, &mut plans).await?;
     }
 
     let check = Check {
@@ -243,12 +246,19 @@ async fn desire<'a>(
             output: Default::default(),
             desired: Vec::new(),
             left_alone: BTreeMap::new(),
+            hooks: None,
+            skipped_hooks: BTreeSet::new(),
         }));
     }
     dependencies::select_needs(&mut drafts, request.goal);
     charts.resolve(&mut drafts, kinds).await;
+    let rules = draft::HookRules {
+        inventory,
+        runs_hooks: request.has_nodes,
+        is_rollback: matches!(request.goal, Goal::Rollback { .. }),
+    };
     for draft in &mut drafts {
-        draft.gather(kinds, &inventory.tenant, request.has_nodes, problems);
+        draft.gather(kinds, &rules, problems);
         // One that looked something up may only have to wait for that, which is checked later.
         if let Some(chart) = draft
             .chart

@@ -32,7 +32,7 @@ pub(crate) struct Change {
     pub after: Option<Manifest>,
     /// The paths that hold a secret, or that did when the object was last applied.
     pub sensitive: Vec<String>,
-    /// For a chart's hook, the event that runs it, such as `pre-upgrade`.
+    /// For a hook, the event that runs it, such as `pre-upgrade`.
     pub hook: Option<&'static str>,
     /// Whether the server has accepted it in a dry run.
     pub checked: bool,
@@ -93,11 +93,13 @@ impl Change {
 /// The parts of a component's apply, in order. Its own manifests stand around its chart's release.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Phase {
+    OwnPreHooks,
     BeforeRelease,
     PreHooks,
     Release,
     PostHooks,
     AfterRelease,
+    OwnPostHooks,
 }
 
 /// What the plan took an object to be. It is written only while that holds.

@@ -28,6 +28,14 @@ pub(super) fn settle(plan: &mut ComponentPlan, draft: &mut Draft<'_>) {
     name_what_is_unseen(plan, draft.chart.is_some());
     if let Some(stored) = draft.previous {
         let_release_stand(plan, draft, stored);
+        let mut others = plan.objects.iter().filter(|it| !it.desired.is_own_hook());
+        if stored.complete
+            && others.all(|it| it.change.is_none())
+            && !plan.pruning.deletes_something()
+        {
+            plan.objects.retain(|it| !it.desired.is_own_hook());
+            draft.hooks.clone_from(&stored.hooks);
+        }
     }
 }
 
@@ -63,7 +71,8 @@ fn let_release_stand(plan: &mut ComponentPlan, draft: &mut Draft<'_>, stored: &R
     {
         (chart.work, chart.recorded) = (ChartWork::Stands, release.clone());
         chart.findings.clear();
-        plan.objects.retain(|it| it.desired.hook.is_none());
+        plan.objects
+            .retain(|it| it.desired.hook.is_none() || it.desired.is_own_hook());
         plan.record.release = Some(release.clone());
         plan.record
             .adopted_revision

@@ -54,6 +54,8 @@ pub(crate) struct Record {
     /// Its chart's delete hooks are skipped too, once its block is gone.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub skips_hooks: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hooks: Option<RecordedHooks>,
     #[serde(skip_serializing_if = "Handling::is_default")]
     pub handling: Handling,
     /// How many have changed it, which numbers them in its history.
@@ -70,6 +72,16 @@ pub(crate) struct Record {
     pub forgotten_with: Vec<String>,
     #[serde(skip)]
     pub objects: BTreeMap<ObjectId, Entry>,
+}
+
+/// Of a component that has hooks among its own objects.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub(crate) struct RecordedHooks {
+    /// A fingerprint of all its own objects, when the hooks last ran.
+    pub inputs: String,
+    /// That was for its install.
+    pub is_install: bool,
 }
 
 fn is_zero(count: &u64) -> bool {

@@ -19,6 +19,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
     function("values(map)", values).reading(Reads::Structure),
     function("lookup(map, key, default?)", lookup).reading(Reads::Marks),
     function("merge(maps...)", merge).reading(Reads::Marks),
+    function("deepmerge(maps...)", deepmerge).reading(Reads::Marks),
     function("zipmap(keys, values)", zipmap).reading(Reads::Structure),
     function("transpose(map)", transpose),
     function("setunion(set, sets...)", |call| {
@@ -114,6 +115,41 @@ fn lookup(call: &Call) -> Outcome {
         )
     };
     Ok(found.ok_or_else(missing)?.marked(sensitive))
+}
+
+fn deepmerge(call: &Call) -> Outcome {
+    fn over(weaker: Option<&Value>, stronger: &Value) -> Value {
+        let Some((weaker, new)) = weaker.zip(stronger.fields()) else {
+            return stronger.clone();
+        };
+        if weaker.is_unknown() {
+            return Value::unknown().marked(weaker.sensitive || stronger.contains_sensitive());
+        }
+        let old = weaker.fields().into_iter().flatten();
+        let mut merged =
+            BTreeMap::from_iter(old.map(|(key, it)| (key, it.clone().marked(weaker.sensitive))));
+        for (key, field) in new {
+            merged.insert(
+                key,
+                over(merged.get(key), &field.clone().marked(stronger.sensitive)),
+            );
+        }
+        Value::object(merged)
+    }
+    let mut merged = Value::object(None::<(String, Value)>);
+    for (index, map) in call
+        .arguments
+        .iter()
+        .enumerate()
+        .filter(|it| !it.1.is_null())
+    {
+        if !map.is_unknown() {
+            call.fields(index)?;
+        }
+        call.evaluator.budget.spend(map.weight())?;
+        merged = over(Some(&merged), map).marked(map.is_unknown() && merged.contains_sensitive());
+    }
+    Ok(merged)
 }
 
 fn merge(call: &Call) -> Outcome {

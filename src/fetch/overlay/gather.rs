@@ -5,8 +5,8 @@ use std::path::{Component, Path, PathBuf};
 
 use serde_json::Value;
 
-use super::{Decrypted, NAMES, Overlay};
-use crate::catalog::shown_path;
+use super::{Additions, Decrypted, NAMES, Overlay};
+use crate::catalog::{shown_path, visible_files};
 use crate::config::{self, Encrypted};
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::fetch::{GitAddress, Store, address, git};
@@ -59,6 +59,7 @@ const PLUGIN_FIELDS: [&str; 7] = [
 
 struct Gatherer<'a> {
     store: &'a Store,
+    additions: &'a Additions,
     overlay: Overlay,
     visited: HashSet<PathBuf>,
     found: &'a mut Diagnostics,
@@ -74,7 +75,13 @@ struct Within<'a> {
 
 impl Overlay {
     /// A file that cannot be decrypted is reported, and taken as it is.
-    pub fn gather(folder: &Path, name: &str, store: &Store, found: &mut Diagnostics) -> Self {
+    pub fn gather(
+        folder: &Path,
+        name: &str,
+        additions: &Additions,
+        store: &Store,
+        found: &mut Diagnostics,
+    ) -> Self {
         let root = folder.canonicalize().unwrap_or_else(|_| folder.to_owned());
         let overlay = Self {
             name: name.to_owned(),
@@ -89,6 +96,7 @@ impl Overlay {
         };
         let mut gatherer = Gatherer {
             store,
+            additions,
             overlay,
             visited: HashSet::new(),
             found,
@@ -107,35 +115,38 @@ impl Gatherer<'_> {
         if !self.visited.insert(within.folder.to_owned()) {
             return Ok(());
         }
-        let present = NAMES.iter().map(|name| within.folder.join(name));
-        let path = match present
-            .filter(|path| path.is_file())
-            .collect::<Vec<_>>()
-            .as_slice()
-        {
-            [path] => path.clone(),
+        let is_root = within.folder == self.overlay.root;
+        let (path, written) = match &kustomizations_in(within.folder)[..] {
+            [path] => {
+                let (shown, text) = (
+                    shown_path(path),
+                    self.add(path, &shown_path(path), Holds::File)?,
+                );
+                let documents = yaml::written_documents(&text).map_err(|error| {
+                    Diagnostic::error(format!("{shown} is not valid YAML: {error}"))
+                })?;
+                (
+                    path.clone(),
+                    documents.into_iter().next().unwrap_or_default(),
+                )
+            }
+            [] if is_root => (within.folder.join(NAMES[0]), generated_for(within.folder)?),
             [] => {
-                return Err(Diagnostic::error(format!(
+                let bare = format!(
                     "the folder {} has no kustomization.yaml",
                     shown_path(within.folder)
-                ))
-                .help("for a folder of plain YAML, use `source = \"manifests\"`"));
+                );
+                return Err(Diagnostic::error(bare).help("name its files one by one, or add one"));
             }
             _ => {
-                let shown = shown_path(within.folder);
-                return Err(Diagnostic::error(format!(
-                    "the folder {shown} has several kustomization files"
-                ))
-                .help("keep one"));
+                let several = format!(
+                    "the folder {} has several kustomization files",
+                    shown_path(within.folder)
+                );
+                return Err(Diagnostic::error(several).help("keep one"));
             }
         };
-        let (shown, text) = (
-            shown_path(&path),
-            self.add(&path, &shown_path(&path), Holds::File)?,
-        );
-        let documents = yaml::written_documents(&text)
-            .map_err(|error| Diagnostic::error(format!("{shown} is not valid YAML: {error}")))?;
-        let written = documents.into_iter().next().unwrap_or_default();
+        let shown = shown_path(&path);
         if ["helmCharts", "helmChartInflationGenerator"]
             .iter()
             .any(|key| !written[key].is_null())
@@ -144,6 +155,9 @@ impl Gatherer<'_> {
                 .help("give the chart a component with `source = \"helm\"`, and move its patches to `patches`"));
         }
         let mut rewritten = written.clone();
+        if is_root {
+            self.additions.add_to(&mut rewritten);
+        }
         for (field, holds) in FIELDS {
             each_text(&mut rewritten, field, &mut |entry| {
                 let outcome = self.entry(entry, holds, within);
@@ -151,7 +165,7 @@ impl Gatherer<'_> {
                     .keep(outcome.map_err(|error| error.about(&shown)));
             });
         }
-        if rewritten != written {
+        if rewritten != written || !path.exists() {
             self.overlay
                 .files
                 .insert(path, json::as_yaml(&rewritten).into());
@@ -310,6 +324,68 @@ impl Gatherer<'_> {
     }
 }
 
+fn kustomizations_in(folder: &Path) -> Vec<PathBuf> {
+    NAMES
+        .iter()
+        .map(|name| folder.join(name))
+        .filter(|it| it.is_file())
+        .collect()
+}
+
+/// As in Flux: all its YAML files, but a folder that has a kustomization is built by that.
+fn generated_for(folder: &Path) -> Result<Value, Diagnostic> {
+    let mut resources = Vec::new();
+    for file in visible_files(folder, usize::MAX)? {
+        let inner = file.ancestors().skip(1).take_while(|it| *it != folder);
+        let built_by = inner.filter(|it| !kustomizations_in(it).is_empty()).last();
+        let is_yaml = file
+            .extension()
+            .is_some_and(|it| it == "yaml" || it == "yml");
+        let resource = built_by
+            .or(is_yaml.then_some(&file))
+            .and_then(|it| it.strip_prefix(folder).ok());
+        resources.extend(resource.map(|it| it.display().to_string()));
+    }
+    resources.dedup();
+    if resources.is_empty() {
+        let empty = format!(
+            "the folder {} has no kustomization.yaml, and no other YAML file",
+            shown_path(folder)
+        );
+        return Err(Diagnostic::error(empty).help("check `path`"));
+    }
+    Ok(serde_json::json!({"resources": resources}))
+}
+
+impl Additions {
+    fn add_to(&self, kustomization: &mut Value) {
+        let Some(fields) = kustomization.as_object_mut() else {
+            return;
+        };
+        fields.extend(
+            self.namespace
+                .clone()
+                .map(|it| ("namespace".to_owned(), it.into())),
+        );
+        if !self.components.is_empty() {
+            let own = fields
+                .get("components")
+                .and_then(Value::as_array)
+                .cloned()
+                .unwrap_or_default();
+            let added = self
+                .components
+                .iter()
+                .map(|it| it.as_str().into())
+                .filter(|it| !own.contains(it));
+            fields.insert(
+                "components".into(),
+                own.iter().cloned().chain(added).collect(),
+            );
+        }
+    }
+}
+
 /// `field` is keys joined by dots. Like kustomize, it takes a key in any case.
 fn each_text(value: &mut Value, field: &str, visit: &mut impl FnMut(&mut String)) {
     match value {
@@ -329,7 +405,7 @@ fn each_text(value: &mut Value, field: &str, visit: &mut impl FnMut(&mut String)
 }
 
 /// Without looking at the disk, as kustomize joins paths.
-fn normalized(path: &Path) -> PathBuf {
+pub fn normalized(path: &Path) -> PathBuf {
     let mut normal = PathBuf::new();
     for part in path.components() {
         match part {

@@ -21,6 +21,8 @@ use crate::tools::Found;
 use copy::PrivateCopy;
 use stand_in::{Decrypted, Swap};
 
+pub use gather::normalized;
+
 const NAMES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 
 pub struct Overlay {
@@ -40,6 +42,14 @@ pub struct Overlay {
     decrypted: BTreeMap<PathBuf, Decrypted>,
     /// The same overlay with a stand-in for each secret, if it has any.
     pub stand_in: Option<Rc<Overlay>>,
+}
+
+/// What Flux can add to an overlay's own kustomization.
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
+pub struct Additions {
+    pub namespace: Option<String>,
+    /// From the overlay's folder.
+    pub components: Vec<String>,
 }
 
 pub fn is_kustomization(file: &Path) -> bool {

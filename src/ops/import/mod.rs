@@ -1,65 +1,63 @@
-//! `stackctl import`: a stack for the Helm releases of a running cluster. It only reads the cluster.
+//! `stackctl import`: a stack for what Helm, Flux or Argo CD has put into a cluster, or for a helmfile. It
+//! only reads those.
 
+mod argo;
 mod chart;
+mod checkout;
+mod draft;
+mod flux;
+mod helm_release;
+mod helmfile;
+mod live;
+mod releases;
+mod settings;
 mod text;
+mod values;
 mod write;
 
-use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use anyhow::{Context, Result, bail};
-use futures::{StreamExt, TryStreamExt, stream};
-use serde::Serialize;
+use anyhow::{Result, bail};
 use serde_json::json;
 
 use crate::applier::{self, Installed};
 use crate::catalog::Format;
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::fetch::Fetcher;
-use crate::helm::Status;
 use crate::kubernetes::{self, Client};
-use crate::{config, infrastructure, yaml};
+use crate::object::reconciler::{APPLICATION, HELM_RELEASE, KUSTOMIZATION, Reconciler};
+use crate::{config, infrastructure, interrupt};
+use checkout::Checkout;
+pub(crate) use draft::{Block, NotCarried, VARIABLES_FILE};
+use draft::{Draft, Files};
+use helm_release::HelmRelease;
+use live::Live;
+pub(crate) use releases::{Imported, Origin};
 
 pub(crate) const STACK_FILE: &str = "stack.hcl";
-const AT_ONCE: usize = 4;
 
 pub(crate) struct Request<'a> {
     pub folder: &'a Path,
-    /// Each `NAME` or `NAMESPACE/NAME`. Empty for all.
+    /// Each `NAME` or `NAMESPACE/NAME`. Empty for all that the cluster has.
     pub releases: &'a [String],
     pub cluster_name: Option<&'a String>,
+    /// The checkout that Flux's and Argo CD's paths are in.
+    pub repository: Option<&'a Path>,
+    pub helmfile: Option<&'a Path>,
+    /// The helmfile's. Empty for all.
+    pub environments: &'a [String],
 }
 
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-pub(crate) struct Imported {
-    /// The component's.
-    pub name: String,
-    pub namespace: String,
-    pub release: String,
-    pub chart: String,
-    pub version: String,
-    pub origin: Origin,
-    pub values_file: Option<String>,
-    /// Paths among its values.
-    pub likely_secrets: Vec<String>,
-    #[serde(skip)]
-    pub status: Status,
+pub(crate) struct Import {
+    pub blocks: Vec<Block>,
+    /// Those of the blocks that stand for a Helm release alone.
+    pub releases: Vec<Imported>,
+    pub not_carried: Vec<NotCarried>,
+    /// The names of those that stand for what looks like a secret.
+    pub variables: Vec<String>,
 }
 
-#[derive(Serialize)]
-#[serde(tag = "type", content = "location")]
-pub(crate) enum Origin {
-    Repository(String),
-    /// The chart that the release stored, written out.
-    Folder(String),
-    Unknown,
-}
-
-/// By path within the stack's folder.
-type Files = Vec<(PathBuf, Vec<u8>)>;
-
-pub(crate) async fn import(request: &Request<'_>, fetcher: Fetcher<'_>) -> Result<Vec<Imported>> {
+pub(crate) async fn import(request: &Request<'_>, fetcher: Fetcher<'_>) -> Result<Import> {
     let folder = request.folder;
     if let Some(name) = request
         .cluster_name
@@ -75,26 +73,117 @@ pub(crate) async fn import(request: &Request<'_>, fetcher: Fetcher<'_>) -> Resul
     {
         bail!(write::taken(stack));
     }
+    let (mut draft, releases) = match request.helmfile {
+        Some(file) => (
+            helmfile::draft(file, request.environments, folder, fetcher.tools).await?,
+            Vec::new(),
+        ),
+        None => of_cluster(request, fetcher).await?,
+    };
+    let stack = draft.finish();
+    write::write(folder, &draft.files, &stack)?;
+    if !draft.variables.is_empty() {
+        super::init::ignore_variables_file(folder)?;
+    }
+    Ok(Import {
+        blocks: draft.blocks,
+        releases,
+        not_carried: draft.not_carried,
+        variables: draft.variables.into_keys().collect(),
+    })
+}
+
+async fn of_cluster(request: &Request<'_>, fetcher: Fetcher<'_>) -> Result<(Draft, Vec<Imported>)> {
     let kubeconfig = infrastructure::kubeconfig_files(None)?;
     let context = kubernetes::single_context(&kubeconfig, None)?["current-context"].take();
-    let releases = chosen(&Client::connect(&kubeconfig, None).await?, request.releases).await?;
-    let finder = chart::Finder::new(fetcher).await?;
-    let named = stream::iter(releases.iter().zip(component_names(&releases)));
-    let described = named.map(|(release, name)| describe(release, name, &finder));
-    let described: Vec<_> = described.buffered(AT_ONCE).try_collect().await?;
-    let (components, files): (Vec<_>, Vec<_>) = described.into_iter().unzip();
+    let client = Client::connect(&kubeconfig, None).await?;
+    let (mut installed, live) = (
+        chosen(&client, request.releases).await?,
+        Live::read(&client).await?,
+    );
+    let mut draft = Draft::default();
+    let settings = [
+        ("cluster_name", json!(request.cluster_name)),
+        ("context", context),
+    ];
+    draft
+        .settings
+        .extend(settings.into_iter().filter(|it| !it.1.is_null()));
 
-    let stack = text::stack(
-        request.cluster_name,
-        context.as_str(),
-        components.iter().zip(&releases),
-    )?;
-    write::write(folder, &files.concat(), &stack)?;
-    Ok(components)
+    let checkout = Checkout::new(
+        request.folder,
+        request.repository,
+        &live.repository_urls(),
+        fetcher,
+    )
+    .await?;
+    let takes_all = request.releases.is_empty();
+    let mut kustomizations = Vec::new();
+    for of in live.all(KUSTOMIZATION).filter(|_| takes_all) {
+        let ported = flux::kustomization(&mut draft, of, &live, &checkout).await;
+        kustomizations.extend(or_leave(&mut draft, of, ported)?);
+    }
+    let mut charts = Vec::new();
+    for of in live.all(HELM_RELEASE) {
+        let index = installed
+            .iter()
+            .position(|it| of.release() == Some((&*it.namespace, it.name.clone())));
+        if index.is_none() && !takes_all {
+            continue;
+        }
+        let secrets = kustomizations
+            .iter()
+            .filter(|it| it.applies(of))
+            .flat_map(|it| &it.secrets);
+        let release = HelmRelease {
+            of,
+            installed: index.map(|it| &installed[it]),
+            secrets: secrets.collect(),
+        };
+        let block = release.block(&mut draft, &live, &checkout).await;
+        if let Some(block) = or_leave(&mut draft, of, block)? {
+            charts.push((of, block.name.clone()));
+            draft.blocks.push(block);
+            index.map(|it| installed.remove(it));
+        }
+    }
+    flux::link(&mut draft, &kustomizations, &charts);
+    for of in live.all(APPLICATION).filter(|_| takes_all) {
+        let ported = argo::application(&mut draft, of, &checkout).await;
+        or_leave(&mut draft, of, ported)?;
+    }
+    if !draft.blocks.is_empty() {
+        draft.blocks.sort_by(|one, other| one.name.cmp(&other.name));
+    } else if installed.is_empty() && draft.not_carried.is_empty() {
+        let none = format!(
+            "the cluster at {} has no Helm release, and nothing of Flux's or Argo CD's",
+            client.server()
+        );
+        bail!(
+            Diagnostic::error(none)
+                .help("to start with an empty stack, run `stackctl init --platform self-managed`")
+        );
+    }
+    let releases = releases::add(&mut draft, &installed, fetcher).await?;
+    Ok((draft, releases))
+}
+
+/// One object that cannot be carried over does not stop the others.
+fn or_leave<T>(draft: &mut Draft, of: &Reconciler, outcome: Result<T>) -> Result<Option<T>> {
+    interrupt::check()?;
+    let leave = |error: &anyhow::Error| {
+        let reasons = Vec::from_iter(
+            Diagnostics::from_error(error)
+                .into_iter()
+                .map(|it| it.message),
+        );
+        draft.leave(of, format!("it is left out: {}", reasons.join("; ")));
+    };
+    Ok(outcome.inspect_err(leave).ok())
 }
 
 async fn chosen(client: &Client, names: &[String]) -> Result<Vec<Installed>> {
-    let mut known = BTreeSet::new();
+    let mut known = std::collections::BTreeSet::new();
     let is_wanted = |namespace: &str, name: &str| {
         let spellings = [name.to_owned(), format!("{namespace}/{name}")];
         known.extend(spellings.clone());
@@ -107,89 +196,5 @@ async fn chosen(client: &Client, names: &[String]) -> Result<Vec<Installed>> {
                 .suggest(name, &known)
         );
     }
-    if releases.is_empty() {
-        let none = Diagnostic::error(format!(
-            "the cluster at {} has no Helm release",
-            client.server()
-        ));
-        bail!(
-            none.help("to start with an empty stack, run `stackctl init --platform self-managed`")
-        );
-    }
     Ok(releases)
-}
-
-/// A release's own name, with its namespace in front where two have the same.
-fn component_names(releases: &[Installed]) -> Vec<String> {
-    const LONGEST_STEM: usize = 58;
-    let mut names = Vec::new();
-    for release in releases {
-        let stem = match releases
-            .iter()
-            .filter(|other| other.name == release.name)
-            .count()
-        {
-            1 => release.name.clone(),
-            _ => format!("{}-{}", release.namespace, release.name),
-        };
-        let plain = |letter: char| {
-            if letter.is_ascii_alphanumeric() {
-                letter.to_ascii_lowercase()
-            } else {
-                '-'
-            }
-        };
-        let stem: String = stem.chars().map(plain).take(LONGEST_STEM).collect();
-        let stem = stem.trim_matches('-');
-        let mut candidates = [stem.to_owned()]
-            .into_iter()
-            .chain((2..).map(|number| format!("{stem}-{number}")));
-        names.extend(candidates.find(|name| !names.contains(name)));
-    }
-    names
-}
-
-async fn describe(
-    release: &Installed,
-    name: String,
-    finder: &chart::Finder<'_>,
-) -> Result<(Imported, Files)> {
-    let stored = json!(release.stored);
-    let about = || format!("the Helm release {}/{}", release.namespace, release.name);
-    let chart = chart::StoredChart::of(&stored).with_context(about)?;
-    let mut files = Files::new();
-    let origin = match finder.repository_of(&chart).await? {
-        Some(url) => Origin::Repository(url),
-        None if chart.lacks_subcharts() => Origin::Unknown,
-        None => {
-            let folder = format!("charts/{name}");
-            let within = |(path, content)| (Path::new(&folder).join::<PathBuf>(path), content);
-            files.extend(
-                chart
-                    .all_files()
-                    .with_context(about)?
-                    .into_iter()
-                    .map(within),
-            );
-            Origin::Folder(folder)
-        }
-    };
-    let values = &stored["config"];
-    let has_values = values.as_object().is_some_and(|values| !values.is_empty());
-    let values_file = has_values.then(|| format!("values/{name}.yaml"));
-    if let Some(path) = &values_file {
-        files.push((path.into(), yaml::to_string(values)?.into()));
-    }
-    let imported = Imported {
-        name,
-        namespace: release.namespace.clone(),
-        release: release.name.clone(),
-        chart: chart.name.to_owned(),
-        version: chart.version.to_owned(),
-        origin,
-        values_file,
-        likely_secrets: crate::secrets::guess::likely(values),
-        status: release.status,
-    };
-    Ok((imported, files))
 }

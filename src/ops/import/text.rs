@@ -1,129 +1,105 @@
-//! The stack's file, laid out as a person would write it.
+//! HCL, laid out as a person would write it and as `stackctl fmt` leaves it.
 
-use std::collections::BTreeMap;
+use serde_json::{Value, json};
 
-use anyhow::Result;
+/// No manifest has it as a key.
+const EXPRESSION: &str = "\0";
+const WIDEST: usize = 110;
 
-use super::{Imported, Origin};
-use crate::applier::Installed;
-
-/// Flux adds these to a release's objects after Helm has rendered them.
-const FLUX_LABELS: [&str; 2] = [
-    "helm.toolkit.fluxcd.io/name",
-    "helm.toolkit.fluxcd.io/namespace",
-];
-
-pub(super) fn stack<'a>(
-    name: Option<&String>,
-    context: Option<&str>,
-    components: impl Iterator<Item = (&'a Imported, &'a Installed)>,
-) -> Result<String> {
-    let settings = [
-        ("cluster_name", name.map(String::as_str)),
-        ("context", context),
-    ];
-    let settings: Vec<_> = settings
-        .into_iter()
-        .filter_map(|(key, text)| Some((key, quoted(text?))))
-        .collect();
-    let mut text = format!("cluster \"self-managed\" {{\n{}", aligned("  ", &settings));
-    for (imported, release) in components {
-        let (settings, patches) = (
-            aligned("    ", &component(imported)),
-            flux_patches(release)?,
-        );
-        text += &format!(
-            "\n  component \"{}\" {{\n{settings}{patches}  }}\n",
-            imported.name
-        );
-    }
-    Ok(text + "}\n")
+/// Stands for an expression, within a value.
+pub(super) fn expression(text: impl Into<String>) -> Value {
+    json!({EXPRESSION: text.into()})
 }
 
-fn component(imported: &Imported) -> Vec<(&'static str, String)> {
-    let mut settings = vec![
-        ("source", quoted("helm")),
-        ("namespace", quoted(&imported.namespace)),
-    ];
-    settings.extend(
-        (imported.release != imported.name).then(|| ("release_name", quoted(&imported.release))),
-    );
-    let in_repository = |url| {
-        [
-            ("repository", url),
-            ("chart", quoted(&imported.chart)),
-            ("version", quoted(&imported.version)),
-        ]
-    };
-    match &imported.origin {
-        Origin::Folder(path) => settings.push(("chart", quoted(&format!("./{path}")))),
-        Origin::Repository(url) => settings.extend(in_repository(quoted(url))),
-        Origin::Unknown => settings.extend(in_repository(
-            "\"FILL IN\" # the chart's https:// or oci:// repository".into(),
-        )),
-    }
-    settings.extend(
-        imported
-            .values_file
-            .iter()
-            .map(|path| ("values_files", format!("[{}]", quoted(path)))),
-    );
-    settings
+pub(super) fn as_expression(value: &Value) -> Option<&str> {
+    value[EXPRESSION].as_str()
 }
 
-/// Without them, the first apply would make a revision only to take the labels off.
-fn flux_patches(release: &Installed) -> Result<String> {
-    // Tests are no part of an apply.
-    let hooks = release.stored.hooks()?.into_iter();
-    let hooks = hooks.filter(|it| it.events != ["test"]).map(|it| it.object);
-    let mut names = BTreeMap::<_, BTreeMap<_, Vec<_>>>::new();
-    for object in release.stored.objects()?.into_iter().chain(hooks) {
-        let label = |key: &str| {
-            Some(format!(
-                "\"{key}\" = {}",
-                quoted(object.body["metadata"]["labels"][key].as_str()?)
-            ))
-        };
-        let labels = Vec::from_iter(FLUX_LABELS.into_iter().filter_map(label)).join(", ");
-        let name = regex::escape(&object.id.name).replace("\\-", "-");
-        let of_kind = names.entry(object.id.kind).or_default();
-        of_kind.entry(labels).or_default().push(name);
-    }
-    // A name may differ in each render, so objects are named only where their kind does not tell.
-    let (mut kinds, mut targets) = (BTreeMap::<_, Vec<_>>::new(), Vec::new());
-    for (kind, by_labels) in &names {
-        // Those in `crds/` are in no release, and have no labels.
-        let is_told = by_labels.len() == 1 && kind != "CustomResourceDefinition";
-        for (labels, names) in by_labels.iter().filter(|(labels, _)| !labels.is_empty()) {
-            if is_told {
-                kinds.entry(labels).or_default().push(kind.as_str());
-            } else {
-                let (kind, names) = (quoted(kind), quoted(&names.join("|")));
-                targets.push((format!("kind = {kind}, name = {names}"), labels));
-            }
-        }
-    }
-    let by_kind = (kinds.into_iter())
-        .map(|(labels, kinds)| (format!("kind = {}", quoted(&kinds.join("|"))), labels));
-    let patches = by_kind.chain(targets).map(|(target, labels)| {
-        format!("      {{ target = {{ {target} }}, merge = {{ metadata = {{ labels = {{ {labels} }} }} }} }},\n")
-    });
-    Ok(match patches.collect::<String>().as_str() {
-        "" => String::new(),
-        patches => format!(
-            "\n    # Flux added these labels. Removing the patches takes them off, in a new revision.\n    patches = [\n{patches}    ]\n"
-        ),
-    })
-}
-
-fn aligned(indent: &str, settings: &[(&str, String)]) -> String {
-    let width = settings.iter().map(|(key, _)| key.len()).max().unwrap_or(0);
-    settings
-        .iter()
-        .map(|(key, value)| format!("{indent}{key:width$} = {value}\n"))
-        .collect()
-}
-
-fn quoted(text: &str) -> String {
+pub(super) fn quoted(text: &str) -> String {
     hcl::Expression::from(text).to_string()
+}
+
+/// `.name`, or `["a.b"]`.
+pub(super) fn step(name: &str) -> String {
+    match is_bare(name) {
+        true => format!(".{name}"),
+        false => format!("[{}]", quoted(name)),
+    }
+}
+
+fn is_bare(name: &str) -> bool {
+    name.is_ascii()
+        && hcl::Identifier::new(name).is_ok()
+        && !["for", "null", "true", "false"].contains(&name)
+}
+
+/// With `head` before the brace, and `parts` apart by empty lines. `depth` is the block's own.
+pub(super) fn block(head: &str, depth: usize, parts: &[String]) -> String {
+    let parts = Vec::from_iter(parts.iter().filter(|it| !it.is_empty()).cloned());
+    let indent = "  ".repeat(depth);
+    format!("{indent}{head} {{\n{}{indent}}}\n", parts.join("\n"))
+}
+
+/// One on each line. Those of a single line that follow each other have their `=` in one column.
+pub(super) fn attributes<'a>(
+    depth: usize,
+    all: impl IntoIterator<Item = (&'a str, &'a Value)>,
+) -> String {
+    let lines = Vec::from_iter(
+        all.into_iter()
+            .map(|(key, value)| (name(key), written(value, depth))),
+    );
+    let (indent, mut text) = ("  ".repeat(depth), String::new());
+    for run in lines.chunk_by(|one, other| !one.1.contains('\n') && !other.1.contains('\n')) {
+        let width = run.iter().map(|it| it.0.chars().count()).max().unwrap_or(0);
+        text.extend(
+            run.iter()
+                .map(|(key, value)| format!("{indent}{key:width$} = {value}\n")),
+        );
+    }
+    text
+}
+
+fn name(key: &str) -> String {
+    if is_bare(key) {
+        key.to_owned()
+    } else {
+        quoted(key)
+    }
+}
+
+pub(super) fn on_one_line(value: &Value) -> String {
+    match value {
+        _ if let Some(text) = as_expression(value) => text.to_owned(),
+        Value::String(text) => quoted(text),
+        Value::Array(items) => format!(
+            "[{}]",
+            Vec::from_iter(items.iter().map(on_one_line)).join(", ")
+        ),
+        Value::Object(fields) if !fields.is_empty() => {
+            let fields = fields
+                .iter()
+                .map(|(key, it)| format!("{} = {}", name(key), on_one_line(it)));
+            format!("{{ {} }}", Vec::from_iter(fields).join(", "))
+        }
+        other => other.to_string(),
+    }
+}
+
+fn written(value: &Value, depth: usize) -> String {
+    let (line, indent) = (on_one_line(value), "  ".repeat(depth));
+    match value {
+        _ if line.len() + indent.len() <= WIDEST || as_expression(value).is_some() => line,
+        Value::Array(items) => {
+            let items = items
+                .iter()
+                .map(|it| format!("{indent}  {},\n", written(it, depth + 1)));
+            format!("[\n{}{indent}]", String::from_iter(items))
+        }
+        Value::Object(fields) => {
+            let fields = attributes(depth + 1, fields.iter().map(|(key, it)| (key.as_str(), it)));
+            format!("{{\n{fields}{indent}}}")
+        }
+        _ => line,
+    }
 }

@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::{Rendered, Request, Source};
 use crate::catalog::shown_path;
 use crate::diagnostic::{Diagnostic, Diagnostics, MissingInput, Span};
-use crate::fetch::{self, Overlay};
+use crate::fetch::{self, Additions, Overlay};
 use crate::object::{self, Object, mask};
 use crate::secrets::origin;
 use crate::stack::inputs::{Inputs, no_such_path};
@@ -28,12 +28,20 @@ fn render(request: &Request, found: &mut Diagnostics) -> Rendered {
         return rendered;
     };
     let mut problems = Diagnostics::default();
-    let overlay = gather(written, span, inputs, &mut problems);
+    let Some(additions) = problems.keep(additions(request, written)).flatten() else {
+        found.extend(problems);
+        return rendered;
+    };
+    let overlay = gather(written, additions, span, inputs, &mut problems);
     rendered.overlay_digest = overlay.as_ref().map(|it| it.stored_digest.clone());
     // With no key, kustomize can still check all the rest.
     let lacks_only_keys = (problems.iter()).all(|problem| problem.lacks == Some(MissingInput::Key));
     let can_build = |overlay: &Rc<Overlay>| match inputs.purpose {
-        Purpose::Change | Purpose::Rehearse | Purpose::Earlier | Purpose::Check if !problems.has_errors() => true,
+        Purpose::Change | Purpose::Rehearse | Purpose::Earlier | Purpose::Check
+            if !problems.has_errors() =>
+        {
+            true
+        }
         Purpose::Check => lacks_only_keys && !overlay.is_opaque,
         _ => false,
     };
@@ -54,24 +62,63 @@ fn render(request: &Request, found: &mut Diagnostics) -> Rendered {
     rendered
 }
 
+/// `None` while one is unknown.
+fn additions(request: &Request, path: &str) -> Result<Option<Additions>, Diagnostic> {
+    let (settings, inputs) = (request.settings, request.cluster_inputs.inputs);
+    let known = |name: &str| settings.values.get(name)?.to_json();
+    let (Some(namespace), Some(written)) =
+        (known("target_namespace"), known("kustomize_components"))
+    else {
+        return Ok(None);
+    };
+    let (span, mut components) = (settings.place("kustomize_components"), Vec::new());
+    for written in written
+        .as_array()
+        .into_iter()
+        .flatten()
+        .filter_map(Value::as_str)
+    {
+        // Flux starts from the overlay's folder, and every other path of a stack from its file.
+        let from_overlay =
+            fetch::normalized(&inputs.locate(path, settings.place("path"))?.0.join(written));
+        components.push(match from_overlay.exists() {
+            true => written.to_owned(),
+            false => {
+                let (folder, _) = inputs.locate(written, span)?;
+                let real = folder
+                    .canonicalize()
+                    .map_err(|_| no_such_path("folder", &folder).at(span))?;
+                real.display().to_string()
+            }
+        });
+    }
+    let namespace = namespace.as_str().map(str::to_owned);
+    Ok(Some(Additions {
+        namespace,
+        components,
+    }))
+}
+
 fn gather(
     written: &str,
+    additions: Additions,
     span: &Span,
     inputs: &Inputs,
     found: &mut Diagnostics,
 ) -> Option<Rc<Overlay>> {
     let (path, name) = found.keep(inputs.locate(written, span))?;
-    if let Some((overlay, problems)) = inputs.overlays.borrow().get(&path) {
+    let key = (path.clone(), additions);
+    if let Some((overlay, problems)) = inputs.overlays.borrow().get(&key) {
         found.extend(problems.clone());
         return Some(overlay.clone());
     }
     found.keep(check_folder(written, &path))?;
-    let overlay = Rc::new(Overlay::gather(&path, &name, &inputs.store, found));
+    let overlay = Rc::new(Overlay::gather(&path, &name, &key.1, &inputs.store, found));
     if !overlay.has_remotes {
         inputs
             .overlays
             .borrow_mut()
-            .insert(path, (overlay.clone(), found.clone()));
+            .insert(key, (overlay.clone(), found.clone()));
     }
     Some(overlay)
 }

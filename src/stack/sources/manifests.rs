@@ -3,10 +3,8 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use serde_json::json;
-
 use super::{Rendered, Request, Source};
-use crate::catalog::{Dialect, Files, Placed, Simple, TEMPLATE_EXTENSION, Templates, shown_path};
+use crate::catalog::{Placed, Simple, TEMPLATE_EXTENSION, shown_path};
 use crate::diagnostic::{self, Diagnostic, Diagnostics};
 use crate::fetch;
 use crate::object::Object;
@@ -86,14 +84,9 @@ fn is_for_kustomize(file: &Path, inputs: &Inputs) -> bool {
 }
 
 fn template_context(values: Values, request: &Request) -> Values {
-    let component = json!({"name": request.member.name, "namespace": request.member.namespace});
-    let fact = |name: &str| request.cluster_inputs.facts.fields()?.get(name)?.to_json();
-    let cluster = json!({"name": fact("name"), "platform": fact("platform")});
-    Values::from_iter([
-        ("values".to_owned(), values.into()),
-        ("component".to_owned(), component),
-        ("cluster".to_owned(), cluster),
-    ])
+    let mut context = request.cluster_inputs.template_facts(request.member);
+    context.insert("values".into(), values.into());
+    context
 }
 
 fn template_objects(
@@ -101,10 +94,7 @@ fn template_objects(
     context: Option<&Values>,
     inputs: &Inputs,
 ) -> Result<Vec<Object>, Diagnostics> {
-    let templates = inputs.templates.get(&Arc::as_ptr(source), || {
-        let files = Files::from([(source.name.clone(), source.clone())]);
-        Ok(Templates::compile(&files, Dialect::Yaml)?)
-    })?;
+    let templates = inputs.template(source)?;
     match context {
         Some(context) => documents::objects(templates.render_yaml(&source.name, context)?, source),
         None => Ok(Vec::new()),

@@ -93,6 +93,18 @@ impl Source {
     pub fn render(self, request: &Request, found: &mut Diagnostics) -> Rendered {
         let mut mistakes = Diagnostics::default();
         let mut rendered = (self.render)(request, &mut mistakes);
+        if let Some(variables) = request
+            .settings
+            .values
+            .get("substitute")
+            .filter(|it| !self.is_a_folder && !it.is_null())
+        {
+            rendered.substitute(
+                variables,
+                request.settings.place("substitute"),
+                &mut mistakes,
+            );
+        }
         let patches = request
             .patches
             .and_then(|setting| mistakes.keep(patches::read(setting)));

@@ -6,12 +6,13 @@ use std::rc::Rc;
 use serde_json::Value;
 
 use crate::catalog::{Format, TEMPLATE_EXTENSION};
-use crate::config::find_ciphertext;
+use crate::config::{self, find_ciphertext};
 use crate::diagnostic::{Diagnostic, Diagnostics, Source, Span};
-use crate::object::{Object, mask};
+use crate::object::{Object, is_unnamed_hook, mask};
 use crate::stack::model::{External, Module, ObjectOutput, Release};
 use crate::stack::names;
 use crate::stack::patches::Patches;
+use crate::stack::substitution::{Substitution, is_variable_name};
 
 #[derive(Default)]
 pub struct Rendered {
@@ -56,6 +57,46 @@ impl Rendered {
             );
         }
         self.add(objects, &source.name);
+    }
+
+    /// While a variable is unknown, so are the objects.
+    pub(super) fn substitute(
+        &mut self,
+        variables: &config::Value,
+        span: &Span,
+        found: &mut Diagnostics,
+    ) {
+        let written = std::mem::take(&mut self.objects);
+        let Some(variables) = variables.fields().filter(|_| !variables.contains_unknown()) else {
+            return;
+        };
+        for name in variables.keys().filter(|it| !is_variable_name(it)) {
+            let invalid = Diagnostic::error(format!("`{name}` cannot name a variable")).at(span);
+            found.push(invalid.help("use letters, digits and `_`, and start with no digit"));
+        }
+        let texts = variables
+            .iter()
+            .filter_map(|(name, it)| Some((name.clone(), it.as_str()?.to_owned())));
+        let mut substitution = Substitution::new(texts);
+        for (object, origin) in written {
+            let about = |error: Diagnostic| {
+                error
+                    .about(format_args!("{}, from {origin}", object.id))
+                    .at(span)
+            };
+            let made = found.keep(substitution.apply(&object).map_err(about));
+            let unset = std::mem::take(&mut substitution.unset);
+            for name in &unset {
+                let error =
+                    Diagnostic::error(format!("the variable `{name}` has no value and no default"));
+                let help = format!(
+                    "set it in `substitute`, or write `${{{name}:=default}}`, or `$${{{name}}}` for that text itself"
+                );
+                found.push(about(error.suggest(name, substitution.names()).help(help)));
+            }
+            self.objects
+                .extend(made.filter(|_| unset.is_empty()).map(|it| (it, origin)));
+        }
     }
 
     /// A chart's objects are not there yet, so its release takes the patches along.
@@ -144,6 +185,16 @@ fn check_decrypted(value: &Value) -> Result<(), Diagnostic> {
 /// A problem, and its remedy.
 fn check(object: &Object) -> Result<(), (String, String)> {
     let id = &object.id;
+    // A hook may have only the start of its name.
+    let name = format!(
+        "{}{}",
+        id.name,
+        if is_unnamed_hook(&object.body) {
+            "0"
+        } else {
+            ""
+        }
+    );
     let as_label = || format!("use {}", Format::Name.description());
     let invalid_name = |remedy: String| Err(("its name is not valid".to_owned(), remedy));
     match (id.api_group.as_str(), id.kind.as_str()) {
@@ -151,7 +202,7 @@ fn check(object: &Object) -> Result<(), (String, String)> {
             return invalid_name(as_label());
         }
         ("" | "apps" | "batch" | "networking.k8s.io", kind)
-            if kind != "IPAddress" && !names::is_subdomain(&id.name) =>
+            if kind != "IPAddress" && !names::is_subdomain(&name) =>
         {
             return invalid_name("use at most 253 lower-case letters, digits, `-` and `.`".into());
         }

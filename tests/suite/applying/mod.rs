@@ -17,6 +17,7 @@ mod locks;
 mod lookups;
 mod losses;
 mod order;
+mod own_hooks;
 mod ownership;
 mod plans;
 mod quickstart;

@@ -283,8 +283,11 @@ fn wait_for_and_ignore_fields_pick_their_objects() {
             .map(|object| wait.objects.matches(&object.id))
             .collect();
         assert_eq!(
-            (picked, wait.condition.as_str()),
-            (vec![false, true], "Synced")
+            (picked, &wait.until),
+            (
+                vec![false, true],
+                &stackctl::stack::Until::Condition("Synced".into())
+            )
         );
     }
     let fields =

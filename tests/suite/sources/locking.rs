@@ -264,32 +264,52 @@ fn a_registrys_tag_may_lack_the_v_of_its_charts_version() {
 }
 
 #[test]
-fn the_manuals_renovate_manager_finds_a_chart() {
+fn the_manuals_renovate_managers_find_charts_tags_and_images() {
     let manual = include_str!("../../../docs/remote-sources.md");
-    let config: Value = serde_json::from_str(
-        manual
-            .split("```json")
-            .nth(1)
-            .unwrap()
-            .split("```")
-            .next()
-            .unwrap(),
-    )
-    .unwrap();
-    let pattern = regex::Regex::new(
-        config["customManagers"][0]["matchStrings"][0]
-            .as_str()
-            .unwrap(),
-    )
-    .unwrap();
-    let found = pattern
-        .captures(include_str!("../../../assets/sources/helm/example.hcl"))
+    let config = manual
+        .split("```json")
+        .nth(1)
+        .unwrap()
+        .split("```")
+        .next()
         .unwrap();
-    assert_eq!(
-        (&found["depName"], &found["currentValue"]),
-        ("podinfo", "6.7.1")
-    );
-    assert!(found["registryUrl"].ends_with("/podinfo"));
+    let config: Value = serde_json::from_str(config).unwrap();
+    let stack = [
+        include_str!("../../../assets/sources/helm/example.hcl"),
+        manual.split("```").nth(1).unwrap(),
+        r#"chart = "oci://example.com/charts/db"
+           version = "1.2.3"
+           repository = "oci://example.com/charts"
+           chart = "cache"
+           version = "4.5.6"
+           image = "example.com:5000/shop:1.8.0"
+           image = "shop:${var.tag}"
+           path = "git::git@example.com:team/base.git?ref=v2.0.1"
+           path = "git::https://example.com/base.git?ref=main""#,
+    ]
+    .concat();
+    let mut found = Vec::new();
+    for manager in config["customManagers"].as_array().unwrap() {
+        for pattern in manager["matchStrings"].as_array().unwrap() {
+            let pattern = regex::Regex::new(pattern.as_str().unwrap()).unwrap();
+            let source = manager["datasourceTemplate"].as_str().unwrap();
+            found.extend(
+                pattern
+                    .captures_iter(&stack)
+                    .map(|it| format!("{source} {} {}", &it["depName"], &it["currentValue"])),
+            );
+        }
+    }
+    let expected = [
+        "helm podinfo 6.7.1",
+        "docker example.com/charts/db 1.2.3",
+        "docker cache 4.5.6",
+        "docker example.com:5000/shop 1.8.0",
+        "git-tags https://example.com/charts.git v4.1",
+        "git-tags ssh://git@example.com/platform.git v2",
+        "git-tags git@example.com:team/base.git v2.0.1",
+    ];
+    assert_eq!(found, expected);
 }
 
 #[test]

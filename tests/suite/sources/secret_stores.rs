@@ -253,24 +253,12 @@ fn aws_secrets_and_parameters_are_read_with_the_aws_program() {
     run(&all, "", &[]).exits(0).never_says("hunter2");
     assert_nowhere(&team, "hunter2");
 
-    let missing = run(
-        &[
-            "awssecrets://shop/other",
-            "awsssm://shop/other",
-            "awssecrets://shop/db#/user",
-        ],
-        "",
-        &[],
-    );
-    assert_eq!(
-        missing
-            .stderr
-            .matches("the store has no such secret")
-            .count(),
-        2,
-        "{}",
-        missing.stderr
-    );
+    for address in ["awssecrets://shop/other", "awsssm://shop/other"] {
+        run(&[address], "", &[])
+            .exits(1)
+            .says("the store has no such secret");
+    }
+    let missing = run(&["awssecrets://shop/db#/user"], "", &[]);
     missing
         .exits(1)
         .says("it has no key `user`")

@@ -45,6 +45,7 @@ static RETURNED: Condvar = Condvar::new();
 
 pub(crate) struct Server {
     home: Option<Project>,
+    is_pooled: bool,
     /// A name that no other test uses, for a namespace or anything cluster-wide.
     pub namespace: String,
 }
@@ -65,6 +66,15 @@ impl Request {
 
 impl Server {
     pub(crate) fn borrow() -> Self {
+        Self::lend(true)
+    }
+
+    /// One that no other test has used or will use, for a test that looks at all of it.
+    pub(crate) fn fresh() -> Self {
+        Self::lend(false)
+    }
+
+    fn lend(is_pooled: bool) -> Self {
         static STOP_AT_EXIT: Once = Once::new();
         static BORROWED: AtomicUsize = AtomicUsize::new(0);
         extern "C" fn stop_all() {
@@ -79,7 +89,8 @@ impl Server {
             .unwrap();
         pool.lent += 1;
         let mut server = Self {
-            home: pool.idle.pop(),
+            home: pool.idle.pop_if(|_| is_pooled),
+            is_pooled,
             namespace: format!("test-{}", BORROWED.fetch_add(1, Ordering::Relaxed)),
         };
         drop(pool);
@@ -224,7 +235,10 @@ impl Server {
 impl Drop for Server {
     fn drop(&mut self) {
         // A test that failed may have left anything behind.
-        let home = self.home.take().filter(|_| !std::thread::panicking());
+        let home = self
+            .home
+            .take()
+            .filter(|_| self.is_pooled && !std::thread::panicking());
         let mut pool = POOL.lock().unwrap();
         pool.idle.extend(home);
         pool.lent -= 1;

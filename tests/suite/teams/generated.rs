@@ -127,6 +127,7 @@ fn a_value_outlives_a_rollback_a_deletion_a_rename_and_its_component() {
     project
         .fails(APPLY)
         .says("takes away the generated value of `pin`");
+    project.succeeds("component delete login --confirm");
     project
         .succeeds("cluster destroy --confirm")
         .says("left in the cluster");

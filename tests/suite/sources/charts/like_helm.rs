@@ -146,12 +146,25 @@ fn what_only_helmfile_would_work_out_is_refused() {
     team.write("values.yaml", values);
     assert_eq!(team.values(""), ["mine"]);
 
-    for name in ["values.yaml.gotmpl", "values.yaml.tera"] {
-        let team = local_chart(&format!("values_files = [\"{name}\"]"));
-        team.write(name, "text: '{{ .Environment.Name }}'");
-        team.fails("validate")
-            .says(&format!("{name} is a template"));
-    }
+    let team = local_chart("values_files = [\"values.yaml.gotmpl\"]");
+    team.write("values.yaml.gotmpl", "text: '{{ .Environment.Name }}'");
+    team.fails("validate")
+        .says("values.yaml.gotmpl is a template");
+}
+
+#[test]
+fn a_values_file_may_be_a_template() {
+    let team =
+        local_chart("values_files = [\"values.yaml.tera\"]\n values = { word = \"a: b # c\" }");
+    team.write(
+        "values.yaml.tera",
+        "text: {{ values.word ~ \" in \" ~ cluster.name }}",
+    );
+    assert_eq!(team.values(""), ["a: b # c in default"]);
+    team.write("values.yaml.tera", "text: {{ values.wrod }}");
+    team.fails("validate")
+        .says("values.yaml.tera:1")
+        .says("wrod");
 }
 
 /// Nothing is pulled: a script in Helm's place keeps the logins that it was given.

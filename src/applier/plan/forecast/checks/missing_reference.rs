@@ -132,12 +132,14 @@ fn comes_too_late(
     let own = makers.forecast.get(user)?.planned.as_ref()?;
     let maker = &made.component;
     if *maker == own.component {
-        return (own.phase == Phase::PreHooks && made.phase > own.phase).then(|| {
-            (
-                "after this hook has run".into(),
-                "make it a hook too, with a lower weight".into(),
-            )
-        });
+        return (matches!(own.phase, Phase::OwnPreHooks | Phase::PreHooks)
+            && made.phase > own.phase)
+            .then(|| {
+                (
+                    "after this hook has run".into(),
+                    "make it a hook too, with a lower weight".into(),
+                )
+            });
     }
     (makers.awaited.contains(&*own.component) && makers.follows(maker, &own.component)).then(|| {
         (

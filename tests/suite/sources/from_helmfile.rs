@@ -1,0 +1,106 @@
+//! `import --helmfile`, beside the real `helmfile template`.
+
+use serde_json::{Value, json};
+
+use super::fixtures::*;
+use crate::support::programs;
+
+const HELMFILE: &str = r#"
+environments:
+  staging: {values: [{size: 1, extras: {enabled: false}}]}
+  production: {values: [{size: 3, extras: {enabled: true}}]}
+---
+repositories:
+  - {name: team, url: "SITE"}
+helmDefaults: {timeout: 600}
+releases:
+  - name: db
+    namespace: data
+    chart: team/db
+    version: 1.0.0
+    values: [shared.yaml, {auth: {password: hunter2hunter2}}]
+  - name: web
+    namespace: shop
+    chart: ./web
+    needs: [data/db]
+    timeout: 90
+    values: [shared.yaml, web.yaml.gotmpl, last.yaml]
+    set: [{name: "list[1]", value: set}, {name: nested.count, value: 7}]
+    hooks: [{events: [presync], command: "true"}]
+  - {name: extras, namespace: shop, chart: ./web, condition: extras.enabled}
+  - {name: old, namespace: shop, chart: ./web, installed: false}
+"#;
+
+#[test]
+fn an_imported_helmfile_renders_what_helmfile_does_in_each_environment() {
+    let (team, site) = (Team::new(""), Site::start());
+    std::fs::remove_file(team.path("stack.hcl")).unwrap();
+    let helmfile = programs::package("helmfile", "1.5.2").join("bin/helmfile");
+    std::fs::create_dir(team.home.path("bin")).unwrap();
+    std::os::unix::fs::symlink(&helmfile, team.home.path("bin/helmfile")).unwrap();
+    site.publish("db", "1.0.0", "{{ toJson .Values }}");
+    write_chart(&team, "web", "1.0.0", "{{ toJson .Values }}", "");
+    team.write(
+        "helmfile.yaml.gotmpl",
+        HELMFILE.replace("SITE", &site.url()),
+    )
+    .write(
+        "shared.yaml",
+        "nested: {a: shared, b: shared, c: shared}\nlist: [one, two]\n",
+    )
+    .write(
+        "web.yaml.gotmpl",
+        "size: {{ .Values.size }}\nnested: {b: {{ .Environment.Name }}, c: computed}\n",
+    )
+    .write("last.yaml", "nested: {c: last}\n");
+
+    let imported = team.succeeds("--config stack import --helmfile helmfile.yaml.gotmpl");
+    imported
+        .says("shop/web: its `hooks` has no counterpart")
+        .never_says("hunter2");
+    let holders = files_under(&team.path("stack"))
+        .into_iter()
+        .filter(|it| it.1.contains("hunter2"));
+    assert_eq!(Vec::from_iter(holders.map(|it| it.0)), ["stack.vars"]);
+    let stack = team.read("stack/stack.hcl");
+    for kept in [
+        "\"../shared.yaml\"",
+        "[component.db]",
+        "\"90s\"",
+        "\"600s\"",
+        "component \"old\"",
+    ] {
+        assert!(stack.contains(kept), "{kept} in {stack}");
+    }
+    team.succeeds("--config stack fmt --check");
+
+    let contents = |objects: Vec<Value>| -> Value {
+        objects
+            .iter()
+            .map(|it| (it["metadata"]["name"].as_str().unwrap(), it["data"].clone()))
+            .collect()
+    };
+    for (environment, count) in [("staging", 2), ("production", 3)] {
+        let theirs = team.tool(
+            "helmfile",
+            &format!("--quiet --environment {environment} template"),
+        );
+        let theirs = contents(stackctl::yaml::documents(&theirs).unwrap());
+        assert_eq!(
+            contents(team.objects(&format!(
+                "--config stack --cluster {environment} --show-sensitive"
+            ))),
+            theirs
+        );
+        assert_eq!(theirs.as_object().unwrap().len(), count);
+    }
+}
+
+#[test]
+fn deepmerge_merges_maps_and_replaces_all_else() {
+    let merged = Team::new("").succeeds("eval 'deepmerge({ a = { b = 1, c = [1] }, d = 1 }, { a = { c = [2] } }, { d = { e = 2 } })'");
+    assert_eq!(
+        merged.json(),
+        json!({"a": {"b": 1, "c": [2]}, "d": {"e": 2}})
+    );
+}
