@@ -50,6 +50,16 @@ const INJECTS_AUTHORITY: [&str; 4] = [
     "service.beta.openshift.io/inject-cabundle",
 ];
 
+/// Whether the server sets this field again, whoever has owned it.
+pub(crate) fn is_put_back(id: &ObjectId, path: &str) -> bool {
+    id.is("", "Namespace")
+        && [
+            "metadata.labels[\"kubernetes.io/metadata.name\"]",
+            "spec.finalizers[0]",
+        ]
+        .contains(&path)
+}
+
 /// Takes out what belongs to the server, and gives a Secret's values their stored name.
 pub(crate) fn tidy(id: &ObjectId, body: &mut Value) {
     if let Some(Value::Object(metadata)) = body.get_mut("metadata") {

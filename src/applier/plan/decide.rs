@@ -196,13 +196,17 @@ impl Owner<'_> {
             return false;
         };
         let (id, origin) = (&plan.desired.id, plan.desired.origin);
-        let dropped = dropped_fields(plan, live, body, self.output.installed_body(id));
+        let mut dropped = dropped_fields(plan, live, body, self.output.installed_body(id));
         let (mut replaces, mut is_inconclusive) = (None, false);
         let is_address_ours = (plan.desired.ignored.iter()).all(|it| *it != ["spec", "clusterIP"]);
         let gains_an_address = is_address_ours && server_side::gains_an_address(id, live, body);
         match answer.filter(|_| !gains_an_address) {
             Some(Ok(after)) => {
                 let after = plan.handover.applied_to(after);
+                // These are the defaults within a list that we apply as a whole.
+                let ours = fields::owned(&after, &[origin.manager()]);
+                let kept = diff::leaves(&ours);
+                dropped.retain(|it| !kept.contains_key(&it.path));
                 replaces = (id.is_job() && live["spec"] != after["spec"])
                     .then_some("a changed Job runs again");
                 change.differences = diff::between(live, &after);
@@ -417,6 +421,7 @@ fn dropped_fields(
         let is_container = it.before == Some(json!({}));
         it.after.is_none() && !is_container && !marks::is_mark(it) && present.contains_key(&it.path)
     });
+    dropped.retain(|it| !server_side::is_put_back(&plan.desired.id, &it.path));
     dropped
 }
 

@@ -251,15 +251,15 @@ impl Helmfile<'_> {
             Vec::new()
         }
         .into_iter();
-        let states = plain.into_iter().map(|(folder, body)| State {
-            folder,
+        let states = plain.into_iter().map(|(file, body)| State {
+            folder: config::folder_of(&file).into(),
             body,
             embedded: embedded.next().unwrap_or_default().1,
         });
         Ok(states.collect())
     }
 
-    /// Each of its files, with its folder.
+    /// Each of its files, with its path.
     async fn build(&self, environment: &str, flags: &[&str]) -> Result<Vec<(PathBuf, Value)>> {
         let program = which::which("helmfile")
             .context("there is no `helmfile` on PATH; install it, as it is what reads the file")?;
@@ -287,9 +287,21 @@ impl Helmfile<'_> {
             let source = document
                 .lines()
                 .find_map(|it| it.strip_prefix('#')?.trim().strip_prefix("Source: "));
-            let folder = real(config::folder_of(source.map_or(self.file, Path::new)))?;
-            states.extend(yaml::documents(document)?.pop().map(|it| (folder, it)));
+            let Some(body) = yaml::documents(document)?.pop() else {
+                continue;
+            };
+            // Where `filepath` is absolute, the comment has the working directory before it.
+            let absolute = body["filepath"]
+                .as_str()
+                .map(Path::new)
+                .filter(|it| it.is_absolute());
+            states.push((
+                real(absolute.or(source.map(Path::new)).unwrap_or(self.file))?,
+                body,
+            ));
         }
+        // helmfile reads the files of a folder all at once, and prints them in any order.
+        states.sort_by(|one, other| one.0.cmp(&other.0));
         Ok(states)
     }
 
@@ -400,7 +412,14 @@ impl Helmfile<'_> {
                 fetch::is_url(it) || it.contains('*') || state.folder.join(it).exists()
             })
         };
-        let layers = Vec::from_iter(items(&release["values"]).iter().filter(is_there));
+        let (layers, missing): (Vec<_>, Vec<_>) =
+            items(&release["values"]).iter().partition(is_there);
+        for file in missing {
+            draft.leave(
+                &block.from,
+                format!("its values file {file} does not exist"),
+            );
+        }
         let (mut computed, mut secret, mut all) = (json!({}), Value::Null, json!({}));
         let mut flush = |draft: &mut Draft, block: &mut Block, computed: &mut Value| {
             values::merge(&mut secret, draft.add_values(block, computed.take(), &[])?);

@@ -31,13 +31,18 @@ releases:
   - {name: old, namespace: shop, chart: ./web, installed: false}
 "#;
 
-#[test]
-fn an_imported_helmfile_renders_what_helmfile_does_in_each_environment() {
-    let (team, site) = (Team::new(""), Site::start());
+fn with_helmfile() -> Team {
+    let team = Team::new("");
     std::fs::remove_file(team.path("stack.hcl")).unwrap();
     let helmfile = programs::package("helmfile", "1.5.2").join("bin/helmfile");
     std::fs::create_dir(team.home.path("bin")).unwrap();
-    std::os::unix::fs::symlink(&helmfile, team.home.path("bin/helmfile")).unwrap();
+    std::os::unix::fs::symlink(helmfile, team.home.path("bin/helmfile")).unwrap();
+    team
+}
+
+#[test]
+fn an_imported_helmfile_renders_what_helmfile_does_in_each_environment() {
+    let (team, site) = (with_helmfile(), Site::start());
     site.publish("db", "1.0.0", "{{ toJson .Values }}");
     write_chart(&team, "web", "1.0.0", "{{ toJson .Values }}", "");
     team.write(
@@ -103,4 +108,22 @@ fn deepmerge_merges_maps_and_replaces_all_else() {
         merged.json(),
         json!({"a": {"b": 1, "c": [2]}, "d": {"e": 2}})
     );
+}
+
+#[test]
+fn the_files_of_a_folder_name_their_values_from_there_and_a_missing_one_is_reported() {
+    let team = with_helmfile();
+    write_chart(&team, "web", "1.0.0", "{{ .Values.text }}", "");
+    for name in ["one", "two"] {
+        let values = json!([format!("../{name}.yaml"), "gone.yaml"]);
+        let release = json!({"name": name, "chart": "../web", "values": values, "missingFileHandler": "Warn"});
+        team.write(
+            &format!("helmfile.d/{name}.yaml"),
+            json!({"releases": [release]}).to_string(),
+        )
+        .write(&format!("{name}.yaml"), format!("text: {name}"));
+    }
+    let imported = team.succeeds("--config stack import --helmfile helmfile.d");
+    imported.says("its values file \"gone.yaml\" does not exist");
+    assert_eq!(team.values("--config stack"), ["one", "two"]);
 }

@@ -135,6 +135,12 @@ fn fluxs_objects_become_a_stack_that_changes_no_field_and_takes_over_once_they_a
         "db",
         json!({"chart": {"spec": sourced}, "values": {"size": 2}, "valuesFrom": from}),
     );
+    // The server fills in a label of the first, and a protocol in a list of the second that is owned as a whole.
+    let mut with_defaults = [
+        json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": namespace}}),
+        json!({"apiVersion": "networking.k8s.io/v1", "kind": "NetworkPolicy", "metadata": {"name": "web"}, "spec": {"podSelector": {}, "ingress": [{"ports": [{"port": 80}]}]}}),
+    ];
+    team.write("apps/web/more.yaml", stream(&with_defaults));
     team.write("apps/db/release.yaml", release.to_string())
         .write("apps/db/map.yaml", config_map("beside", "${ZONE}"))
         .write(
@@ -148,6 +154,10 @@ fn fluxs_objects_become_a_stack_that_changes_no_field_and_takes_over_once_they_a
         steering("Kustomization", name, spec)
     };
     let labels = |name: &str| json!({"kustomize.toolkit.fluxcd.io/name": name, "kustomize.toolkit.fluxcd.io/namespace": namespace});
+    with_defaults
+        .iter_mut()
+        .for_each(|it| it["metadata"]["labels"] = labels("web"));
+    fleet.apply_as("kustomize-controller", &with_defaults);
     server.kubectl("create secret generic site --from-literal WORD=hunter2hunter2");
     server.kubectl("create configmap defaults --from-literal 'values.yaml={size: 1, zone: eu}'");
     fleet.apply_as(
