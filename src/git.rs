@@ -35,6 +35,16 @@ pub(crate) async fn remotes(folder: &Path) -> Vec<String> {
         .collect()
 }
 
+/// Whether this names a tag or a commit of the checkout, other than the one that is checked out.
+pub(crate) async fn pins_another_commit(folder: &Path, reference: &str) -> bool {
+    let is_commit = reference.len() == 40 && reference.chars().all(|it| it.is_ascii_hexdigit());
+    let tag = format!("refs/tags/{}", reference.trim_start_matches("refs/tags/"));
+    let pinned = format!("{}^{{commit}}", if is_commit { reference } else { &tag });
+    let both = async { run(git(folder, &["rev-parse", &pinned, "HEAD"])?).await };
+    both.await
+        .is_ok_and(|it| it.lines().next() != it.lines().last())
+}
+
 /// One commit's files, in a folder of their own.
 pub(crate) struct Export {
     checkout: PathBuf,

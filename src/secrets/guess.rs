@@ -48,9 +48,11 @@ fn visit(value: &Value, path: &str, is_named_so: bool, paths: &mut Vec<String>) 
     match value {
         Value::Object(fields) => {
             for (key, field) in fields {
-                // As in a container's `env`.
+                // As in a container's `env`, or in a JSON patch.
+                let patched = value["path"].as_str().filter(|_| value["op"].is_string());
                 let name = value["name"]
                     .as_str()
+                    .or(patched)
                     .filter(|_| key == "value")
                     .unwrap_or(key);
                 let is_among_secrets =

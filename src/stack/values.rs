@@ -168,6 +168,10 @@ pub(super) fn read(
         }
         places.resize(layers.len(), entry.value_span().clone());
     }
+    if !templates.is_empty() && !mistakes.has_errors() {
+        // A template sees the secrets, and not the references to them.
+        resolve_references(&mut layers, &places, inputs, &mut mistakes);
+    }
     let written = layers.clone();
     for (index, source) in templates
         .into_iter()

@@ -17,7 +17,7 @@ use crate::applier::store::keys::Keys;
 use crate::applier::store::record::Record;
 use crate::diagnostic::Diagnostic;
 use crate::object::generated::{self, Recipes};
-use crate::object::{ObjectId, diff};
+use crate::object::{ObjectId, diff, marks};
 use crate::random;
 use crate::stack::Component;
 
@@ -108,11 +108,29 @@ async fn earlier_self(
     id: &ObjectId,
     recipes: &Recipes,
 ) -> Result<(Value, Vec<String>)> {
-    if let Some(live) = read(cluster, id).await? {
-        return Ok((live, Vec::new()));
-    }
     let own = cluster.inventory.records.get(&component.name);
     let own = own.filter(|it| it.source == SOURCE);
+    if let Some(mut live) = read(cluster, id).await? {
+        let made = generated::recipes(&live).unwrap_or_default();
+        let lacks_one = made.keys().any(|key| live["data"][key].is_null());
+        match own.filter(|_| !made.is_empty()) {
+            // It has moved away from here before, so this one may be out of date.
+            Some(record)
+                if record.complete
+                    && record.objects.get(id).is_none_or(|it| it.leftover)
+                    && is_marked_for(&live, component) => {}
+            Some(record) if lacks_one => {
+                let (copy, notes) = last_applied(cluster, record).await?;
+                for key in made.keys() {
+                    if live["data"][key].is_null() {
+                        live["data"][key] = copy["data"][key].clone();
+                    }
+                }
+                return Ok((live, notes));
+            }
+            _ => return Ok((live, Vec::new())),
+        }
+    }
     let has_left =
         |it: &&Record| it.source == SOURCE && request.cluster.component(&it.component).is_none();
     let others = cluster.inventory.records.values().filter(has_left);
@@ -127,10 +145,21 @@ async fn earlier_self(
             .keys()
             .filter(|it| *it != id && (is_own || it.namespace == id.namespace))
         {
-            let live = read(cluster, old).await?.unwrap_or_default();
+            let (live, notes) = match read(cluster, old).await? {
+                Some(live) => (
+                    live,
+                    vec![format!(
+                        "it keeps the generated values of {old}, which stays"
+                    )],
+                ),
+                None if !is_own && cluster.inventory.sees_secrets => {
+                    last_applied(cluster, record).await?
+                }
+                None => continue,
+            };
             let had = generated::recipes(&live).unwrap_or_default();
             if recipes.keys().any(|key| had.contains_key(key)) && !is_declared(request, old) {
-                candidates.push((old, live));
+                candidates.push((old, (live, notes)));
             }
         }
     }
@@ -139,18 +168,18 @@ async fn earlier_self(
             .help("rename one `secret` component in each apply, or keep its Secret's name with `name`");
         bail!(blame(unclear, &component.name, Some(component)));
     }
-    if let Some((old, live)) = candidates.pop() {
-        return Ok((
-            live,
-            vec![format!(
-                "it keeps the generated values of {old}, which stays"
-            )],
-        ));
+    if let Some((_, found)) = candidates.pop() {
+        return Ok(found);
     }
     match own.filter(|_| !recipes.is_empty() && cluster.inventory.sees_secrets) {
         Some(record) => last_applied(cluster, record).await,
         None => Ok(Default::default()),
     }
+}
+
+fn is_marked_for(live: &Value, component: &Component) -> bool {
+    let mark = live["metadata"]["annotations"][marks::COMPONENT_ANNOTATION].as_str();
+    mark.is_some_and(|it| it.ends_with(&format!("/{}", component.name)))
 }
 
 /// Another component keeps it, by `name`.

@@ -56,10 +56,11 @@ impl Draft<'_> {
         for desired in prepared.into_iter().filter(|_| is_due) {
             let body = desired.parsed();
             for (phase, events) in moments {
-                let Some(event) = events
-                    .into_iter()
-                    .find(|it| hook::events(&body).contains(it))
-                else {
+                let Some(event) = events.into_iter().find(|it| {
+                    hook::events(&body)
+                        .iter()
+                        .any(|own| own.eq_ignore_ascii_case(it))
+                }) else {
                     continue;
                 };
                 if !rules.runs_hooks {

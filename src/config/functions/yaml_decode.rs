@@ -1,4 +1,5 @@
-//! `yamldecode`. It follows OpenTofu, not kubectl: numbers keep every digit, and dates are rewritten.
+//! `yamldecode` follows OpenTofu, not kubectl: numbers keep every digit, and dates are rewritten. `valuesdecode`
+//! follows Helm.
 
 use std::sync::LazyLock;
 
@@ -11,7 +12,10 @@ use crate::config::{Value, limits, number};
 use crate::yaml::tree::{Content, Documents, LastLine, Node};
 use crate::yaml::{self, Error};
 
-pub(super) const FUNCTIONS: &[Function] = &[function("yamldecode(text)", yamldecode)];
+pub(super) const FUNCTIONS: &[Function] = &[
+    function("yamldecode(text)", yamldecode),
+    function("valuesdecode(text)", valuesdecode),
+];
 
 fn yamldecode(call: &Call) -> Outcome {
     let text = call.string(0)?;
@@ -31,6 +35,15 @@ fn yamldecode(call: &Call) -> Outcome {
             0,
             "this text holds several YAML documents; `split` it at `---` first",
         )),
+    }
+}
+
+fn valuesdecode(call: &Call) -> Outcome {
+    let invalid = |error| call.refuse(0, format!("this is not valid YAML: {error}"));
+    match &yaml::documents(&call.string(0)?).map_err(invalid)?[..] {
+        [] => Ok(Value::from_json(&serde_json::json!({}))),
+        [values] if values.is_object() => Ok(Value::from_json(values)),
+        _ => Err(call.refuse(0, "this text must be one YAML document, with a map")),
     }
 }
 

@@ -37,6 +37,7 @@ pub(super) async fn application(
         cluster.is_none_or(|it| OWN_CLUSTER.contains(&it)),
         "it applies to another cluster"
     );
+    draft.leave_suspension(of);
     // One with only a `ref` lends its files to the others.
     for source in sources(of)
         .iter()
@@ -113,6 +114,17 @@ impl Application<'_> {
         };
         let folder = self.place(source, within).await?;
         let beside = visible_files(&folder.path, 1)?;
+        for name in [
+            ".argocd-source.yaml".to_owned(),
+            format!(".argocd-source-{}.yaml", of.name),
+        ] {
+            if folder.path.join(&name).exists() {
+                draft.leave(
+                    of,
+                    format!("its folder has overrides in {name}; add them by hand"),
+                );
+            }
+        }
         if folder.path.join("Chart.yaml").exists() {
             let mut block = new(draft, "helm");
             block.set("chart", folder.written);

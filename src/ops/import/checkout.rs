@@ -63,10 +63,15 @@ impl<'a> Checkout<'a> {
         within: &str,
     ) -> Result<Place> {
         let within = within.trim_start_matches("./").trim_matches('/');
-        let local = self
+        let mut local = self
             .local
             .as_ref()
             .filter(|it| it.1.contains(&identity(url)));
+        if let Some(((root, _), reference)) = local.zip(reference)
+            && git::pins_another_commit(root, reference).await
+        {
+            local = None;
+        }
         if let Some(path) = local.map(|it| it.0.join(within)).filter(|it| it.exists()) {
             let path = fetch::normalized(&path);
             return Ok(Place {

@@ -10,7 +10,8 @@ use super::draft::{Block, Draft};
 use super::live::{Data, Live};
 use super::settings;
 use super::text::expression;
-use crate::fetch::Additions;
+use crate::catalog::visible_files;
+use crate::fetch::{self, Additions};
 use crate::object::Object;
 use crate::object::reconciler::{HELM_RELEASE, KUSTOMIZATION, Reconciler};
 use crate::object::workload::items;
@@ -126,6 +127,20 @@ pub(super) async fn kustomization<'a>(
             .with_context(|| object.id.to_string())?;
     }
     draft.leave_other_keys(of, spec, KNOWN);
+    let has_ignore_file = folder
+        .path
+        .ancestors()
+        .any(|it| it.join(".sourceignore").exists());
+    let lists_its_files = visible_files(&folder.path, 1)?
+        .iter()
+        .any(|it| fetch::is_kustomization(it));
+    if !lists_its_files && (has_ignore_file || source.spec()["ignore"].is_string()) {
+        draft.leave(
+            of,
+            "it has no kustomization, so it also takes the files that its source ignores",
+        );
+    }
+    draft.leave_suspension(of);
     let kept = Vec::from_iter(objects.iter().filter(|it| !settings::only_steers(it)));
     if kept.is_empty() {
         return Ok(Ported {

@@ -75,6 +75,15 @@ impl HelmRelease<'_> {
             draft.ignore(&mut block, &rule["target"], &rule["paths"], None);
         }
         draft.leave_other_keys(of, spec, KNOWN);
+        for key in ["disableHooks", "disableWait"] {
+            if (spec["install"][key] == true) != (spec["upgrade"][key] == true) {
+                draft.leave(
+                    of,
+                    format!("it has `{key}` for only one of install and upgrade"),
+                );
+            }
+        }
+        draft.leave_suspension(of);
         Ok(block)
     }
 
@@ -160,14 +169,14 @@ impl HelmRelease<'_> {
                 }
                 (Some(path), false) => targeted.push((path, values::typed(written))),
                 (None, true) => {
-                    layers.push(format!("yamldecode({})", draft.read_secret(data, key)))
+                    layers.push(format!("valuesdecode({})", draft.read_secret(data, key)))
                 }
                 (None, false) => {
                     let own = yaml::documents(written)?.pop().unwrap_or_default();
                     match layers.is_empty() {
                         true => values::merge(&mut public, own),
                         false => layers.push(format!(
-                            "yamldecode(file({}))",
+                            "valuesdecode(file({}))",
                             text::quoted(&draft.add_file("values", &block.name, written.clone()))
                         )),
                     }
@@ -208,7 +217,7 @@ impl HelmRelease<'_> {
         layers.extend(
             items(own.get("values_files"))
                 .iter()
-                .map(|it| format!("yamldecode(file({it}))")),
+                .map(|it| format!("valuesdecode(file({it}))")),
         );
         layers.extend((!secret.is_null()).then(|| text::on_one_line(&secret)));
         block.set(

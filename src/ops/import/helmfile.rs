@@ -17,7 +17,7 @@ use crate::tools::{Tool, Tools};
 use crate::{config, fetch, process, yaml};
 
 /// Carried over, or only about how helmfile goes about its work.
-const KNOWN: &str = "atomic chart cleanupOnFail condition createNamespace disableValidation disableValidationOnInstall disableOpenAPIValidation \
+const KNOWN: &str = "atomic chart chartPath cleanupOnFail condition createNamespace disableValidation disableValidationOnInstall disableOpenAPIValidation \
                      historyMax inherit installed installedTemplate kubeContext labels missingFileHandler name namespace needs secrets set \
                      setString skipDeps strategicMergePatches timeout values version wait waitForJobs";
 

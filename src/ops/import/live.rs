@@ -118,6 +118,12 @@ impl<'a> Live<'a> {
 }
 
 impl Draft {
+    pub(super) fn leave_suspension(&mut self, of: &Reconciler) {
+        if !of.is_active() {
+            self.leave(of, "it is suspended, and its component is not; set `enabled = false` to leave it alone");
+        }
+    }
+
     /// The expression that reads one key of a Secret from the cluster, through an `external` component.
     pub(super) fn read_secret(&mut self, secret: &Data, key: &str) -> String {
         let from = format!("Secret {}/{}", secret.namespace, secret.name);

@@ -83,7 +83,15 @@ impl Draft {
                 self.leave(&block.from, "one of its patches has a variable, or is in a file; add that to `patches` by hand");
                 continue;
             }
-            let mut made = json!({"file": self.add_file("patches", &block.name, format!("{}\n", text.trim_end()))});
+            let mut hidden = own.clone();
+            self.hide_secrets(&mut hidden, &block.name, &[]);
+            let (mut made, target) = match hidden == own {
+                true => (
+                    json!({"file": self.add_file("patches", &block.name, format!("{}\n", text.trim_end()))}),
+                    target,
+                ),
+                false => (written_in_place(hidden), target.or(Some(&named))),
+            };
             if let Some(target) = target {
                 self.leave_other_keys(
                     &format!("a patch of {}", block.from),
@@ -144,6 +152,18 @@ impl Draft {
             );
         }
     }
+}
+
+/// A patch with expressions in it. Its target is named beside it.
+fn written_in_place(mut patch: Value) -> Value {
+    let Some(fields) = patch.as_object_mut() else {
+        return json!({"operations": patch});
+    };
+    fields.retain(|key, _| !["apiVersion", "kind"].contains(&key.as_str()));
+    if let Some(Value::Object(metadata)) = fields.get_mut("metadata") {
+        metadata.retain(|key, _| !["name", "namespace"].contains(&key.as_str()));
+    }
+    json!({"merge": patch})
 }
 
 /// Labels and annotations for all of a block's objects.

@@ -66,17 +66,22 @@ impl Draft {
         mut values: Value,
         known: &[KnownSecret],
     ) -> Result<Value> {
-        let guessed = guess::likely(&values);
-        self.hide(
-            &mut values,
-            "",
-            &|path| guessed.iter().any(|it| it == path),
-            &block.name,
-            known,
-        );
+        self.hide_secrets(&mut values, &block.name, known);
         let secret = take_expressions(&mut values);
         self.add_values_file(block, &values)?;
         Ok(secret)
+    }
+
+    /// Puts an expression in the place of each secret that is known, or that can be guessed.
+    pub(super) fn hide_secrets(&mut self, value: &mut Value, owner: &str, known: &[KnownSecret]) {
+        let guessed = guess::likely(value);
+        self.hide(
+            value,
+            "",
+            &|path| guessed.iter().any(|it| it == path),
+            owner,
+            known,
+        );
     }
 
     fn hide(
@@ -106,19 +111,27 @@ impl Draft {
                 if let Some(made) = from_secrets(text, known) {
                     *value = expression(made);
                 } else if is_guessed(path) && !is_secret_reference(text) {
-                    let words = Vec::from_iter(
-                        path.split(['.', '[', ']'])
-                            .filter(|it| it.starts_with(char::is_alphabetic)),
-                    );
-                    let wish = [&[owner], &words[words.len().saturating_sub(2)..]]
-                        .concat()
-                        .join("_");
-                    *value = expression(self.add_variable(&wish, text));
+                    *value = expression(self.add_variable(&variable_name(owner, path), text));
                 }
+            }
+            // A smaller one is a count, such as `maxTokens`.
+            Value::Number(number) if is_guessed(path) && number.as_u64() > Some(9999) => {
+                let variable = self.add_variable(&variable_name(owner, path), &number.to_string());
+                *value = expression(format!("tonumber({variable})"));
             }
             _ => {}
         }
     }
+}
+
+fn variable_name(owner: &str, path: &str) -> String {
+    let words = Vec::from_iter(
+        path.split(['.', '[', ']'])
+            .filter(|it| it.starts_with(char::is_alphabetic)),
+    );
+    [&[owner], &words[words.len().saturating_sub(2)..]]
+        .concat()
+        .join("_")
 }
 
 /// An expression for a text that has one of the secrets in it.

@@ -54,7 +54,7 @@ fn hooks_run_around_each_change_in_the_order_of_their_waves_and_at_no_other_time
                 argo(config_map("a-late", value), &[("sync-wave", "2")]),
                 argo(job("between", ""), &[("hook", "Sync"), ("sync-wave", "1")]),
                 config_map("b-early", value),
-                argo(job("migrate", ""), &[("hook", "PreSync")]),
+                argo(job("migrate", ""), &[("hook", "Presync")]),
                 hook(job("seed", ""), "pre-install", &[("weight", "-1")]),
                 hook(job("upgrade", ""), "pre-upgrade", &[("weight", "-1")]),
             ]),

@@ -119,7 +119,7 @@ fn the_files_of_a_folder_name_their_values_from_there_and_a_missing_one_is_repor
         let release = json!({"name": name, "chart": "../web", "values": values, "missingFileHandler": "Warn"});
         team.write(
             &format!("helmfile.d/{name}.yaml"),
-            json!({"releases": [release]}).to_string(),
+            format!("releases: [{release}]"),
         )
         .write(&format!("{name}.yaml"), format!("text: {name}"));
     }

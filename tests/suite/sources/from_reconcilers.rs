@@ -280,3 +280,49 @@ fn applications_become_a_stack_that_changes_no_field_and_takes_over_once_they_ar
     let left = server.kubectl("get configmaps --output json");
     assert!(!left.contains("argocd.argoproj.io"), "{left}");
 }
+
+#[test]
+fn pins_and_values_keep_their_meaning_no_secret_is_written_and_nothing_is_dropped_in_silence() {
+    let (fleet, repository) = (Fleet::new(), Repository::new());
+    let Fleet { server, team } = &fleet;
+    write_chart(&repository, "chart", "1.0.0", "{{ toJson .Values }}", "");
+    for (tag, value) in [("v1", "tagged"), ("v2", "newer")] {
+        repository.write("maps/map.yaml", config_map("pinned", value));
+        repository.release(tag);
+    }
+    server.kubectl("create secret generic more --from-literal 'a={mode: 0755, day: 2020-01-01}' --from-literal 'b=# none'");
+    let source = json!({"kind": "GitRepository", "name": "fleet"});
+    let from = ["a", "b"].map(|key| json!({"kind": "Secret", "name": "more", "valuesKey": key}));
+    let chart = json!({"spec": {"chart": "chart", "sourceRef": source}});
+    let patches = [
+        json!({"target": {"kind": "ConfigMap"}, "patch": "[{op: add, path: /data/password, value: hunter2-one}]"}),
+        json!({"patch": "{apiVersion: v1, kind: ConfigMap, metadata: {name: pinned}, data: {token: hunter2-two}}"}),
+    ];
+    fleet.apply_as("flux", &[
+        steering("GitRepository", "fleet", json!({"url": repository.url(), "ref": {"tag": "v1"}, "ignore": "*.md"})),
+        steering("Kustomization", "maps", json!({"path": "maps", "sourceRef": source, "suspend": true, "patches": patches})),
+        steering("HelmRelease", "web", json!({"chart": chart, "valuesFrom": from, "values": {"password": 22222222}, "upgrade": {"disableHooks": true}})),
+    ]);
+
+    let imported = fleet
+        .run(&format!("import --repository {:?}", repository.root()))
+        .exits(0);
+    imported
+        .says("it is suspended")
+        .says("that its source ignores")
+        .says("`disableHooks` for only one");
+    let holders = files_under(&team.path("stack"))
+        .into_iter()
+        .filter(|it| it.1.contains("hunter2") || it.1.contains("22222222"));
+    assert_eq!(Vec::from_iter(holders.map(|it| it.0)), ["stack.vars"]);
+    fleet.run(ADOPT).exits(0);
+    let data = json!({"value": "tagged", "password": "hunter2-one", "token": "hunter2-two"});
+    assert_eq!(
+        server.get("configmap/pinned --namespace default")["data"],
+        data
+    );
+    assert_eq!(
+        server.get("configmap/web-chart")["data"]["value"],
+        r#"{"day":"2020-01-01","mode":493,"password":22222222}"#
+    );
+}

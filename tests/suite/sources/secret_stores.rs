@@ -165,6 +165,30 @@ fn vaults_secrets_reach_the_cluster_once_read_and_show_nowhere() {
 }
 
 #[test]
+fn a_template_of_values_sees_the_secret_that_a_reference_names() {
+    let team = Team::new(&component(
+        "app",
+        "helm",
+        "chart = \"./app\"\n values_files = [\"a.yaml\", \"b.yaml.tera\"]",
+    ));
+    let vault = Vault::start(&team);
+    vault
+        .ask("kv put secret/shop token=hunter2-hunter2")
+        .exits(0);
+    write_chart(&team, "app", "1.0.0", "{{ .Values.loud }}", "");
+    team.write("a.yaml", "token: ref+vault://secret/shop#/token")
+        .write("b.yaml.tera", "loud: {{ values.token | upper }}");
+    vault
+        .run(&team, "component render-manifest --show-sensitive")
+        .exits(0)
+        .says("HUNTER2-HUNTER2");
+    vault
+        .run(&team, "component render-manifest")
+        .exits(0)
+        .never_says("HUNTER2");
+}
+
+#[test]
 fn a_vault_that_is_down_a_missing_key_and_an_expired_login_change_nothing() {
     let (server, team) = (Server::borrow(), Team::new(""));
     let mut vault = Vault::start(&team);

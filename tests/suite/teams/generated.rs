@@ -205,3 +205,33 @@ fn a_mistake_in_a_secret_is_named() {
         project.fails("validate").says(said).says("stack.hcl");
     }
 }
+
+#[test]
+fn a_value_outlives_its_key_a_rename_with_no_secret_and_a_move_back() {
+    let server = Server::borrow();
+    let stack = |name: &str, settings: &str| {
+        secret(name, &format!("{settings}\n{PASSWORD}")) + &secret("other", "data = { a = \"b\" }")
+    };
+    let project = server.project(&stack("login", ""));
+    project.succeeds(APPLY);
+    let made = key(&server, "login", "password");
+    server.kubectl(
+        r#"patch secret login --type json --patch '[{"op": "remove", "path": "/data/password"}]'"#,
+    );
+    project.succeeds(APPLY).says("come back from its history");
+    assert_eq!(key(&server, "login", "password"), made);
+
+    server.kubectl("delete secret login");
+    server.configure(&project, &stack("renamed", ""));
+    project.succeeds(APPLY).says("come back from its history");
+    assert_eq!(key(&server, "renamed", "password"), made);
+
+    server.configure(&project, &stack("renamed", "name = \"away\""));
+    project.succeeds(&format!("{APPLY} --regenerate renamed"));
+    let current = key(&server, "away", "password");
+    assert_ne!(current, made);
+    server.configure(&project, &stack("renamed", ""));
+    project.fails(APPLY).says("--allow-replace");
+    project.succeeds(&format!("{APPLY} --allow-replace"));
+    assert_eq!(key(&server, "renamed", "password"), current);
+}

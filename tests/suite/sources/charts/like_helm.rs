@@ -149,7 +149,7 @@ fn what_only_helmfile_would_work_out_is_refused() {
     let team = local_chart("values_files = [\"values.yaml.gotmpl\"]");
     team.write("values.yaml.gotmpl", "text: '{{ .Environment.Name }}'");
     team.fails("validate")
-        .says("values.yaml.gotmpl is a template");
+        .says("values.yaml.gotmpl is a Go template");
 }
 
 #[test]
