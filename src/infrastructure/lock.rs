@@ -42,14 +42,16 @@ impl Lock {
         let (started, mut has_waited) = (Instant::now(), false);
         loop {
             match Self::acquire(assets, false, reporter).await? {
-                Ok(lock) => return Ok(lock),
+                Ok(lock) => {
+                    has_waited.then(|| wait.note_outdated());
+                    return Ok(lock);
+                }
                 Err(holder) if started.elapsed() >= wait.timeout => bail!(
                     "another run holds the lock on {}: {holder}; try again when it has ended",
                     assets.path(Folder::Terraform).display()
                 ),
                 Err(holder) if !std::mem::replace(&mut has_waited, true) => {
                     reporter.note(wait.announcement(holder));
-                    wait.note_outdated();
                 }
                 Err(_) => interrupt::pause(RETRY_INTERVAL).await?,
             }

@@ -224,8 +224,9 @@ fn a_second_apply_names_the_first_and_a_plan_leaves_it_alone() {
 
     for command in [APPLY, DESTROY] {
         project
-            .fails(command)
-            .says(&format!("process {}", first.id()));
+            .fails(&format!("{command} --lock-timeout 1s"))
+            .says(&format!("process {}", first.id()))
+            .never_says("made again");
     }
     let planned = changes(&project.succeeds(PLAN));
     assert!(planned.contains(&r#"Create terraform_data.pool["late"]"#.to_owned()));
