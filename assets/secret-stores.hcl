@@ -1,4 +1,4 @@
-# The stores that `secret()` reads, each through its own program. docs/extending.md has the format.
+# The stores that `secret()` reads, each through its own program. docs/guides/extending.md has the format.
 #
 # A block's settings are evaluated from top to bottom, and each sees those above it. They also see the parts of
 # the address SCHEME://PATH?QUERY#/KEY/KEY as `scheme`, `path`, `query` and `fragment`, and the environment as `variables`.

@@ -1,6 +1,6 @@
 # Rehearses, plans and previews a pull request. On merge, it applies that plan and no other.
 # With `after = ["staging"]` in production's block, the apply promotes the change from one to the other.
-# Copy it to .github/workflows/. docs/ci.md says what to set up.
+# Copy it to .github/workflows/. docs/guides/ci.md says what to set up.
 name: stackctl
 
 on:

@@ -1,4 +1,4 @@
-# A platform of one's own: a folder of HCL and Terraform. docs/extending.md explains it.
+# A platform of one's own: a folder of HCL and Terraform. docs/guides/extending.md explains it.
 
 cluster "./switched-hosts" {
   cluster_name = "rack"

@@ -1,4 +1,4 @@
-# Rules for a plan. docs/plans.md describes the input.
+# Rules for a plan. docs/guides/plans.md describes the input.
 #
 #   stackctl cluster plan --output json | conftest test --policy examples/policy -
 package main

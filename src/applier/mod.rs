@@ -1,4 +1,4 @@
-//! Plans and makes the changes to a cluster's components. docs/day-two.md has the promises.
+//! Plans and makes the changes to a cluster's components. docs/guides/day-two.md has the promises.
 
 mod actual;
 mod cluster_client;

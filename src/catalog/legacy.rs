@@ -11,7 +11,7 @@ use super::syntax::Code;
 use crate::config::{Scope, Value};
 use crate::diagnostic::{Diagnostic, Diagnostics, Span};
 
-/// One `legacy` block. docs/extending.md gives the meaning of each field.
+/// One `legacy` block. docs/guides/extending.md gives the meaning of each field.
 pub struct LegacyRule {
     /// A key, or a dotted path through old blocks.
     pub path: String,

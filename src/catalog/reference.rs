@@ -1,4 +1,4 @@
-//! What a folder offers, for `component catalog` and for the pages under docs/reference.
+//! What a folder offers, for `component catalog` and for the pages under docs/reference/settings.
 
 use std::fmt::Write;
 use std::rc::Rc;
@@ -155,7 +155,7 @@ impl Folder {
         Some(self.files.get("example.hcl")?.text.trim_end())
     }
 
-    /// Its page's path within docs/reference.
+    /// Its page's path within docs/reference/settings.
     pub fn page_path(&self) -> String {
         format!("{}s/{}.md", self.kind.noun(), self.name)
     }
@@ -182,10 +182,10 @@ impl Folder {
         sections.push("## Settings".into());
         sections.push(match self.kind {
             Kind::Platform => {
-                "It takes [the settings of every cluster](../../clusters.md#settings).".into()
+                "It takes [the settings of every cluster](../../../guides/clusters.md#settings).".into()
             }
             Kind::Component => {
-                "It takes [the settings of every component](../../components.md#settings).".into()
+                "It takes [the settings of every component](../../../guides/components.md#settings).".into()
             }
         });
         sections.push(settings_table(&self.schema));

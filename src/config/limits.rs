@@ -1,4 +1,4 @@
-//! How much a config may ask for. docs/language.md states each of these.
+//! How much a config may ask for. docs/reference/language.md states each of these.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 

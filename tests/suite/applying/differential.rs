@@ -1,5 +1,5 @@
 //! One chart goes through its life with real Helm and with stackctl. The differences that are
-//! allowed for here are those that docs/charts.md lists.
+//! allowed for here are those that docs/reference/charts.md lists.
 
 use serde_json::{Value, json};
 use stackctl::helm::Stored;

@@ -1,4 +1,4 @@
-//! A real editor, set up as docs/editors.md says.
+//! A real editor, set up as docs/guides/editors.md says.
 
 use std::process::{Command, Stdio};
 
@@ -32,7 +32,7 @@ vim.cmd(succeeded and "qall!" or "cquit!")
 fn neovim_shows_a_diagnostic_a_completion_and_a_hover() {
     let pinned = programs::package("nvim", "0.12.2").join("bin/nvim");
     let binary = programs::stackctl_folder();
-    let mut set_ups = Page::read("docs/editors.md").blocks;
+    let mut set_ups = Page::read("docs/guides/editors.md").blocks;
     set_ups.retain(|block| block.language == "lua");
     let own = which::which("nvim").unwrap_or_else(|_| pinned.clone());
     for (program, set_up) in [(pinned, &set_ups[0].text), (own, &set_ups[1].text)] {

@@ -165,7 +165,7 @@ fn what_waits_for_terraform_is_unknown_and_the_rest_is_not() {
 
 #[test]
 fn the_docs_list_exactly_the_functions() {
-    let rows = include_str!("../../../docs/functions.md")
+    let rows = include_str!("../../../docs/reference/functions.md")
         .split("## Left out")
         .next()
         .unwrap()

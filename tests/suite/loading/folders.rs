@@ -97,7 +97,7 @@ fn the_reference_is_current() {
     let catalog = Catalog::new(&Secrets::default());
     let [platforms, components] =
         [Kind::Platform, Kind::Component].map(|kind| catalog.all(kind).unwrap());
-    let reference = repository().join("docs/reference");
+    let reference = repository().join("docs/reference/settings");
     let mut pages: BTreeMap<PathBuf, String> = (platforms.iter().chain(&components))
         .map(|folder| (reference.join(folder.page_path()), folder.page()))
         .collect();

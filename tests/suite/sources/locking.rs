@@ -265,7 +265,7 @@ fn a_registrys_tag_may_lack_the_v_of_its_charts_version() {
 
 #[test]
 fn the_manuals_renovate_managers_find_charts_tags_and_images() {
-    let manual = include_str!("../../../docs/remote-sources.md");
+    let manual = include_str!("../../../docs/guides/remote-sources.md");
     let config = manual
         .split("```json")
         .nth(1)

@@ -1,5 +1,5 @@
 //! What would keep a rollout from working. Each check is a pure function of the cluster as it will be,
-//! and says nothing of what it cannot know. docs/checks.md describes them.
+//! and says nothing of what it cannot know. docs/guides/checks.md describes them.
 
 pub(super) mod image_not_found;
 pub(super) mod missing_reference;
