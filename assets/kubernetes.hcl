@@ -1,4 +1,4 @@
-# All that ages with Kubernetes. docs/guides/extending.md says how to add a release.
+# All that ages with Kubernetes. CONTRIBUTING.md says how to add a release.
 #
 #   end_of_life        when the Kubernetes project stops patching it
 #   end_on_clouds      when each cloud's standard support ends

@@ -12,9 +12,9 @@ env:
   GH_TOKEN: ${{ github.token }}
   GH_REPO: ${{ github.repository }}
   PULL_REQUEST: ${{ github.event.pull_request.number }}
-  # Where stackctl's source is, and the commit to build. Set both as repository variables.
-  STACKCTL_SOURCE: ${{ vars.STACKCTL_SOURCE }}
-  STACKCTL_COMMIT: ${{ vars.STACKCTL_COMMIT }}
+  # The URL of a release's archive for Linux, and its checksum. Set both as repository variables.
+  STACKCTL_ARCHIVE: ${{ vars.STACKCTL_ARCHIVE }}
+  STACKCTL_SHA256: ${{ vars.STACKCTL_SHA256 }}
 
 jobs:
   # It gets no credentials, so it also runs for a pull request from a fork.
@@ -31,18 +31,18 @@ jobs:
           persist-credentials: false
 
       - uses: actions/cache@v4
-        id: cache
         with:
-          key: stackctl-${{ runner.os }}-${{ env.STACKCTL_COMMIT }}
-          path: |
-            ~/.cargo/bin/stackctl
-            ~/.cache/stackctl
+          key: stackctl-${{ env.STACKCTL_SHA256 }}
+          path: ~/.cache/stackctl
 
       - name: Install stackctl and its tools
-        if: steps.cache.outputs.cache-hit != 'true'
         run: |
-          cargo install --locked --git "$STACKCTL_SOURCE" --rev "$STACKCTL_COMMIT" stackctl
-          stackctl tools install --confirm
+          cd "$RUNNER_TEMP"
+          curl --fail --silent --show-error --location --output stackctl.tar.gz "$STACKCTL_ARCHIVE"
+          sha256sum --check <<<"$STACKCTL_SHA256  stackctl.tar.gz"
+          tar -xzf stackctl.tar.gz --strip-components 1
+          echo "$PWD/bin" >>"$GITHUB_PATH"
+          bin/stackctl tools install --confirm
 
       - name: Rehearse the change, with the flags of the apply
         run: stackctl cluster rehearse --from HEAD^1 --confirm --prune
@@ -69,18 +69,18 @@ jobs:
           persist-credentials: false
 
       - uses: actions/cache@v4
-        id: cache
         with:
-          key: stackctl-${{ runner.os }}-${{ env.STACKCTL_COMMIT }}
-          path: |
-            ~/.cargo/bin/stackctl
-            ~/.cache/stackctl
+          key: stackctl-${{ env.STACKCTL_SHA256 }}
+          path: ~/.cache/stackctl
 
       - name: Install stackctl and its tools
-        if: steps.cache.outputs.cache-hit != 'true'
         run: |
-          cargo install --locked --git "$STACKCTL_SOURCE" --rev "$STACKCTL_COMMIT" stackctl
-          stackctl tools install --confirm
+          cd "$RUNNER_TEMP"
+          curl --fail --silent --show-error --location --output stackctl.tar.gz "$STACKCTL_ARCHIVE"
+          sha256sum --check <<<"$STACKCTL_SHA256  stackctl.tar.gz"
+          tar -xzf stackctl.tar.gz --strip-components 1
+          echo "$PWD/bin" >>"$GITHUB_PATH"
+          bin/stackctl tools install --confirm
 
       # Each login runs if its repository variables are set. Delete those that you do not need.
       - name: Log in to AWS
@@ -185,18 +185,18 @@ jobs:
           persist-credentials: false
 
       - uses: actions/cache@v4
-        id: cache
         with:
-          key: stackctl-${{ runner.os }}-${{ env.STACKCTL_COMMIT }}
-          path: |
-            ~/.cargo/bin/stackctl
-            ~/.cache/stackctl
+          key: stackctl-${{ env.STACKCTL_SHA256 }}
+          path: ~/.cache/stackctl
 
       - name: Install stackctl and its tools
-        if: steps.cache.outputs.cache-hit != 'true'
         run: |
-          cargo install --locked --git "$STACKCTL_SOURCE" --rev "$STACKCTL_COMMIT" stackctl
-          stackctl tools install --confirm
+          cd "$RUNNER_TEMP"
+          curl --fail --silent --show-error --location --output stackctl.tar.gz "$STACKCTL_ARCHIVE"
+          sha256sum --check <<<"$STACKCTL_SHA256  stackctl.tar.gz"
+          tar -xzf stackctl.tar.gz --strip-components 1
+          echo "$PWD/bin" >>"$GITHUB_PATH"
+          bin/stackctl tools install --confirm
 
       - name: Set up a kubeconfig
         env:

@@ -114,6 +114,11 @@ struct Invocation {
     secrets: Secrets,
 }
 
+/// The definitions of the commands, for the manual pages.
+pub fn command() -> clap::Command {
+    Cli::command()
+}
+
 pub fn main() -> ExitCode {
     let cli = match Cli::try_parse() {
         Ok(cli) => cli,

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Checks the catalog against the real upstream charts. See docs/guides/catalog.md.
+"""Checks the catalog against the real upstream charts. See CONTRIBUTING.md.
 
 A case is a component's example.hcl, or a file in cases/. Each is rendered
 twice, installed on one `local` control plane, planned again and removed.

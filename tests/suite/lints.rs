@@ -28,7 +28,7 @@ fn linter(name: &str, version: &str) -> Command {
 }
 
 #[test]
-fn shell_scripts_and_the_example_workflow_pass_their_linters() {
+fn shell_scripts_and_workflows_pass_their_linters() {
     let mut shellcheck = linter("shellcheck", "0.11.0");
     shellcheck.args(files_ending_in("assets/node/scripts", "sh"));
     shellcheck.args([
@@ -40,10 +40,15 @@ fn shell_scripts_and_the_example_workflow_pass_their_linters() {
     ]);
     let released = ["make", "5d7a93a/steps", "0af134d/steps"];
     shellcheck.args(released.map(|it| format!("tests/suite/applying/released/{it}")));
-    shellcheck.args(["docs/make-readme-plan", "assets/completion/names.bash"]);
+    shellcheck.args([
+        "docs/make-readme-plan",
+        "release/archive",
+        "assets/completion/names.bash",
+    ]);
     Outcome::of(shellcheck.args([".ci/run", "tests/hosts/run", "tests/hosts/testbed"])).exits(0);
     let mut actionlint = linter("actionlint", "1.7.12");
     actionlint.arg("-shellcheck").arg(shellcheck.get_program());
+    actionlint.args(files_ending_in(".github/workflows", "yml"));
     Outcome::of(actionlint.args(files_ending_in("examples/github-actions", "yml"))).exits(0);
 }
 

@@ -87,8 +87,14 @@ impl Page {
 }
 
 fn pages() -> Vec<Page> {
-    let folders =
-        ["README.md", "CHANGELOG.md", "docs", "examples"].map(|path| Path::new(ROOT).join(path));
+    let folders = [
+        "README.md",
+        "CHANGELOG.md",
+        "CONTRIBUTING.md",
+        "docs",
+        "examples",
+    ]
+    .map(|path| Path::new(ROOT).join(path));
     let entries = folders.into_iter().flat_map(|folder| {
         WalkDir::new(folder)
             .into_iter()

@@ -1,5 +1,5 @@
 //! The cloud platforms against their real providers. Slow and large, so they run only on request:
-//! docs/reference/platforms.md has the command.
+//! CONTRIBUTING.md has the command.
 
 use std::collections::BTreeMap;
 use std::process::Command;

@@ -196,3 +196,47 @@ fn a_pull_request_is_planned_previewed_merged_and_applied_again_after_a_failure(
         .says("- Namespace preview-7");
     stacks().never_says("preview-7");
 }
+
+#[test]
+fn each_job_installs_the_archive_only_if_it_has_the_checksum() {
+    let release = Project::empty();
+    release.write("stackctl-0/bin/stackctl", "#!/bin/sh\necho \"ran $*\"\n");
+    let bash = |script: &str, folder: &Project| {
+        let mut command = Command::new("bash");
+        command
+            .args(["-eo", "pipefail", "-c", script])
+            .current_dir(folder.root());
+        command
+    };
+    let pack = "chmod +x stackctl-0/bin/stackctl; tar -czf archive stackctl-0; sha256sum archive";
+    let checksum = Outcome::of(&mut bash(pack, &release)).exits(0).stdout[..64].to_owned();
+    let archive = reqwest::Url::from_file_path(release.path("archive")).unwrap();
+    let workflow = std::fs::read_to_string(Path::new(EXAMPLE).join("stackctl.yml")).unwrap();
+    let workflow = stackctl::yaml::documents(&workflow).unwrap().remove(0);
+    for job in workflow["jobs"].as_object().unwrap().values() {
+        let mut steps = job["steps"].as_array().unwrap().iter();
+        let step = steps
+            .find(|it| it["name"] == "Install stackctl and its tools")
+            .unwrap();
+        let runner = Project::empty();
+        let install = |checksum: &str| {
+            let mut command = bash(step["run"].as_str().unwrap(), &runner);
+            command.envs([
+                ("STACKCTL_ARCHIVE", archive.as_str()),
+                ("STACKCTL_SHA256", checksum),
+            ]);
+            Outcome::of(
+                command
+                    .env("RUNNER_TEMP", runner.root())
+                    .env("GITHUB_PATH", runner.path("path")),
+            )
+        };
+        install(&"0".repeat(64)).exits(1).never_says("ran ");
+        install(&checksum).exits(0).says("ran tools install");
+        assert!(
+            Path::new(runner.read("path").trim())
+                .join("stackctl")
+                .exists()
+        );
+    }
+}
