@@ -1,0 +1,215 @@
+//! The settings of a block, from one release of a helmfile.
+
+use anyhow::{Context, Result};
+use serde_json::{Value, json};
+
+use super::state::{Helmfile, State, identity, is_template};
+use crate::object::workload::items;
+use crate::ops::import::checkout::relative;
+use crate::ops::import::draft::{Block, Draft};
+use crate::ops::import::text::{self, expression};
+use crate::ops::import::values;
+use crate::{config, fetch, yaml};
+
+/// Carried over, or only about how helmfile goes about its work.
+const KNOWN: &str = "atomic chart chartPath cleanupOnFail condition createNamespace disableValidation disableValidationOnInstall disableOpenAPIValidation \
+                     historyMax inherit installed installedTemplate kubeContext labels missingFileHandler name namespace needs secrets set \
+                     setString skipDeps strategicMergePatches timeout values version wait waitForJobs";
+
+impl Helmfile<'_> {
+    pub(super) fn fill(
+        &self,
+        draft: &mut Draft,
+        block: &mut Block,
+        state: &State,
+        release: &Value,
+    ) -> Result<()> {
+        let (namespace, name) = identity(state, release);
+        let setting = |key: &str| {
+            Some(&release[key])
+                .filter(|it| !it.is_null())
+                .unwrap_or(&state.body["helmDefaults"][key])
+        };
+        block.set("namespace", namespace);
+        block.set("release_name", Some(name).filter(|it| *it != block.name));
+        self.set_chart(block, state, release);
+        let condition = release["condition"]
+            .as_str()
+            .map(|it| format!("/{}", it.replace('.', "/")));
+        let is_met = condition
+            .is_none_or(|it| state.body["renderedvalues"].pointer(&it) == Some(&json!(true)));
+        block.set(
+            "enabled",
+            (release["installed"] == false || !is_met).then_some(false),
+        );
+        self.set_values(draft, block, state, release)?;
+        block.set(
+            "timeout",
+            setting("timeout")
+                .as_u64()
+                .filter(|it| *it > 0)
+                .map(|it| format!("{it}s")),
+        );
+        block.set(
+            "rollback_on_failure",
+            (*setting("atomic") == true).then_some(true),
+        );
+        for patch in items(&release["strategicMergePatches"]) {
+            let file = match patch.as_str() {
+                Some(file) => self.path(state, file),
+                None => draft.add_file("patches", &block.name, yaml::to_string(patch)?),
+            };
+            block.add("patches", json!({"file": file}));
+        }
+        draft.leave_other_keys(&block.from, release, KNOWN);
+        draft.leave_other_keys(&"the helmfile", &json!({"hooks": state.body["hooks"], "helmDefaults.args": state.body["helmDefaults"]["args"]}), "");
+        Ok(())
+    }
+
+    fn path(&self, state: &State, written: &str) -> String {
+        match fetch::is_url(written) {
+            true => written.to_owned(),
+            false => relative(
+                &fetch::normalized(&state.folder.join(written)),
+                &self.folder,
+            ),
+        }
+    }
+
+    fn set_chart(&self, block: &mut Block, state: &State, release: &Value) {
+        let chart = release["chart"].as_str().unwrap_or_default();
+        let (alias, name) = chart.split_once('/').unwrap_or_default();
+        let repository = items(&state.body["repositories"])
+            .iter()
+            .find(|it| it["name"] == alias);
+        let url = repository.map(|it| (it["url"].as_str().unwrap_or_default(), it["oci"] == true));
+        match url {
+            Some((url, true)) => block.set(
+                "chart",
+                format!(
+                    "oci://{}/{name}",
+                    url.trim_start_matches("oci://").trim_end_matches('/')
+                ),
+            ),
+            Some((url, false)) => {
+                block.set("repository", fetch::shown(url));
+                block.set("chart", name);
+            }
+            None if chart.contains("://") => block.set("chart", chart),
+            None => return block.set("chart", self.path(state, chart)),
+        }
+        block.set(
+            "version",
+            release["version"]
+                .as_str()
+                .filter(|it| !it.is_empty())
+                .unwrap_or("*"),
+        );
+    }
+
+    /// Files stay where they are. What helmfile computes is written out, in its place among them.
+    fn set_values(
+        &self,
+        draft: &mut Draft,
+        block: &mut Block,
+        state: &State,
+        release: &Value,
+    ) -> Result<()> {
+        let mut twins = items(&state.embedded["releases"]).iter();
+        let embedded = twins
+            .find(|it| identity(state, it) == identity(state, release))
+            .map_or(&Value::Null, |it| &it["values"]);
+        let is_there = |it: &&Value| {
+            it.as_str().is_none_or(|it| {
+                fetch::is_url(it) || it.contains('*') || state.folder.join(it).exists()
+            })
+        };
+        let (layers, missing): (Vec<_>, Vec<_>) =
+            items(&release["values"]).iter().partition(is_there);
+        for file in missing {
+            draft.leave(
+                &block.from,
+                format!("its values file {file} does not exist"),
+            );
+        }
+        let (mut computed, mut secret, mut all) = (json!({}), Value::Null, json!({}));
+        let mut flush = |draft: &mut Draft, block: &mut Block, computed: &mut Value| {
+            values::merge(&mut secret, draft.add_values(block, computed.take(), &[])?);
+            anyhow::Ok(())
+        };
+        for (index, layer) in layers
+            .iter()
+            .copied()
+            .chain(items(&release["secrets"]))
+            .enumerate()
+        {
+            let content = match layer.as_str() {
+                Some(file) if is_template(layer) && items(embedded).len() != layers.len() => {
+                    draft.leave(
+                        &block.from,
+                        format!("helmfile does not tell what {file} renders to by itself"),
+                    );
+                    continue;
+                }
+                Some(_) if is_template(layer) => embedded[index].clone(),
+                Some(file) => {
+                    flush(draft, block, &mut computed)?;
+                    block.add("values_files", self.path(state, file));
+                    let text = config::read_text(&state.folder.join(file))
+                        .ok()
+                        .filter(|_| index < layers.len());
+                    values::merge(
+                        &mut all,
+                        text.and_then(|it| yaml::documents(&it).ok()?.pop())
+                            .unwrap_or_default(),
+                    );
+                    continue;
+                }
+                None => layer.clone(),
+            };
+            values::merge(&mut all, content.clone());
+            values::merge(&mut computed, content);
+        }
+        for (item, is_text) in [("set", false), ("setString", true)]
+            .iter()
+            .flat_map(|(key, is_text)| items(&release[key]).iter().map(move |it| (it, *is_text)))
+        {
+            let name = item["name"].as_str().unwrap_or_default();
+            let read = |it: &Value| {
+                it.as_str()
+                    .filter(|_| !is_text)
+                    .map_or(it.clone(), values::typed)
+            };
+            let value = match (
+                item["file"].as_str().filter(|it| !it.is_empty()),
+                items(&item["values"]),
+            ) {
+                (Some(file), _) => {
+                    expression(format!("file({})", text::quoted(&self.path(state, file))))
+                }
+                (None, []) if item["value"].as_str().is_none_or(str::is_empty) => continue,
+                (None, []) => read(&item["value"]),
+                (None, several) => several.iter().map(read).collect(),
+            };
+            // `--set` changes one item of a list, where a file replaces the list.
+            let list = name.split('[').next().unwrap_or_default();
+            values::set(&mut all, name, value)
+                .with_context(|| format!("`{name}` in its `set` is not a path"))?;
+            let pointer = format!(
+                "/{}",
+                list.replace("\\.", "\0")
+                    .replace('/', "~1")
+                    .replace('.', "/")
+                    .replace('\0', ".")
+            );
+            values::set(
+                &mut computed,
+                list,
+                all.pointer(&pointer).cloned().unwrap_or_default(),
+            );
+        }
+        flush(draft, block, &mut computed)?;
+        block.set("values", secret);
+        Ok(())
+    }
+}
