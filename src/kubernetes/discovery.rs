@@ -6,6 +6,7 @@ use anyhow::{Context, Result, bail};
 use kube::core::discovery::v2::{ACCEPT_AGGREGATED_DISCOVERY_V2, APIGroupDiscoveryList};
 
 use super::Client;
+use crate::object::reconciler::{self, Reconciler};
 use crate::object::{GroupKind, ObjectId};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -154,19 +155,23 @@ impl Discovery {
             .map(|(kind, resources)| (kind, resources.as_slice()))
     }
 
-    /// In all namespaces. There are none of a kind that is not served.
-    pub async fn list_all(
+    /// Flux's or Argo CD's objects, in all namespaces. There are none of a kind that is not served.
+    pub(crate) async fn reconcilers(
         &self,
         client: &Client,
-        api_group: &str,
-        kind: &str,
-    ) -> Result<Vec<serde_json::Value>> {
-        let (api_group, kind) = (api_group.to_owned(), kind.to_owned());
-        let Some(resource) = self.nearest(&GroupKind { api_group, kind }, "") else {
-            return Ok(Vec::new());
-        };
-        let listed = client.list(&resource.collection(""), "").await?;
-        listed.iter().map(|it| it.parse()).collect()
+        kinds: &[reconciler::Kind],
+    ) -> Result<Vec<Reconciler>> {
+        let mut all = Vec::new();
+        for of in kinds {
+            let (api_group, kind) = (of.0.to_owned(), of.1.to_owned());
+            let Some(resource) = self.nearest(&GroupKind { api_group, kind }, "") else {
+                continue;
+            };
+            for listed in client.list(&resource.collection(""), "").await? {
+                all.push(Reconciler::new(*of, listed.parse()?));
+            }
+        }
+        Ok(all)
     }
 
     pub fn subresources(&self) -> &[Api] {

@@ -203,12 +203,14 @@ impl Owner<'_> {
         match answer.filter(|_| !gains_an_address) {
             Some(Ok(after)) => {
                 let after = plan.handover.applied_to(after);
-                // These are the defaults within a list that we apply as a whole.
-                let ours = fields::owned(&after, &[origin.manager()]);
-                let kept = diff::leaves(&ours);
-                dropped.retain(|it| !kept.contains_key(&it.path));
-                replaces = (id.is_job() && live["spec"] != after["spec"])
-                    .then_some("a changed Job runs again");
+                if !dropped.is_empty() {
+                    // These are the defaults within a list that we apply as a whole.
+                    let ours = fields::owned(&after, &[origin.manager()]);
+                    let kept = diff::leaves(&ours);
+                    dropped.retain(|it| !kept.contains_key(&it.path));
+                }
+                replaces =
+                    (id.is_job() && live["spec"] != after["spec"]).then_some(why_replaced(id));
                 change.differences = diff::between(live, &after);
                 (change.after, change.checked) = (Some(Manifest::of(&after)), true);
             }
@@ -217,10 +219,7 @@ impl Owner<'_> {
                 let error = plan.rejection.as_ref().and_then(ApiError::of);
                 is_inconclusive = match error.map(|error| (error.reason, error)) {
                     Some((Reason::Immutable, _)) => {
-                        replaces = Some(match id.is_job() {
-                            true => "a changed Job runs again",
-                            false => IS_IMMUTABLE,
-                        });
+                        replaces = Some(why_replaced(id));
                         true
                     }
                     None if gains_an_address => {
@@ -243,10 +242,8 @@ impl Owner<'_> {
                 change.differences = estimate::differences(live, body, origin.manager());
                 add_missing(&mut change.differences, plan.handover.removals(live));
                 if error.is_some_and(|it| it.reason == Reason::Forbidden) {
-                    replaces = match estimate::needs_replacement(id, live, &change.differences) {
-                        true if id.is_job() => Some("a changed Job runs again"),
-                        is_needed => is_needed.then_some(IS_IMMUTABLE),
-                    };
+                    replaces = estimate::needs_replacement(id, live, &change.differences)
+                        .then_some(why_replaced(id));
                 }
             }
         }
@@ -394,6 +391,13 @@ impl Owner<'_> {
             (None, holder) => change.adopted_from = Some(holder.describe(live)),
         }
         Ok(())
+    }
+}
+
+fn why_replaced(id: &object::ObjectId) -> &'static str {
+    match id.is_job() {
+        true => "a changed Job runs again",
+        false => IS_IMMUTABLE,
     }
 }
 

@@ -55,12 +55,10 @@ impl Draft<'_> {
         ];
         for desired in prepared.into_iter().filter(|_| is_due) {
             let body = desired.parsed();
+            let own = hook::events(&body);
+            let runs_at = |event: &&str| own.iter().any(|it| it.eq_ignore_ascii_case(event));
             for (phase, events) in moments {
-                let Some(event) = events.into_iter().find(|it| {
-                    hook::events(&body)
-                        .iter()
-                        .any(|own| own.eq_ignore_ascii_case(it))
-                }) else {
+                let Some(event) = events.into_iter().find(runs_at) else {
                     continue;
                 };
                 if !rules.runs_hooks {
@@ -128,9 +126,7 @@ impl Draft<'_> {
 /// What is adopted just as it runs has been deployed already, and its hooks have run.
 pub(super) fn skip_for_adoption(plan: &mut ComponentPlan, draft: &mut Draft<'_>) {
     let is_only_marked = |change: &Change| {
-        let mut fields = change.differences.iter();
-        change.adopted_from.is_some()
-            && fields.all(|it| marks::is_mark(it) || marks::is_removed_tracking_mark(it))
+        change.adopted_from.is_some() && change.differences.iter().all(marks::is_mark)
     };
     let others = Vec::from_iter(plan.objects.iter().filter(|it| !it.desired.is_own_hook()));
     let is_as_it_runs = !others.is_empty()

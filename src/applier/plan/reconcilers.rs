@@ -4,7 +4,6 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use futures::future::try_join_all;
 use serde_json::Value;
 
 use super::model::ComponentPlan;
@@ -20,18 +19,14 @@ pub(super) async fn guard(cluster: &ClusterClient, plans: &mut [ComponentPlan]) 
     if !plans.iter().any(adopts) {
         return Ok(());
     }
-    let lists = reconciler::KINDS.iter().map(async |kind| {
-        let listed = cluster
-            .discovery
-            .list_all(&cluster.client, kind.0, kind.1)
-            .await?;
-        anyhow::Ok(Vec::from_iter(
-            listed.into_iter().map(|it| Reconciler::new(*kind, it)),
-        ))
-    });
-    let mut active = match try_join_all(lists).await {
-        Err(error) if cluster.client.does_without(&error) => return Ok(()),
-        lists => Vec::from_iter(lists?.into_iter().flatten()),
+    let client = &cluster.client;
+    let mut active = match cluster
+        .discovery
+        .reconcilers(client, &reconciler::KINDS)
+        .await
+    {
+        Err(error) if client.does_without(&error) => return Ok(()),
+        all => all?,
     };
     active.retain(Reconciler::is_active);
     for plan in plans.iter_mut().filter(|it| adopts(it)) {

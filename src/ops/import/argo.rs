@@ -9,7 +9,7 @@ use super::checkout::{Checkout, Place};
 use super::draft::{Block, Draft};
 use super::{settings, values};
 use crate::catalog::visible_files;
-use crate::fetch::{self, Additions};
+use crate::fetch;
 use crate::object::reconciler::Reconciler;
 use crate::object::workload::items;
 use crate::object::{self, Object};
@@ -132,24 +132,10 @@ impl Application<'_> {
         }
         if beside.iter().any(|it| fetch::is_kustomization(it)) {
             let options = &source["kustomize"];
-            let components = Vec::from_iter(
-                items(&options["components"])
-                    .iter()
-                    .filter_map(Value::as_str)
-                    .map(str::to_owned),
-            );
-            let additions = Additions {
-                namespace: options["namespace"].as_str().map(str::to_owned),
-                components,
-            };
+            let additions = settings::additions(&options["namespace"], &options["components"]);
             let objects = self.checkout.build(&folder, &additions).await?;
             let mut block = new(draft, "kustomize");
-            block.set("path", folder.written);
-            block.set(
-                "kustomize_components",
-                Some(additions.components).filter(|it| !it.is_empty()),
-            );
-            block.set("target_namespace", additions.namespace);
+            settings::set_overlay(&mut block, &folder.written, additions);
             draft.leave_other_keys(
                 &format!("`kustomize` of {of}"),
                 options,

@@ -11,7 +11,7 @@ use super::live::{Data, Live};
 use super::settings;
 use super::text::expression;
 use crate::catalog::visible_files;
-use crate::fetch::{self, Additions};
+use crate::fetch;
 use crate::object::Object;
 use crate::object::reconciler::{HELM_RELEASE, KUSTOMIZATION, Reconciler};
 use crate::object::workload::items;
@@ -80,16 +80,7 @@ pub(super) async fn kustomization<'a>(
     );
     let source = live.source(&spec["sourceRef"], &of.namespace)?;
     let folder = place(checkout, source, spec["path"].as_str().unwrap_or_default()).await?;
-    let components = Vec::from_iter(
-        items(&spec["components"])
-            .iter()
-            .filter_map(Value::as_str)
-            .map(str::to_owned),
-    );
-    let additions = Additions {
-        namespace: spec["targetNamespace"].as_str().map(str::to_owned),
-        components,
-    };
+    let additions = settings::additions(&spec["targetNamespace"], &spec["components"]);
     let mut objects = checkout.build(&folder, &additions).await?;
 
     // Each with the Secret that it is from, if any.
@@ -158,12 +149,7 @@ pub(super) async fn kustomization<'a>(
         of,
         "kustomize",
     );
-    block.set("path", &*folder.written);
-    block.set(
-        "kustomize_components",
-        Some(additions.components).filter(|it| !it.is_empty()),
-    );
-    block.set("target_namespace", additions.namespace);
+    settings::set_overlay(&mut block, &folder.written, additions);
     let mut substitute = Map::new();
     for name in &substitution.used {
         let value = match variables.get(name) {

@@ -38,18 +38,11 @@ pub(super) struct Data {
 impl<'a> Live<'a> {
     pub(super) async fn read(client: &'a Client) -> Result<Self> {
         let discovery = Discovery::read(client).await?;
-        let list = async |kinds: &[Kind]| {
-            let mut all = Vec::new();
-            for kind in kinds {
-                let listed = discovery.list_all(client, kind.0, kind.1).await?;
-                all.extend(listed.into_iter().map(|it| Reconciler::new(*kind, it)));
-            }
-            anyhow::Ok(all)
-        };
+        let source_kinds = SOURCE_KINDS.map(|it| (SOURCES, it));
         Ok(Self {
             client,
-            reconcilers: list(&reconciler::KINDS).await?,
-            sources: list(&SOURCE_KINDS.map(|it| (SOURCES, it))).await?,
+            reconcilers: discovery.reconcilers(client, &reconciler::KINDS).await?,
+            sources: discovery.reconcilers(client, &source_kinds).await?,
         })
     }
 

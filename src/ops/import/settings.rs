@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::draft::{Block, Draft};
 use super::text::expression;
+use crate::fetch::Additions;
 use crate::object::Object;
 use crate::object::workload::items;
 
@@ -16,6 +17,24 @@ pub(super) fn only_steers(object: &Object) -> bool {
     id.api_group.ends_with(".toolkit.fluxcd.io")
         || id.api_group == "argoproj.io"
             && ["Application", "ApplicationSet", "AppProject"].contains(&&*id.kind)
+}
+
+/// What a Kustomization or an Application adds to its overlay.
+pub(super) fn additions(namespace: &Value, components: &Value) -> Additions {
+    let components = items(components).iter().filter_map(Value::as_str);
+    Additions {
+        namespace: namespace.as_str().map(str::to_owned),
+        components: components.map(str::to_owned).collect(),
+    }
+}
+
+pub(super) fn set_overlay(block: &mut Block, path: &str, additions: Additions) {
+    block.set("path", path);
+    block.set(
+        "kustomize_components",
+        Some(additions.components).filter(|it| !it.is_empty()),
+    );
+    block.set("target_namespace", additions.namespace);
 }
 
 /// Whether a target of kustomize's, whose parts are patterns, may pick the object.

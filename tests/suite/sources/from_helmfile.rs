@@ -18,13 +18,13 @@ releases:
     namespace: data
     chart: team/db
     version: 1.0.0
-    values: [shared.yaml, {auth: {password: hunter2hunter2}}]
+    values: [common.yaml, {auth: {password: hunter2hunter2}}]
   - name: web
     namespace: shop
     chart: ./web
     needs: [data/db]
     timeout: 90
-    values: [shared.yaml, web.yaml.gotmpl, last.yaml]
+    values: [common.yaml, web.yaml.gotmpl, last.yaml]
     set: [{name: "list[1]", value: set}, {name: nested.count, value: 7}]
     hooks: [{events: [presync], command: "true"}]
   - {name: extras, namespace: shop, chart: ./web, condition: extras.enabled}
@@ -50,7 +50,7 @@ fn an_imported_helmfile_renders_what_helmfile_does_in_each_environment() {
         HELMFILE.replace("SITE", &site.url()),
     )
     .write(
-        "shared.yaml",
+        "common.yaml",
         "nested: {a: shared, b: shared, c: shared}\nlist: [one, two]\n",
     )
     .write(
@@ -69,7 +69,7 @@ fn an_imported_helmfile_renders_what_helmfile_does_in_each_environment() {
     assert_eq!(Vec::from_iter(holders.map(|it| it.0)), ["stack.vars"]);
     let stack = team.read("stack/stack.hcl");
     for kept in [
-        "\"../shared.yaml\"",
+        "\"../common.yaml\"",
         "[component.db]",
         "\"90s\"",
         "\"600s\"",
