@@ -1,4 +1,10 @@
-# The stores that `secret()` reads, each through its own program. docs/guides/extending.md has the format.
+# The stores that `secret()` reads, each through its own program. A block's labels are its schemes.
+#
+#   program, arguments, environment            what to run; addresses that give one command share one run
+#   parameters                                 the names that may follow the `?`
+#   document, keys                             the secret, and the path to one value in it; by default what follows the `#`
+#   when_missing, when_logged_out, when_down   patterns for the program's error messages
+#   example, login                             what an error offers as a remedy
 #
 # A block's settings are evaluated from top to bottom, and each sees those above it. They also see the parts of
 # the address SCHEME://PATH?QUERY#/KEY/KEY as `scheme`, `path`, `query` and `fragment`, and the environment as `variables`.

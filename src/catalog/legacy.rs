@@ -11,11 +11,17 @@ use super::syntax::Code;
 use crate::config::{Scope, Value};
 use crate::diagnostic::{Diagnostic, Diagnostics, Span};
 
-/// One `legacy` block. docs/guides/extending.md gives the meaning of each field.
+/// One `legacy` block, as in docs/reference/folders.md.
+///
+/// The most specific path wins, and of rules with one path the first that applies. A rule that has the
+/// name of a current setting and no `when` applies only to a block, or to a value of the wrong type.
+/// In `old`, a block is an object, and labelled blocks are a map by label.
 pub struct LegacyRule {
     /// A key, or a dotted path through old blocks.
     pub path: String,
+    /// If it names a `block`, that block's own rules apply to the old blocks' contents.
     pub renamed_to: Option<String>,
+    /// `null` leaves the setting unset. For a `block`, a map of objects by label.
     pub value: Option<Rc<Code>>,
     pub sets: Option<Rc<Code>>,
     pub ignored: Option<String>,

@@ -1,5 +1,5 @@
 //! Platforms and components as folders: finding them, and reading a user's block against one.
-//! docs/guides/extending.md describes the format.
+//! docs/reference/folders.md describes the format.
 
 mod body;
 mod cache;

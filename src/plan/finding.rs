@@ -6,7 +6,7 @@ use crate::diagnostic::{Diagnostic, Diagnostics, Severity};
 use crate::object::ObjectId;
 use crate::stack::Component;
 
-/// The names are a promise, and docs/guides/plans.md explains them.
+/// The names are a promise, and docs/reference/plans.md explains them.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub(crate) enum Check {
     Adoption,

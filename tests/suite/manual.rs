@@ -179,7 +179,7 @@ static LEFT_OUT: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 /// What the loader says of the example in each of the surroundings, unless one of them fits.
-/// A folder takes any `component` block unread, so only the page about folders may use those.
+/// A folder takes any `component` block unread, so only the pages about folders may use those.
 fn misfits(
     example: &str,
     may_be_folder: bool,
@@ -245,7 +245,7 @@ fn every_hcl_example_loads_without_a_complaint() {
         for block in page.blocks.iter().filter(|block| block.language == "hcl") {
             let complaints = misfits(
                 &block.text,
-                page.path.ends_with("extending.md"),
+                page.path.ends_with("extending.md") || page.path.ends_with("folders.md"),
                 &project,
                 &mut editor,
             );

@@ -165,15 +165,10 @@ fn what_waits_for_terraform_is_unknown_and_the_rest_is_not() {
 
 #[test]
 fn the_docs_list_exactly_the_functions() {
-    let rows = include_str!("../../../docs/reference/functions.md")
-        .split("## Left out")
-        .next()
-        .unwrap()
-        .lines();
-    let first_cells = rows.filter_map(|row| row.strip_prefix("| `")?.split(" | ").next());
-    let mut documented: Vec<_> = first_cells
-        .flat_map(|cell| cell.split('`').step_by(2))
-        .filter(|name| !name.is_empty())
+    let page = include_str!("../../../docs/reference/functions.md");
+    let signature = regex::Regex::new(r"`(\w+\([^`]*\))`").unwrap();
+    let mut documented: Vec<_> = (signature.captures_iter(page))
+        .map(|it| it.get(1).unwrap().as_str())
         .collect();
     let mut real: Vec<_> = config::function_signatures()
         .chain(["try(expression, fallback...)", "can(expression)"])

@@ -264,15 +264,9 @@ fn a_registrys_tag_may_lack_the_v_of_its_charts_version() {
 }
 
 #[test]
-fn the_manuals_renovate_managers_find_charts_tags_and_images() {
+fn the_examples_renovate_managers_find_charts_tags_and_images() {
     let manual = include_str!("../../../docs/guides/remote-sources.md");
-    let config = manual
-        .split("```json")
-        .nth(1)
-        .unwrap()
-        .split("```")
-        .next()
-        .unwrap();
+    let config = include_str!("../../../examples/renovate/renovate.json");
     let config: Value = serde_json::from_str(config).unwrap();
     let stack = [
         include_str!("../../../assets/sources/helm/example.hcl"),
