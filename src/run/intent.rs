@@ -6,7 +6,7 @@ use crate::applier::{Goal, Render};
 use crate::diagnostic::Diagnostic;
 use crate::infrastructure;
 use crate::plan::Consent;
-use crate::stack::{Cluster, Component, Stack, UnitId};
+use crate::stack::{Cluster, Component, SECRET_SOURCE, Stack, UnitId};
 use crate::tools::Tool;
 
 /// How much of a cluster a command is about.
@@ -125,7 +125,9 @@ impl Intent {
             if named.peek().is_none() {
                 bail!(refusal("which is no component").suggest(name, all().map(|it| &it.name)));
             }
-            if !named.any(|it| it.release.is_some() || it.awaits_outputs || it.source == "secret") {
+            if !named
+                .any(|it| it.release.is_some() || it.awaits_outputs || it.source == SECRET_SOURCE)
+            {
                 let help = "only charts and `secret` components generate passwords";
                 bail!(refusal("which has no chart").help(help));
             }

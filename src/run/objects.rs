@@ -7,8 +7,7 @@ use anyhow::Result;
 use super::context::Context;
 use super::intent::Intent;
 use super::work::ClusterWork;
-use crate::applier::{self, ComponentPlan, ComponentsPlan, Goal};
-use crate::plan::Check;
+use crate::applier::{self, ComponentsPlan, Goal};
 use crate::stack::{Component, KnownOutputs, Provides, StandIns};
 
 pub(super) struct Batch<'a> {
@@ -37,7 +36,7 @@ impl Batch<'_> {
         Ok(planned)
     }
 
-    /// A component is deferred if the stand-ins are refused, or decide what objects it has.
+    /// A component is deferred if it cannot be rendered with the stand-ins, or if they decide what objects it has.
     async fn with_stand_ins(
         &self,
         known: &KnownOutputs,
@@ -60,26 +59,33 @@ impl Batch<'_> {
                 .filter(|it| it.0.has_stand_ins && it.1.has_stand_ins);
             let mut shown: BTreeSet<_> = both.map(|it| it.0.name.as_str()).collect();
             while !shown.is_empty() {
-                let [one, other] = [&first, &second].map(|filled| {
-                    let chosen = filled.iter().zip(&plain).map(|it| {
-                        if shown.contains(&*it.0.name) {
-                            it.0
-                        } else {
-                            it.1
+                let among_plain = |filled: &[Component]| {
+                    let chosen = filled.iter().zip(&plain).map(|(filled, plain)| {
+                        match shown.contains(&*plain.name) {
+                            true => filled,
+                            false => plain,
                         }
                     });
                     Vec::from_iter(chosen.cloned())
-                });
-                let Ok((one, other)) =
+                };
+                let [one, other] = [&first, &second].map(|it| among_plain(it));
+                let Ok((mut one, other)) =
                     futures::try_join!(self.of(&one, goal), self.of(&other, goal))
                 else {
                     break;
                 };
-                let count = shown.len();
-                shown.retain(|name| agree(name, [&one, &other]));
-                if shown.len() == count {
-                    return Ok((one, Some(other)));
+                if !shown.iter().all(|name| one.agrees_with(&other, name)) {
+                    shown.retain(|name| one.agrees_with(&other, name));
+                    continue;
                 }
+                if one.confirm_by(&other)
+                    && let Ok(third) = read(Some(StandIns::Numbers))
+                    && let Ok(third) = self.of(&among_plain(&third), goal).await
+                    && shown.iter().all(|name| one.agrees_with(&third, name))
+                {
+                    one.confirm_by(&third);
+                }
+                return Ok((one, Some(other)));
             }
         }
         Ok((self.of(&plain, goal).await?, None))
@@ -110,20 +116,4 @@ impl Batch<'_> {
         };
         Box::pin(applier::plan(&request)).await
     }
-}
-
-fn agree(name: &str, plans: [&ComponentsPlan; 2]) -> bool {
-    let mut findings = plans.iter().flat_map(|it| it.findings());
-    let is_refused = findings.any(|it| {
-        it.component.as_deref() == Some(name)
-            && matches!(it.check, Check::Invalid | Check::Rejected)
-    });
-    let [one, other] = plans.map(|plan| {
-        let changes = plan
-            .component(name)
-            .into_iter()
-            .flat_map(ComponentPlan::changes);
-        Vec::from_iter(changes.map(|it| (&it.id, it.action)))
-    });
-    !is_refused && one == other
 }

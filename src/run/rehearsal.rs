@@ -10,7 +10,7 @@ use super::{Approval, Intent, Outcome, Report, apply, describe};
 use crate::applier::{self, ComponentsPlan, Goal};
 use crate::infrastructure::Access;
 use crate::plan::{Consent, Plan};
-use crate::stack::{Cluster, KnownOutputs, Stack};
+use crate::stack::{Cluster, KnownOutputs, SECRET_SOURCE, Stack};
 
 /// What a new control plane makes by itself, such as the `default` namespace, is nobody's.
 const FIRST_INSTALL: Consent = Consent {
@@ -48,7 +48,7 @@ impl<'a> Rehearsed<'a> {
         let secrets = cluster
             .components
             .iter()
-            .filter(|it| it.source == "secret" && !it.uses_outputs());
+            .filter(|it| it.source == SECRET_SOURCE && !it.uses_outputs());
         let (secrets, all) = (
             Vec::from_iter(secrets.cloned()),
             Goal::Apply {

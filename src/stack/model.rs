@@ -254,6 +254,9 @@ pub enum RestartPolicy {
     Never,
 }
 
+/// The source whose keys get their values when a plan is made.
+pub const SECRET_SOURCE: &str = "secret";
+
 pub const IGNORABLE_CHECKS: [&str; 8] = [
     "PodRefused",
     "QuotaExceeded",

@@ -10,7 +10,12 @@ use crate::config::{Type, Value};
 pub enum StandIns {
     First,
     Second,
+    /// A chart makes 0 of any word where it wants a number, so those two would agree.
+    Numbers,
 }
+
+/// They differ in every letter and in length, and pass for a name or a host.
+const WORDS: [&str; 2] = ["xxxxxxxxxxxx", "zzzzzzzzzzzzzzzz"];
 
 /// All that a source renders from.
 pub(super) struct SourceInputs {
@@ -20,20 +25,23 @@ pub(super) struct SourceInputs {
 }
 
 impl StandIns {
+    pub fn appear_in(text: &str) -> bool {
+        WORDS.iter().any(|it| text.contains(it))
+    }
+
     /// `None` if something is unknown that would decide what objects there are, such as a list or a switch.
     pub(super) fn fill(self, mut inputs: SourceInputs) -> Option<SourceInputs> {
-        // They differ in every letter and in length, and pass for a name, a host or a port.
-        let (letter, length, number) = match self {
-            Self::First => ("x", 12, 4700),
-            Self::Second => ("z", 16, 5800),
+        let (word, number) = match self {
+            Self::First => (WORDS[0], 4700),
+            Self::Second => (WORDS[1], 5800),
+            Self::Numbers => ("", 6900),
         };
         let mut count = 0;
         let mut stand_in = |kind: &Type| {
             count += 1;
             match kind {
-                Type::Any | Type::String => {
-                    Some(format!("{}{}", letter.repeat(length), number + count).into())
-                }
+                Type::Any if word.is_empty() => Some((number + count).into()),
+                Type::Any | Type::String => Some(format!("{word}{}", number + count).into()),
                 Type::Number => Some((number + count).into()),
                 _ => None,
             }

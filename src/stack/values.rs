@@ -33,6 +33,21 @@ impl Layer {
             },
         }
     }
+
+    /// Whether or not the key's value is known.
+    fn sets(&self, path: &[String]) -> bool {
+        let Some((first, rest)) = path.split_first() else {
+            return true;
+        };
+        match self {
+            Self::Public(values) => (values.get(first))
+                .and_then(|it| rest.iter().try_fold(it, |it, key| it.get(key)))
+                .is_some(),
+            Self::Marked(values) => (path.iter())
+                .try_fold(values, |it, key| it.fields()?.get(key))
+                .is_some(),
+        }
+    }
 }
 
 /// What a component's block gives.
@@ -65,12 +80,7 @@ impl GivenValues {
 
     /// Where the key at this path is last set: at the key itself, if the text has it.
     pub fn place_of(&self, path: &[String]) -> Option<Span> {
-        let sets_it = |layer: &Layer| {
-            path.iter()
-                .try_fold(&Value::Object(layer.values()), |it, key| it.get(key))
-                .is_some()
-        };
-        let (_, whole) = self.0.iter().rfind(|it| sets_it(&it.0))?;
+        let (_, whole) = self.0.iter().rfind(|it| it.0.sets(path))?;
         let text = &whole.source.text;
         let end = if whole.range.is_empty() {
             text.len()

@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 
-use super::compare::phase_of_hook;
 use super::draft::{self, Draft};
 use super::kinds::Kinds;
 use super::model::{
@@ -205,7 +204,7 @@ fn put_in_order(objects: &mut [ObjectPlan], kinds: &Kinds) {
     // With no release in between, waves alone order the component's own objects.
     let has_waves = objects
         .iter()
-        .any(|it| it.desired.wave != 0 || phase_of_hook(&it.desired) == Some(Phase::AfterRelease))
+        .any(|it| it.desired.wave != 0 || it.desired.hook_phase() == Some(Phase::AfterRelease))
         && objects
             .iter()
             .all(|it| it.desired.origin != Origin::Release);
@@ -217,7 +216,7 @@ fn put_in_order(objects: &mut [ObjectPlan], kinds: &Kinds) {
             Stage::CustomResources if is_others_kind => Stage::Main,
             stage => stage,
         };
-        object.turn = match phase_of_hook(&object.desired) {
+        object.turn = match object.desired.hook_phase() {
             Some(phase) => (phase, Stage::Main),
             None if object.desired.origin == Origin::Release => (Phase::Release, stage),
             None if stage < Stage::Interceptors && !has_waves => (Phase::BeforeRelease, stage),

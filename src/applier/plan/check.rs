@@ -85,8 +85,9 @@ impl Check<'_> {
                         || matches!(reason, Reason::Unanswered | Reason::Missing);
                     redefined || may_pass && !reason.is_the_objects_fault()
                 };
-                // What it has against a made-up value says nothing of the real one.
-                object.rejection.take_if(|_| has_stand_ins);
+                // The note on an excused one might quote a made-up value.
+                (object.rejection)
+                    .take_if(|it| has_stand_ins && ApiError::reason_of(it).is_some_and(is_excused));
                 if object.apply || redefined {
                     let mistake = self.mistake(object, may_come, is_excused);
                     mistakes.extend(mistake.map(|it| (it, Some(object.desired.id.clone()))));

@@ -114,8 +114,7 @@ impl Comparison<'_> {
             let mut runs = draft::hook_runs(&hooks, Operation::Delete, &id.namespace, self.kinds)?;
             // It gets this status once those before the deletion have run.
             runs.retain(|it| {
-                latest.status() != Status::Uninstalling
-                    || phase_of_hook(it) == Some(Phase::PostHooks)
+                latest.status() != Status::Uninstalling || it.hook_phase() == Some(Phase::PostHooks)
             });
             let observed = Observed::read(cluster, runs.iter().map(Desired::query)).await?;
             let mut output = ChartOutput::default();
@@ -133,7 +132,7 @@ impl Comparison<'_> {
                 inventory: self.inventory,
             };
             for run in runs {
-                let (live, phase) = (observed.get(&run.id)?, phase_of_hook(&run));
+                let (live, phase) = (observed.get(&run.id)?, run.hook_phase());
                 let mut hook = self.plan(&owner, None, run, live).await?;
                 hook.turn.0 = phase.unwrap_or(hook.turn.0);
                 uninstall.hooks.push(hook);
@@ -183,10 +182,6 @@ fn note_sensitive(plan: &mut ObjectPlan, live: Option<&Value>, request: &Request
     };
     let former = entry.formerly_sensitive.iter();
     (change.sensitive).extend(former.filter(|path| !is_public(path)).cloned());
-}
-
-pub(crate) fn phase_of_hook(desired: &Desired) -> Option<Phase> {
-    Some(desired.hook.as_ref()?.phase)
 }
 
 /// `resource` is `None` if the server can't be asked yet.

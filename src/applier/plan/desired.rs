@@ -66,6 +66,10 @@ pub(crate) struct HookRun {
 }
 
 impl Desired {
+    pub(crate) fn hook_phase(&self) -> Option<Phase> {
+        Some(self.hook.as_ref()?.phase)
+    }
+
     /// It covers what is ignored too, so that a field is compared again once it no longer is.
     pub(crate) fn fingerprint(&self, salt: &Salt) -> Option<String> {
         let body = self.body.as_ref()?.text();

@@ -19,9 +19,7 @@ use crate::diagnostic::Diagnostic;
 use crate::object::generated::{self, Recipes};
 use crate::object::{ObjectId, diff, marks};
 use crate::random;
-use crate::stack::Component;
-
-const SOURCE: &str = "secret";
+use crate::stack::{Component, SECRET_SOURCE};
 
 /// A run plans a component several times, and each of those plans must draw the same values.
 static SEED: LazyLock<Option<[u8; 32]>> = LazyLock::new(|| random::bytes().ok());
@@ -35,7 +33,8 @@ pub(super) struct Filled {
 }
 
 pub(super) async fn fill(request: &Request<'_>) -> Result<Filled> {
-    let is_due = |it: &Component| it.source == SOURCE && request.goal.selects(&it.name).is_some();
+    let is_due =
+        |it: &Component| it.source == SECRET_SOURCE && request.goal.selects(&it.name).is_some();
     if !request.components.iter().any(is_due) {
         return Ok(Filled::default());
     }
@@ -109,7 +108,7 @@ async fn earlier_self(
     recipes: &Recipes,
 ) -> Result<(Value, Vec<String>)> {
     let own = cluster.inventory.records.get(&component.name);
-    let own = own.filter(|it| it.source == SOURCE);
+    let own = own.filter(|it| it.source == SECRET_SOURCE);
     if let Some(mut live) = read(cluster, id).await? {
         let made = generated::recipes(&live).unwrap_or_default();
         let lacks_one = made.keys().any(|key| live["data"][key].is_null());
@@ -131,8 +130,9 @@ async fn earlier_self(
             _ => return Ok((live, Vec::new())),
         }
     }
-    let has_left =
-        |it: &&Record| it.source == SOURCE && request.cluster.component(&it.component).is_none();
+    let has_left = |it: &&Record| {
+        it.source == SECRET_SOURCE && request.cluster.component(&it.component).is_none()
+    };
     let others = cluster.inventory.records.values().filter(has_left);
     let mut candidates = Vec::new();
     for record in others

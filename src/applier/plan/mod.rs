@@ -28,6 +28,7 @@ mod remove;
 pub(super) mod request;
 mod revisions;
 mod rollback;
+mod stand_ins;
 mod without_secrets;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -347,7 +348,7 @@ async fn compare(
         release_stands: draft.chart.as_ref().is_some_and(|it| it.stands()),
         has_pre_hooks: desired
             .iter()
-            .any(|it| compare::phase_of_hook(it) == Some(Phase::PreHooks)),
+            .any(|it| it.hook_phase() == Some(Phase::PreHooks)),
         output: &draft.output,
         inventory: comparison.inventory,
     });

@@ -6,6 +6,7 @@ use super::model::{Action, Change, ChartWork, ComponentPlan, ObjectPlan};
 use crate::applier::store::record::{Origin, Record};
 use crate::diagnostic::Diagnostic;
 use crate::plan::{Check, listed};
+use crate::stack::SECRET_SOURCE;
 
 /// Takes back what only seems to change, in a plan that has its objects.
 pub(super) fn settle(plan: &mut ComponentPlan, draft: &mut Draft<'_>) {
@@ -90,7 +91,7 @@ pub(super) fn name_what_is_unseen(plan: &mut ComponentPlan, has_release: bool) {
             continue;
         }
         plan.notes.retain(|it| !it.starts_with(&format!("{id} ")));
-        if plan.record.source != "secret" {
+        if plan.record.source != SECRET_SOURCE {
             let deletion = Change::new(Action::Delete, &id, None);
             plan.pruning.deletions.push(Change {
                 checked: false,

@@ -1,5 +1,7 @@
 //! What a plan shows of a component that waits for an output, and what a second plan may do.
 
+use serde_json::json;
+
 use super::*;
 use crate::applying::fixtures::*;
 use crate::support::Server;
@@ -100,4 +102,88 @@ fn a_module_that_is_planned_again_destroys_nothing_unshown() {
         .succeeds("component terraform many -- state list")
         .says("it[\"b\"]");
     project.succeeds(APPLY);
+}
+
+/// A chart `app` that gets the output of the module `first` as `.Values.value`.
+fn configure_chart(server: &Server, project: &Project, value: &str, template: &str) {
+    write_chart(project, "app", "1.0.0", template);
+    let values = "values = { value = component.first.outputs.value }";
+    let first = echo("first", &format!("value = {value}"), "");
+    server.configure(project, &(first + &release("app", "app", values)));
+}
+
+fn service(port: &str, protocol: &str) -> String {
+    format!(
+        "---\napiVersion: v1\nkind: Service\nmetadata: {{name: web}}\nspec:\n  ports:\n    - port: {port}\n      protocol: {protocol}\n"
+    )
+}
+
+const HOLDER: &str = "---\napiVersion: v1\nkind: ConfigMap\nmetadata: {name: holder}\ndata: {value: {{ .Values.value | quote }} }\n";
+
+#[test]
+fn a_mistake_that_no_output_causes_stops_the_module_before_it() {
+    let (server, project) = (Server::borrow(), with_echo(Project::empty()));
+    let template = service("80", "HTTP") + HOLDER;
+    configure_chart(&server, &project, "\"one\"", &template);
+    project
+        .fails(APPLY)
+        .says("the API server rejects Service")
+        .says("Unsupported value: \"HTTP\"");
+    assert_eq!(events(&project), "");
+}
+
+#[test]
+fn the_checks_cover_a_component_that_awaits_an_output() {
+    let (server, project) = (Server::borrow(), Project::empty());
+    server.kubectl("create namespace NAMESPACE");
+    server.kubectl("label namespace NAMESPACE pod-security.kubernetes.io/enforce=restricted");
+    project.write("first.yaml", stream(&[config_map("first", "")]));
+    let uid =
+        r#"outputs = { uid = { kind = "ConfigMap", name = "first", path = "metadata.uid" } }"#;
+    let mut web = deployment("web", Some(1));
+    web["spec"]["template"]["spec"]["containers"][0]["envFrom"] =
+        json!([{"configMapRef": {"name": "holdr"}}]);
+    write_chart(&project, "app", "1.0.0", &(stream(&[web]) + HOLDER));
+    let values = "values = { value = component.first.outputs.uid, vaule = 2 }";
+    server.configure(
+        &project,
+        &(manifests("first", uid) + &release("app", "app", values)),
+    );
+    project
+        .fails(APPLY)
+        .says("never reads the value `vaule`")
+        .says("did you mean `holder`?")
+        .says("error: component `app`: the server would refuse the pods of Deployment")
+        .never_says("xxxx");
+    assert!(server.names("configmaps").is_empty());
+}
+
+#[test]
+fn what_only_a_made_up_value_breaks_is_no_finding() {
+    let server = Server::borrow();
+    for (port, protocol, value) in [
+        ("{{ .Values.value | int }}", "TCP", "8080"),
+        ("{{ .Values.value | toJson }}", "TCP", "8080"),
+        ("8080", "{{ .Values.value }}", "\"UDP\""),
+    ] {
+        let project = with_echo(Project::empty());
+        configure_chart(&server, &project, value, &service(port, protocol));
+        let plan = project.succeeds("cluster plan --output json").json();
+        assert_eq!(plan["clusters"][0]["findings"], json!([]), "{port}");
+        project.succeeds(APPLY).never_says("xxxx");
+        assert_eq!(server.get("service/web")["spec"]["ports"][0]["port"], 8080);
+        project.succeeds("cluster destroy --confirm");
+    }
+}
+
+#[test]
+fn a_refusal_of_an_object_that_holds_an_output_is_a_warning() {
+    let (server, project) = (Server::borrow(), with_echo(Project::empty()));
+    let template =
+        service("80", "HTTP").replace("web}", "web, labels: {of: {{ .Values.value | quote }} }}");
+    configure_chart(&server, &project, "\"one\"", &template);
+    project
+        .succeeds("cluster plan")
+        .says("warning: component `app`: the API server rejects Service")
+        .says("tried again once that is known");
 }

@@ -5,7 +5,6 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use crate::applier::plan::compare::phase_of_hook;
 use crate::applier::plan::desired::Manifest;
 use crate::applier::plan::model::{Action, Change, ComponentPlan, ObjectPlan, Phase};
 use crate::applier::store::record::Origin;
@@ -45,8 +44,7 @@ pub(super) struct Planned {
     pub rolls: bool,
     /// Its manifest is as it was last applied, so the plan only repairs it.
     pub is_repair: bool,
-    /// The server rejects it, or it has made-up values.
-    pub is_doubtful: bool,
+    pub is_rejected: bool,
     pub sensitive: Vec<String>,
 }
 
@@ -116,7 +114,7 @@ impl Forecast {
     fn lay(&mut self, plan: &ComponentPlan, object: Option<&ObjectPlan>, change: &Change) {
         let phase = object.map(|it| match it.desired.origin {
             Origin::Release => Phase::Release,
-            _ => phase_of_hook(&it.desired).unwrap_or(Phase::BeforeRelease),
+            _ => it.desired.hook_phase().unwrap_or(Phase::BeforeRelease),
         });
         let mut paths = change.differences.iter().map(|it| &it.path);
         let planned = Planned {
@@ -129,7 +127,7 @@ impl Forecast {
                     it.starts_with("spec.template.") || it.starts_with("spec.jobTemplate.")
                 }),
             is_repair: object.is_some_and(|it| it.is_as_applied),
-            is_doubtful: plan.has_stand_ins() || object.is_some_and(|it| it.rejection.is_some()),
+            is_rejected: object.is_some_and(|it| it.rejection.is_some()),
             sensitive: change.sensitive.clone(),
         };
         let before = (change.before.as_ref()).filter(|_| change.action != Action::Create);
@@ -229,7 +227,7 @@ impl Forecast {
             old.is_some_and(|it| it.replicas() < workload.replicas())
         };
         self.restarted.contains(workload.id)
-            || course.is(|it| !it.is_doubtful && (it.rolls || grows()))
+            || course.is(|it| !it.is_rejected && (it.rolls || grows()))
     }
 
     pub(super) fn pods<'a>(

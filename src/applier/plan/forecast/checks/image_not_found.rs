@@ -13,6 +13,7 @@ use crate::fetch::image::{Image, Presence};
 use crate::object::workload::{self, Workload, containers, items};
 use crate::object::{ObjectId, references};
 use crate::plan::Check;
+use crate::stack::StandIns;
 
 /// Istio's name for the image that its webhook fills in.
 const PLACEHOLDER: &str = "auto";
@@ -125,7 +126,7 @@ fn pulls<'a>(
             containers(probes.pod_spec(workload)).filter(|it| it["imagePullPolicy"] != "Never");
         let written = pulling
             .filter_map(|it| it["image"].as_str())
-            .filter(|it| *it != PLACEHOLDER);
+            .filter(|it| *it != PLACEHOLDER && !StandIns::appear_in(it));
         written.filter_map(move |it| Some((workload, it, Image::parse(it)?)))
     })
 }

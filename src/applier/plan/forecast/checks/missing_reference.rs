@@ -17,12 +17,12 @@ pub(in crate::applier::plan::forecast) fn users(
 ) -> impl Iterator<Item = (&ObjectId, &Value, bool)> {
     let workloads = forecast
         .workloads()
-        .filter(|it| !it.1.is(|it| it.is_doubtful));
+        .filter(|it| !it.1.is(|it| it.is_rejected));
     let workloads =
         workloads.map(|(it, course)| (it.id, it.body, forecast.starts_pods(it, course)));
     let others = forecast
         .all()
-        .filter(|(id, it)| id.may_refer() && !id.is_workload() && !it.is(|it| it.is_doubtful));
+        .filter(|(id, it)| id.may_refer() && !id.is_workload() && !it.is(|it| it.is_rejected));
     // A claim that exists has no more use for its class.
     let others = others.filter(|(id, it)| id.kind != "PersistentVolumeClaim" || !it.exists());
     workloads.chain(others.filter_map(|(id, it)| Some((id, it.after()?, it.is_written()))))
@@ -173,7 +173,7 @@ fn target_ports(makers: &Makers<'_>) -> Vec<Problem> {
     let (forecast, mut problems) = (makers.forecast, Vec::new());
     let services = forecast
         .all()
-        .filter(|(id, it)| id.is("", "Service") && !it.is(|it| it.is_doubtful));
+        .filter(|(id, it)| id.is("", "Service") && !it.is(|it| it.is_rejected));
     let workloads = Vec::from_iter(
         forecast
             .workloads()

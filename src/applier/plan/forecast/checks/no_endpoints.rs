@@ -23,7 +23,7 @@ pub(in crate::applier::plan::forecast) fn check(makers: &Makers<'_>) -> Vec<Prob
     }
     let services = forecast
         .all()
-        .filter(|(id, it)| id.is("", "Service") && it.exists() && !it.is(|it| it.is_doubtful));
+        .filter(|(id, it)| id.is("", "Service") && it.exists() && !it.is(|it| it.is_rejected));
     let services = Vec::from_iter(services);
     let mut problems = Vec::new();
     for services in services.chunk_by(|one, other| one.0.namespace == other.0.namespace) {

@@ -38,7 +38,7 @@ pub(in crate::applier::plan::forecast) fn check(
     let forecast = makers.forecast;
     let workloads = forecast
         .workloads()
-        .filter(|(it, course)| it.replicas() > 0 && !course.is(|it| it.is_doubtful));
+        .filter(|(it, course)| it.replicas() > 0 && !course.is(|it| it.is_rejected));
     let problems = workloads.filter_map(|(workload, course)| {
         let (id, starts) = (workload.id, forecast.starts_pods(workload, course));
         let said = probes.get(id).filter(|_| starts).and_then(|it| said_by_server(makers, id, it));
