@@ -28,6 +28,7 @@ pub(crate) use plan::plan;
 pub(crate) use plan::request::{Goal, PlannedModule, Render, Request};
 pub(crate) use removed_apis::removed_apis;
 pub(crate) use status::{ComponentStatus, Condition, Truth, status};
+pub(crate) use store::format::NAMESPACE as STORE_NAMESPACE;
 pub(crate) use store::inventory::{SharedReads, Tenancy, tenants};
 pub(crate) use store::lease::{Lock, LockHolder};
 pub(crate) use store::record::{Record, RecordedModule};

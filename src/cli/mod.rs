@@ -75,7 +75,7 @@ enum Command {
     Eval(eval::Arguments),
     /// Pin every chart, URL, git ref, Terraform provider and host key in stack.lock
     Lock(lock::Arguments),
-    /// Show the charts and catalog entries that have newer versions
+    /// Show the clusters, charts and catalog entries that have newer versions
     Outdated,
     /// Work on clusters: their infrastructure and their components
     #[command(subcommand)]

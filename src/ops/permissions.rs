@@ -4,12 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
+use crate::applier::STORE_NAMESPACE;
 use crate::object::{GroupKind, Object, builtin};
 
 const RBAC: &str = "rbac.authorization.k8s.io";
 /// No admission policy applies to it, so a right to dry-run there would be a right to write.
 const ADMISSION: &str = "admissionregistration.k8s.io";
-const STORE_NAMESPACE: &str = "stackctl-system";
 
 const READ: &[&str] = &["get", "list"];
 const DRY_RUN: &[&str] = &["create", "patch"];

@@ -166,7 +166,7 @@ fn what_waits_for_terraform_is_unknown_and_the_rest_is_not() {
 #[test]
 fn the_docs_list_exactly_the_functions() {
     let page = include_str!("../../../docs/reference/functions.md");
-    let signature = regex::Regex::new(r"`(\w+\([^`]*\))`").unwrap();
+    let signature = regex::Regex::new(r"`(\w+\([a-z_, .?]*\))`").unwrap();
     let mut documented: Vec<_> = (signature.captures_iter(page))
         .map(|it| it.get(1).unwrap().as_str())
         .collect();
