@@ -40,11 +40,7 @@ fn shell_scripts_and_workflows_pass_their_linters() {
     ]);
     let released = ["make", "5d7a93a/steps", "0af134d/steps"];
     shellcheck.args(released.map(|it| format!("tests/suite/applying/released/{it}")));
-    shellcheck.args([
-        "docs/make-readme-plan",
-        "release/archive",
-        "assets/completion/names.bash",
-    ]);
+    shellcheck.args(["release/archive", "assets/completion/names.bash"]);
     Outcome::of(shellcheck.args([".ci/run", "tests/hosts/run", "tests/hosts/testbed"])).exits(0);
     let mut actionlint = linter("actionlint", "1.7.12");
     actionlint.arg("-shellcheck").arg(shellcheck.get_program());

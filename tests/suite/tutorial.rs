@@ -1,4 +1,4 @@
-//! Follows docs/tutorial.md, and makes the README's plan again.
+//! Follows docs/tutorial.md, and makes the README's picture.
 
 use std::path::Path;
 use std::process::{Command, Stdio};
@@ -157,20 +157,32 @@ fn the_tutorial_does_what_it_says() {
 }
 
 #[test]
-fn the_readme_shows_the_plan_that_its_script_makes() {
+fn the_readmes_picture_is_of_a_real_run() {
     let project = Project::empty();
-    let readme = std::fs::read_to_string(Path::new(ROOT).join("README.md")).unwrap();
-    project.write("README.md", readme.replace("Digest: ", "Stale: "));
-    let mut script = in_shell(&project);
-    script
-        .arg(Path::new(ROOT).join("docs/make-readme-plan"))
-        .arg("README.md");
-    Outcome::of(script.env("TMPDIR", project.root())).exits(0);
-    let made = project.read("README.md");
-    assert!(made.contains("Digest: "));
+    project.copy_from(&Path::new(ROOT).join("examples/modules"));
+    project.succeeds("cluster apply --confirm");
+    let edited = (project.read("stack.hcl").replace("\"blue\"", "\"green\""))
+        .replace("outputs.url }", "outputs.url, curency = \"USD\" }");
+    project.write("stack.hcl", edited);
+
+    let command = "stackctl cluster plan";
+    let mut shell = in_shell(&project);
+    shell.env_remove("NO_COLOR").env("CLICOLOR_FORCE", "1");
+    let printed = Outcome::of(shell.args(["-c", &format!("{command} 2>&1")])).exits(0);
+    // The steps of its progress come in any order, and the table at its end repeats the plan.
+    let lines = (printed.says("did you mean `currency`?").stdout.lines())
+        .skip_while(|it| !it.contains("warning"))
+        .take_while(|it| !it.contains("CLUSTER"))
+        .fold(format!("$ {command}\n"), |all, line| all + line + "\n");
+    let picture = anstyle_svg::Term::new().render_svg(lines.trim_end());
+
+    let file = Path::new(ROOT).join("docs/plan.svg");
+    if std::env::var_os("UPDATE_REFERENCE").is_some() {
+        std::fs::write(&file, &picture).unwrap();
+    }
     assert_eq!(
-        VARYING.replace_all(&made, "_"),
-        VARYING.replace_all(&readme, "_"),
-        "run docs/make-readme-plan"
+        std::fs::read_to_string(file).unwrap(),
+        picture,
+        "run `UPDATE_REFERENCE=1 cargo test --test suite readme`"
     );
 }

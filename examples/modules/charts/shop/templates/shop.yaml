@@ -4,7 +4,7 @@ metadata:
   name: shop
 data:
   bucket: {{ .Values.bucket | quote }}
-  currency: EUR
+  currency: {{ .Values.currency | quote }}
 ---
 apiVersion: v1
 kind: Service

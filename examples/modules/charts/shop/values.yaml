@@ -1,0 +1,2 @@
+bucket: ""
+currency: EUR
