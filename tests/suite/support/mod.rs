@@ -1,3 +1,4 @@
+mod api;
 pub(crate) mod http;
 pub(crate) mod programs;
 mod project;

@@ -5,10 +5,12 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Condvar, Mutex, Once};
+use std::sync::{Condvar, Mutex, Once, OnceLock};
 
+use http::Method;
 use serde_json::Value;
 
+use super::api::{self, Api};
 use super::{Outcome, Project, programs};
 
 const MOST_SERVERS: usize = 4;
@@ -45,6 +47,7 @@ static RETURNED: Condvar = Condvar::new();
 
 pub(crate) struct Server {
     home: Option<Project>,
+    api: OnceLock<Api>,
     is_pooled: bool,
     /// A name that no other test uses, for a namespace or anything cluster-wide.
     pub namespace: String,
@@ -90,6 +93,7 @@ impl Server {
         pool.lent += 1;
         let mut server = Self {
             home: pool.idle.pop_if(|_| is_pooled),
+            api: OnceLock::new(),
             is_pooled,
             namespace: format!("test-{}", BORROWED.fetch_add(1, Ordering::Relaxed)),
         };
@@ -100,11 +104,16 @@ impl Server {
             home.succeeds("cluster apply --confirm --skip-components");
             server.home = Some(home);
         } else {
-            server.kubectl(
-                "delete configmaps,secrets,leases --all --namespace stackctl-system --wait=false",
-            );
+            for kind in ["configmaps", "secrets", "leases"] {
+                let path = api::collection(kind, "stackctl-system").unwrap();
+                server.api().send(Method::DELETE, &path);
+            }
         }
         server
+    }
+
+    fn api(&self) -> &Api {
+        self.api.get_or_init(|| Api::connect(&self.kubeconfig()))
     }
 
     /// The stack that runs the control plane.
@@ -183,6 +192,20 @@ impl Server {
     /// An object such as `configmap/one`, or `Null` if there is none.
     #[track_caller]
     pub(crate) fn get(&self, object: &str) -> Value {
+        if let Some((kind, name)) = object.split_once('/').filter(|_| !object.contains(' '))
+            && let Some(collection) = api::collection(kind, &self.namespace)
+        {
+            let path = format!(
+                "{collection}/{}",
+                name.replace("NAMESPACE", &self.namespace)
+            );
+            let mut found = self.api().send(Method::GET, &path);
+            // As kubectl shows it.
+            if let Some(Value::Object(metadata)) = found.get_mut("metadata") {
+                metadata.remove("managedFields");
+            }
+            return found;
+        }
         match self
             .kubectl(&format!("get {object} --ignore-not-found --output json"))
             .as_str()
@@ -195,21 +218,28 @@ impl Server {
     /// The names of the objects of a kind, sorted, without those that Kubernetes makes itself.
     #[track_caller]
     pub(crate) fn names(&self, kind: &str) -> Vec<String> {
-        let listed = self.kubectl(&format!(
-            "get {kind} --output jsonpath={{.items[*].metadata.name}}"
-        ));
-        listed
-            .split_whitespace()
-            .filter(|name| *name != "kube-root-ca.crt")
-            .map(String::from)
-            .collect()
+        let mut names = match api::collection(kind, &self.namespace) {
+            Some(path) => {
+                let listed = self.api().send(Method::GET, &path);
+                let items = listed["items"].as_array().unwrap().iter();
+                Vec::from_iter(items.map(|it| it["metadata"]["name"].as_str().unwrap().into()))
+            }
+            None => {
+                let listed = self.kubectl(&format!(
+                    "get {kind} --output jsonpath={{.items[*].metadata.name}}"
+                ));
+                Vec::from_iter(listed.split_whitespace().map(String::from))
+            }
+        };
+        names.retain(|name| name != "kube-root-ca.crt");
+        names
     }
 
     /// What stackctl and Helm asked of the server while `act` ran.
     pub(crate) fn requests_during(&self, act: impl FnOnce()) -> Vec<Request> {
         // A request is logged just after its answer, so one more of ours flushes those before it.
         let log = || {
-            self.kubectl("get --raw /version");
+            self.api().send(Method::GET, "/version");
             self.home().read("audit.log")
         };
         let before = log().rfind('\n').map_or(0, |end| end + 1);
