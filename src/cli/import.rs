@@ -78,7 +78,7 @@ pub(super) async fn run(arguments: &Arguments, invocation: &Invocation) -> Resul
             [block.name.clone(), block.get("source").as_str().unwrap_or_default().to_owned(), block.from.clone() + &chart.unwrap_or_default()]
         });
         format!(
-            "{}\n\nWrote {}. Look at `stackctl cluster plan --adopt`, then run `stackctl cluster apply --adopt`.",
+            "{}\n\nWrote {}. Look at `stackctl cluster plan --adopt`, then run `stackctl cluster apply --adopt --all-clusters`.",
             ui::table(["COMPONENT", "SOURCE", "FROM"], rows).trim_end(),
             options.config.join(import::STACK_FILE).display().to_string().trim_start_matches("./"),
         )

@@ -127,3 +127,39 @@ fn the_files_of_a_folder_name_their_values_from_there_and_a_missing_one_is_repor
     imported.says("its values file \"gone.yaml\" does not exist");
     assert_eq!(team.values("--config stack"), ["one", "two"]);
 }
+
+#[test]
+fn a_chart_from_git_a_wait_that_is_off_and_environments_with_no_context_are_carried_or_named() {
+    let team = with_helmfile();
+    write_chart(&team, "upstream/charts/web", "1.0.0", "from git", "");
+    for arguments in [
+        "init -q -b main",
+        "add .",
+        "-c user.name=t -c user.email=t@example.com commit -qm one",
+    ] {
+        let mut git = std::process::Command::new("git");
+        git.args(arguments.split(' '))
+            .current_dir(team.path("upstream"));
+        crate::support::Outcome::of(&mut git).exits(0);
+    }
+    let repository = url::Url::from_file_path(team.path("upstream")).unwrap();
+    let release = json!({"name": "web", "chart": format!("git::{repository}@charts/web?ref=main"), "wait": false});
+    let environments = "environments: {staging: {}, production: {}}";
+    team.write(
+        "helmfile.yaml",
+        format!("{environments}\n---\nreleases: [{release}]"),
+    );
+    team.succeeds("--config stack import --helmfile helmfile.yaml")
+        .says("no `kubeContext` says which cluster each is in");
+    assert_eq!(
+        team.values("--config stack --cluster staging"),
+        ["from git"]
+    );
+    let written = std::fs::read_to_string(team.path("stack/stack.hcl")).unwrap();
+    assert!(
+        regex::Regex::new("wait += false")
+            .unwrap()
+            .is_match(&written),
+        "{written}"
+    );
+}

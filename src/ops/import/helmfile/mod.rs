@@ -99,6 +99,10 @@ pub(super) async fn draft(
         by_environment.push(blocks);
         contexts.push(json!(own));
     }
+    if environments.len() > 1 && contexts.iter().any(Value::is_null) {
+        let remedy = "no `kubeContext` says which cluster each is in; set each one's `context`, and `shared = true` if they are in the same";
+        draft.leave("the environments", remedy);
+    }
     join(&mut draft, &environments, &by_environment, &contexts);
     Ok(draft)
 }

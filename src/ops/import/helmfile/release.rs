@@ -16,6 +16,19 @@ const KNOWN: &str = "atomic chart chartPath cleanupOnFail condition createNamesp
                      historyMax inherit installed installedTemplate kubeContext labels missingFileHandler name namespace needs secrets set \
                      setString skipDeps strategicMergePatches timeout values version wait waitForJobs";
 
+/// helmfile puts an `@` before the path in a repository, where Terraform and stackctl put `//`.
+fn git_address(written: &str) -> String {
+    let (address, query) = written.split_at(written.find('?').unwrap_or(written.len()));
+    // One before the repository's own path ends a user name.
+    let has_path = |it: &str| it.rsplit("://").next().is_some_and(|it| it.contains('/'));
+    match address.rsplit_once('@').filter(|it| has_path(it.0)) {
+        Some((repository, path)) => {
+            format!("{repository}//{}{query}", path.trim_start_matches('/'))
+        }
+        None => written.to_owned(),
+    }
+}
+
 impl Helmfile<'_> {
     pub(super) fn fill(
         &self,
@@ -54,6 +67,7 @@ impl Helmfile<'_> {
             "rollback_on_failure",
             (*setting("atomic") == true).then_some(true),
         );
+        block.set("wait", (*setting("wait") == false).then_some(false));
         for patch in items(&release["strategicMergePatches"]) {
             let file = match patch.as_str() {
                 Some(file) => self.path(state, file),
@@ -68,6 +82,7 @@ impl Helmfile<'_> {
 
     fn path(&self, state: &State, written: &str) -> String {
         match fetch::is_url(written) {
+            _ if fetch::is_git(written) => git_address(written),
             true => written.to_owned(),
             false => relative(
                 &fetch::normalized(&state.folder.join(written)),
@@ -95,7 +110,7 @@ impl Helmfile<'_> {
                 block.set("repository", fetch::shown(url));
                 block.set("chart", name);
             }
-            None if chart.contains("://") => block.set("chart", chart),
+            None if chart.contains("://") && !fetch::is_git(chart) => block.set("chart", chart),
             None => return block.set("chart", self.path(state, chart)),
         }
         block.set(
@@ -121,7 +136,10 @@ impl Helmfile<'_> {
             .map_or(&Value::Null, |it| &it["values"]);
         let is_there = |it: &&Value| {
             it.as_str().is_none_or(|it| {
-                fetch::is_url(it) || it.contains('*') || state.folder.join(it).exists()
+                fetch::is_url(it)
+                    || fetch::is_git(it)
+                    || it.contains('*')
+                    || state.folder.join(it).exists()
             })
         };
         let (layers, missing): (Vec<_>, Vec<_>) =
@@ -211,5 +229,27 @@ impl Helmfile<'_> {
         flush(draft, block, &mut computed)?;
         block.set("values", secret);
         Ok(())
+    }
+}
+
+#[test]
+fn only_the_at_sign_before_a_path_in_the_repository_is_replaced() {
+    for (theirs, ours) in [
+        (
+            "https://host/a.git@charts/b?ref=v1",
+            "https://host/a.git//charts/b?ref=v1",
+        ),
+        ("ssh://git@host/a@/b", "ssh://git@host/a//b"),
+        (
+            "git@host:team/a.git@b?ref=a@b",
+            "git@host:team/a.git//b?ref=a@b",
+        ),
+        ("ssh://git@host/a.git?ref=v1", "ssh://git@host/a.git?ref=v1"),
+        ("git@host:team/a.git", "git@host:team/a.git"),
+    ] {
+        assert_eq!(
+            git_address(&format!("git::{theirs}")),
+            format!("git::{ours}")
+        );
     }
 }

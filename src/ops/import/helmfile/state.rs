@@ -97,7 +97,7 @@ impl Helmfile<'_> {
                 "helmfile cannot build the environment `{environment}`: {}",
                 said.trim()
             ));
-            bail!(failed.help("name the environments to import with --environment"));
+            bail!(failed.help("run `helmfile build` until it works, or leave this environment out by naming the others with --environment"));
         }
         let printed = String::from_utf8(output.stdout)?;
         let mut states = Vec::new();
