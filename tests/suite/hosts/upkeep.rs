@@ -24,6 +24,13 @@ output "hosts" {
   }]
 }"#;
 
+const ONE_MACHINE: &str = r#"
+resource "terraform_data" "controller" { triggers_replace = "IMAGE" }
+output "api_endpoint" { value = "10.99.0.1:6443" }
+output "hosts" {
+  value = [{ name = "cp-1", role = "controller", address = "10.99.0.1", resource = "terraform_data.controller" }]
+}"#;
+
 #[test]
 fn with_stand_ins_certificates_and_runtimes_are_renewed_and_no_data_goes_unasked() {
     let lab = Lab::start(&[1, 2, 3]);
@@ -89,6 +96,44 @@ fn with_stand_ins_certificates_and_runtimes_are_renewed_and_no_data_goes_unasked
     let recipients = format!("{settings}\nbackup_recipients = [\"{recipient}\"]");
     lab.configure(&[1], &[], &recipients);
     (project.succeeds("cluster destroy --confirm")).says("The cluster is backed up in");
+    let listing = format!("{age:?} -d -i key .stackctl/*/backup-*.tar.gz.age | tar -tz");
+    assert!(shell(project, &listing).contains("etcd.db"));
+}
+
+#[test]
+fn with_stand_ins_the_only_controller_is_backed_up_before_terraform_replaces_it() {
+    let lab = Lab::start(&[1]);
+    let (project, age) = (&lab.project, programs::program("age"));
+    let keygen = age.with_file_name("age-keygen");
+    let recipient = shell(project, &format!("{keygen:?} -o key; {keygen:?} -y key"));
+    project.write(
+        "own/platform.hcl",
+        "provides = \"hosts\"\ninclude = [\"kubeadm\"]",
+    );
+    let configure = |image: &str, settings: &str| {
+        project.write("own/terraform/main.tf", ONE_MACHINE.replace("IMAGE", image));
+        let settings = format!(
+            "{}\nkubernetes_version = \"{VERSION}\"\n{settings}",
+            lab.settings()
+        );
+        let config = format!("backend \"local\" {{}}\ncluster \"./own\" {{\n{settings}\n}}");
+        project.write("stack.hcl", config);
+    };
+    configure("old", "");
+    lab.apply("");
+
+    configure("new", "");
+    (project.succeeds("cluster plan")).says("this loses etcd, and takes no backup first");
+    configure("new", &format!("backup_recipients = [\"{recipient}\"]"));
+    let replaced = project
+        .succeeds("cluster apply --confirm --allow-replace --infrastructure-only")
+        .text();
+    let place = |text| {
+        replaced
+            .find(text)
+            .unwrap_or_else(|| panic!("no {text:?} in {replaced}"))
+    };
+    assert!(place("The cluster is backed up in") < place("Apply infrastructure"));
     let listing = format!("{age:?} -d -i key .stackctl/*/backup-*.tar.gz.age | tar -tz");
     assert!(shell(project, &listing).contains("etcd.db"));
 }
