@@ -15,6 +15,12 @@ env:
   # The URL of a release's archive for Linux, and its checksum. Set both as repository variables.
   STACKCTL_ARCHIVE: ${{ vars.STACKCTL_ARCHIVE }}
   STACKCTL_SHA256: ${{ vars.STACKCTL_SHA256 }}
+  # Each of the stack's variables that is no secret goes here, as in `STACKCTL_VAR_context: production`.
+
+defaults:
+  run:
+    # The stack's folder.
+    working-directory: .
 
 jobs:
   # It gets no credentials, so it also runs for a pull request from a fork.
