@@ -1,4 +1,4 @@
-description = "A cluster that something else made. stackctl runs no Terraform, and manages only its components."
+description = "A cluster that something else made. stackctl manages only its components."
 provides    = "existing-cluster"
 
 setting "kubeconfig" {

@@ -26,6 +26,7 @@ pub(crate) use plan::desired::Manifest;
 pub(crate) use plan::model::{Change, ComponentPlan, ComponentsPlan};
 pub(crate) use plan::plan;
 pub(crate) use plan::request::{Goal, PlannedModule, Render, Request};
+pub(crate) use plan::stand_ins::common_errors;
 pub(crate) use removed_apis::removed_apis;
 pub(crate) use status::{ComponentStatus, Condition, Truth, status};
 pub(crate) use store::format::NAMESPACE as STORE_NAMESPACE;

@@ -132,6 +132,7 @@ fn output(
     Output {
         sensitive: is_secrets_data || value.is_some() && is_masked,
         value: value.map(|it| if wanted.is_base64 { decoded(&it) } else { it }),
+        expected: None,
     }
 }
 

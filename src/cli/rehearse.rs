@@ -86,7 +86,11 @@ pub(super) async fn run(arguments: &Arguments, invocation: &Invocation) -> Resul
             .not_tried
             .iter()
             .map(|what| format!("\nNot tried: {what}"));
-        report::text(&rehearsal.report, "passed its rehearsal") + &not_tried.collect::<String>()
+        let verdict = match rehearsal.not_tried.is_empty() {
+            true => "passed its rehearsal",
+            false => "passed as much of its rehearsal as could be tried",
+        };
+        report::text(&rehearsal.report, verdict) + &not_tried.collect::<String>()
     };
     let clusters: Vec<_> = rehearsals.iter().map(as_json).collect();
     invocation.ui.data(&json!({"clusters": clusters}), || {

@@ -102,6 +102,10 @@ impl Value {
         Data::Unknown.into()
     }
 
+    pub fn unknown_of(expected: Type) -> Self {
+        Self::unknown().declared(expected)
+    }
+
     pub fn tuple(items: impl IntoIterator<Item = Value>) -> Self {
         Data::Tuple(items.into_iter().collect()).into()
     }

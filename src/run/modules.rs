@@ -101,8 +101,30 @@ impl<'a> ModuleWork<'a> {
         PlannedModule {
             recorded: self.recorded(&self.plan),
             has_changes: self.has_work(),
+            may_change_cluster: self.has_work() && self.may_change_cluster(),
             is_new: self.plan.is_new,
         }
+    }
+
+    fn may_change_cluster(&self) -> bool {
+        /// In the types of the resources that write to Kubernetes, or that are a managed cluster's parts.
+        const WORDS: [&str; 9] = [
+            "kube",
+            "k8s",
+            "helm",
+            "kustomiz",
+            "flux",
+            "argo",
+            "rancher",
+            "eks_",
+            "container_",
+        ];
+        let planned = self.plan.changes.iter().flat_map(|it| &it.planned);
+        let mut types = planned.flat_map(|it| &it.resource_type);
+        let mut code = (self.component().module.iter()).flat_map(|it| it.code.values());
+        self.plan.failure.is_some()
+            || types.any(|kind| WORDS.iter().any(|it| kind.contains(it)))
+            || code.any(|it| it.contains("provisioner"))
     }
 
     /// With `may_plan_later`, Terraform's failure to plan it now is no fault.

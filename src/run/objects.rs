@@ -42,53 +42,47 @@ impl Batch<'_> {
         known: &KnownOutputs,
     ) -> Result<(ComponentsPlan, Option<ComponentsPlan>)> {
         let (goal, cluster) = (&self.intent.goal, self.work.cluster);
-        let read = |stand_ins| {
-            self.context
-                .stack
-                .components_with(cluster, known, stand_ins)
-        };
+        let read = |stand_ins| (self.context.stack).components_with(cluster, known, stand_ins);
         let plain = read(None)?;
         let awaits = self.intent.goes_forwards() && plain.iter().any(Component::is_deferred);
-        if awaits
-            && let (Ok(first), Ok(second)) =
-                (read(Some(StandIns::First)), read(Some(StandIns::Second)))
-        {
-            let both = first
-                .iter()
-                .zip(&second)
-                .filter(|it| it.0.has_stand_ins && it.1.has_stand_ins);
-            let mut shown: BTreeSet<_> = both.map(|it| it.0.name.as_str()).collect();
-            while !shown.is_empty() {
-                let among_plain = |filled: &[Component]| {
-                    let chosen = filled.iter().zip(&plain).map(|(filled, plain)| {
-                        match shown.contains(&*plain.name) {
-                            true => filled,
-                            false => plain,
-                        }
-                    });
-                    Vec::from_iter(chosen.cloned())
-                };
-                let [one, other] = [&first, &second].map(|it| among_plain(it));
-                let Ok((mut one, other)) =
-                    futures::try_join!(self.of(&one, goal), self.of(&other, goal))
-                else {
-                    break;
-                };
-                if !shown.iter().all(|name| one.agrees_with(&other, name)) {
-                    shown.retain(|name| one.agrees_with(&other, name));
-                    continue;
-                }
-                if one.confirm_by(&other)
-                    && let Ok(third) = read(Some(StandIns::Numbers))
-                    && let Ok(third) = self.of(&among_plain(&third), goal).await
-                    && shown.iter().all(|name| one.agrees_with(&third, name))
-                {
-                    one.confirm_by(&third);
-                }
+        let filled = [StandIns::First, StandIns::Second, StandIns::Numbers].map(|it| {
+            let filled = awaits.then(|| read(Some(it)).ok()).flatten();
+            Vec::from_iter(filled.into_iter().flatten().filter(|it| it.has_stand_ins))
+        });
+        let [first, second, _] = (filled.each_ref())
+            .map(|all| BTreeSet::from_iter(all.iter().map(|it| it.name.as_str())));
+        let (mut shown, mut obstacles) = (&first & &second, Vec::new());
+        while !shown.is_empty() {
+            let [one, other, numbers] = filled.each_ref().map(|filled| {
+                let chosen = plain.iter().map(|plain| {
+                    let mut filled = filled.iter().filter(|it| shown.contains(&*it.name));
+                    filled.find(|it| it.name == plain.name).unwrap_or(plain)
+                });
+                Vec::from_iter(chosen.cloned())
+            });
+            let [one, other, numbers] = [&one, &other, &numbers].map(|it| self.of(it, goal));
+            let (one, other, numbers) = futures::join!(one, other, numbers);
+            obstacles.extend(applier::common_errors([&one, &other]));
+            let (Ok(mut one), Ok(other)) = (one, other) else {
+                break;
+            };
+            let count = shown.len();
+            shown.retain(|name| {
+                // Where numbers do not fit at all, they prove nothing.
+                let numbers = numbers.iter().filter(|it| it.shows(name));
+                one.shows(name)
+                    && other.shows(name)
+                    && numbers.chain([&other]).all(|it| one.agrees_with(it, name))
+            });
+            if shown.len() == count {
+                (numbers.iter().chain([&other])).for_each(|it| one.confirm_by(it));
+                one.findings.extend(obstacles);
                 return Ok((one, Some(other)));
             }
         }
-        Ok((self.of(&plain, goal).await?, None))
+        let mut plan = self.of(&plain, goal).await?;
+        plan.findings.extend(obstacles);
+        Ok((plan, None))
     }
 
     pub(super) async fn of(&self, components: &[Component], goal: &Goal) -> Result<ComponentsPlan> {

@@ -408,11 +408,14 @@ pub struct Output {
     /// `None` until the unit is applied.
     pub value: Option<Value>,
     pub sensitive: bool,
+    /// While it has no value: the type of its last one, if that was a string, a number or a bool.
+    pub expected: Option<crate::config::Type>,
 }
 
 impl Output {
     pub const NULL: Self = Self {
         value: Some(Value::Null),
         sensitive: false,
+        expected: None,
     };
 }

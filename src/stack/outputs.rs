@@ -149,7 +149,11 @@ fn outputs_value(
     Value::object(names.iter().map(|name| {
         let output = known.get(unit).and_then(|it| it.get(name));
         let json = output.and_then(|output| output.value.as_ref());
-        let mut value = json.map_or_else(Value::unknown, Value::from_json);
+        let unknown = || {
+            let expected = output.and_then(|it| it.expected.clone());
+            expected.map_or_else(Value::unknown, Value::unknown_of)
+        };
+        let mut value = json.map_or_else(unknown, Value::from_json);
         value.sensitive = output.is_some_and(|output| output.sensitive);
         if value.sensitive {
             for_each_text(&value, &mut |text| secrets.add(text));

@@ -1,6 +1,6 @@
 //! Made-up values for outputs that are not known yet, so that a plan can show a component's objects.
 //!
-//! The component is rendered with two sets of them. What comes out differently is known only after the apply.
+//! The component is rendered with several sets of them. What comes out differently is known only after the apply.
 
 use super::values::Layer;
 use crate::catalog::{Placed, Settings};
@@ -16,6 +16,8 @@ pub enum StandIns {
 
 /// They differ in every letter and in length, and pass for a name or a host.
 const WORDS: [&str; 2] = ["xxxxxxxxxxxx", "zzzzzzzzzzzzzzzz"];
+/// Each set counts up from one of these. They pass for ports.
+const NUMBERS: [i64; 3] = [4700, 5800, 6900];
 
 /// All that a source renders from.
 pub(super) struct SourceInputs {
@@ -26,15 +28,22 @@ pub(super) struct SourceInputs {
 
 impl StandIns {
     pub fn appear_in(text: &str) -> bool {
+        let parts = text.split(|it: char| !it.is_alphanumeric());
+        let mut numbers = parts.filter_map(|it| it.parse::<i64>().ok());
         WORDS.iter().any(|it| text.contains(it))
+            || numbers.any(|number| {
+                NUMBERS
+                    .iter()
+                    .any(|it| (it + 1..it + 100).contains(&number))
+            })
     }
 
     /// `None` if something is unknown that would decide what objects there are, such as a list or a switch.
     pub(super) fn fill(self, mut inputs: SourceInputs) -> Option<SourceInputs> {
         let (word, number) = match self {
-            Self::First => (WORDS[0], 4700),
-            Self::Second => (WORDS[1], 5800),
-            Self::Numbers => ("", 6900),
+            Self::First => (WORDS[0], NUMBERS[0]),
+            Self::Second => (WORDS[1], NUMBERS[1]),
+            Self::Numbers => ("", NUMBERS[2]),
         };
         let mut count = 0;
         let mut stand_in = |kind: &Type| {

@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use super::Files;
 use super::state::{OWNER_OUTPUT, RECORDED_OUTPUT, SENSITIVE_OUTPUT};
 use super::taint::Taint;
+use crate::config::Type;
 use crate::diagnostic::excerpt;
 use crate::plan::{Action, Planned, ResourceChange, UNKNOWN};
 use crate::secrets::{MASK, Secrets};
@@ -66,7 +67,21 @@ impl Plan {
             if !is_ours && output.action() != Some(Action::Delete) {
                 let value = (!has_mark(&output.after_unknown)).then(|| output.after.clone());
                 let sensitive = has_mark(&output.after_sensitive);
-                outputs.insert(name.clone(), Output { value, sensitive });
+                let expected = match output.before {
+                    _ if value.is_some() => None,
+                    Value::String(_) => Some(Type::String),
+                    Value::Number(_) => Some(Type::Number),
+                    Value::Bool(_) => Some(Type::Bool),
+                    _ => None,
+                };
+                outputs.insert(
+                    name.clone(),
+                    Output {
+                        value,
+                        sensitive,
+                        expected,
+                    },
+                );
             }
         }
         super::hide_sensitive_outputs(&outputs, secrets);

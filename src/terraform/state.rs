@@ -173,6 +173,7 @@ impl State {
                 let output = Output {
                     value: Some(stored.value.clone()),
                     sensitive: stored.sensitive,
+                    expected: None,
                 };
                 (name.clone(), output)
             })

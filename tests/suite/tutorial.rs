@@ -174,7 +174,9 @@ fn the_readmes_picture_is_of_a_real_run() {
         .skip_while(|it| !it.contains("warning"))
         .take_while(|it| !it.contains("CLUSTER"))
         .fold(format!("$ {command}\n"), |all, line| all + line + "\n");
-    let picture = anstyle_svg::Term::new().render_svg(lines.trim_end());
+    let picture = anstyle_svg::Term::new()
+        .palette(anstyle_svg::WIN10_CONSOLE)
+        .render_svg(lines.trim_end());
 
     let file = Path::new(ROOT).join("docs/plan.svg");
     if std::env::var_os("UPDATE_REFERENCE").is_some() {

@@ -1,7 +1,7 @@
 //! Sorts what would stop an object from being applied into mistakes, and things that an earlier
 //! part of the same plan may yet put right. No I/O.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
@@ -9,6 +9,7 @@ use base64::engine::general_purpose::STANDARD;
 use super::desired::{Desired, Manifest};
 use super::kinds::Kinds;
 use super::model::{ChartWork, ComponentPlan, ObjectPlan, UnitAction};
+use super::request::PlannedModule;
 use crate::diagnostic::Diagnostic;
 use crate::helm::Lookup;
 use crate::kubernetes::{ApiError, Reason};
@@ -25,6 +26,7 @@ pub(crate) struct Check<'a> {
     pub unprovided_namespaces: BTreeSet<String>,
     /// API groups that cannot be judged now: down, or promised by an `external` component.
     pub open_groups: BTreeSet<String>,
+    pub modules: &'a BTreeMap<String, PlannedModule>,
 }
 
 impl Check<'_> {
@@ -32,6 +34,10 @@ impl Check<'_> {
     pub(crate) fn run(&self, plans: &mut [ComponentPlan]) {
         let changes = plans.iter().flat_map(ComponentPlan::changes);
         let changed: BTreeSet<ObjectId> = changes.map(|change| change.id.clone()).collect();
+        let may_grant_rights = self.modules.values().any(|it| it.may_change_cluster)
+            || (changed.iter()).any(|it| {
+                it.is_namespace() || it.kind.ends_with("Role") || it.kind.ends_with("RoleBinding")
+            });
         let (mut changing, mut starting, mut untried) = <_>::default();
         for plan in plans {
             let follows =
@@ -51,9 +57,11 @@ impl Check<'_> {
             let mut mistakes = Vec::from_iter(unrendered.into_iter().map(|it| (it, None)));
             let has_stand_ins = plan.component.iter().any(|it| it.has_stand_ins);
             let starts = self.has_nodes && plan.changes().any(|change| change.id.makes_pods());
-            // A module can make anything in the cluster.
             let is_unknown = plan.action == UnitAction::Deferred
-                || plan.record.module.is_some() && plan.has_work()
+                || self
+                    .modules
+                    .get(&plan.name)
+                    .is_some_and(|it| it.may_change_cluster)
                 || plan
                     .chart
                     .as_ref()
@@ -83,7 +91,8 @@ impl Check<'_> {
                     let may_pass = follows_change
                         || is_governed
                         || matches!(reason, Reason::Unanswered | Reason::Missing);
-                    redefined || may_pass && !reason.is_the_objects_fault()
+                    let stays_forbidden = reason == Reason::Forbidden && !may_grant_rights;
+                    redefined || may_pass && !reason.is_the_objects_fault() && !stays_forbidden
                 };
                 // The note on an excused one might quote a made-up value.
                 (object.rejection)
@@ -170,6 +179,7 @@ impl Check<'_> {
         let help = "pruning comes last, so if something that you are removing is in the way, remove it in an apply of its own";
         Some(match reason {
             Some(Reason::Allocated | Reason::OverQuota) => rejected.help(help),
+            Some(Reason::Forbidden) => rejected.help("`stackctl cluster permissions --for apply` prints a role with the rights that this stack needs"),
             _ => rejected,
         })
     }

@@ -28,7 +28,7 @@ mod remove;
 pub(super) mod request;
 mod revisions;
 mod rollback;
-mod stand_ins;
+pub(super) mod stand_ins;
 mod without_secrets;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -189,6 +189,7 @@ async fn plan_declared(request: &Request<'_>) -> Result<ComponentsPlan> {
         rehearses: matches!(request.goal, Goal::Rehearse),
         unprovided_namespaces: missing_namespaces - &provided_namespaces,
         open_groups: open_groups(request),
+        modules: request.modules,
     };
     check.run(&mut plans);
     plans.iter_mut().for_each(charts::mark_passwords);
@@ -417,7 +418,7 @@ fn is_open(request: &Request<'_>, drafts: &[Draft<'_>]) -> bool {
             .is_some_and(|it| matches!(it.work, ChartWork::Unrendered(_)));
         is_untried || is_unrendered || draft.component.is_deferred()
     };
-    request.modules.values().any(|it| it.has_changes) || drafts.iter().any(is_unknown)
+    request.modules.values().any(|it| it.may_change_cluster) || drafts.iter().any(is_unknown)
 }
 
 fn open_groups(request: &Request<'_>) -> BTreeSet<String> {

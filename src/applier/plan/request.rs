@@ -65,6 +65,8 @@ pub(crate) struct Target {
 pub(crate) struct PlannedModule {
     pub recorded: RecordedModule,
     pub has_changes: bool,
+    /// Those changes may make objects, rights or nodes that no plan shows.
+    pub may_change_cluster: bool,
     /// Its state has never held anything.
     pub is_new: bool,
 }

@@ -3,44 +3,80 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use anyhow::Result;
+
 use super::model::{ComponentPlan, ComponentsPlan, ObjectPlan};
+use crate::diagnostic::{Diagnostic, Diagnostics};
+use crate::object::builtin;
 use crate::plan::{Check, Finding};
 
+/// What keeps both plans from showing a component, as warnings. A value that it checks may be the cause.
+pub(crate) fn common_errors(plans: [&Result<ComponentsPlan>; 2]) -> Vec<Finding> {
+    let [own, others] = plans.map(|plan| match plan {
+        Ok(plan) => Vec::from_iter(
+            plan.invalid_with_stand_ins()
+                .map(|it| it.diagnostic.clone()),
+        ),
+        Err(error) => Vec::from_iter(Diagnostics::from_error(error)),
+    });
+    let is_common = |own: &Diagnostic| others.iter().any(|it| it.message == own.message);
+    let help = "it was tried with made-up values for the outputs that are not known yet; unless they are the cause, it will fail in its turn";
+    (own.into_iter().filter(is_common))
+        .map(|it| it.into_warning().help(help).into())
+        .collect()
+}
+
 impl ComponentsPlan {
-    /// Whether the component has the same objects and actions in both plans, and can be planned at all.
+    /// Whether it has the component's objects, with made-up values.
+    pub(crate) fn shows(&self, name: &str) -> bool {
+        let mut errors = self.invalid_with_stand_ins();
+        self.component(name)
+            .is_some_and(ComponentPlan::has_stand_ins)
+            && !errors.any(|it| it.component.as_deref() == Some(name))
+    }
+
+    fn invalid_with_stand_ins(&self) -> impl Iterator<Item = &Finding> {
+        let of_components = self.components.iter().flat_map(|it| &it.findings);
+        (self.findings.iter().chain(of_components)).filter(|it| {
+            let mut plan = it.component.iter().flat_map(|it| self.component(it));
+            it.check == Check::Invalid && plan.any(ComponentPlan::has_stand_ins)
+        })
+    }
+
+    /// Whether the same happens to the component's objects in both plans.
     pub(crate) fn agrees_with(&self, witness: &Self, name: &str) -> bool {
-        let mut findings = [self, witness].into_iter().flat_map(Self::findings);
-        let is_invalid =
-            findings.any(|it| it.component.as_deref() == Some(name) && it.check == Check::Invalid);
-        let may_be_irreplaceable = self.varying(witness, name).any(|it| it.is_irreplaceable);
         let [own, other] = [self, witness].map(|plan| {
             let changes = (plan.component(name).into_iter()).flat_map(ComponentPlan::changes);
             Vec::from_iter(changes.map(|it| (&it.id, it.action)))
         });
-        !is_invalid && !may_be_irreplaceable && own == other
+        own == other && !self.varying(witness, name).any(|it| it.is_irreplaceable)
     }
 
-    /// Drops each verdict on made-up values that the witness lacks. Gives whether any is left.
-    pub(crate) fn confirm_by(&mut self, witness: &Self) -> bool {
+    /// Drops each verdict on made-up values that the witness lacks.
+    pub(crate) fn confirm_by(&mut self, witness: &Self) {
         let made_up = self.components.iter().filter(|it| it.has_stand_ins());
-        let names: BTreeSet<_> = made_up.map(|it| it.name.clone()).collect();
-        let varying = names.iter().flat_map(|it| self.varying(witness, it));
+        let (judged, unjudged): (BTreeSet<_>, BTreeSet<_>) =
+            (made_up.map(|it| it.name.clone())).partition(|it| witness.shows(it));
+        let varying = judged.iter().flat_map(|it| self.varying(witness, it));
         let varying: BTreeSet<_> = varying.map(|it| it.desired.id.clone()).collect();
-        let (testimony, mut is_any_left) = (witness.findings(), false);
+        let testimony = witness.findings();
         let mut confirm = |finding: &mut Finding| {
-            let is_made_up = finding.component.iter().any(|it| names.contains(it));
-            if !is_verdict(finding.check) || finding.is_error() && !is_made_up {
+            let is_of =
+                |names: &BTreeSet<String>| finding.component.iter().any(|it| names.contains(it));
+            if !is_verdict(finding.check)
+                || is_of(&unjudged)
+                || finding.is_error() && !is_of(&judged)
+            {
                 return true;
             }
             let mut others = testimony.iter().map(|it| &it.diagnostic.message);
             if !others.any(|it| *it == finding.diagnostic.message) {
                 return false;
             }
-            is_any_left |= is_made_up;
-            // The server does not always quote the value that it refuses.
-            if finding.is_error() && finding.object.iter().any(|it| varying.contains(it)) {
+            let holds_an_output = finding.object.iter().any(|it| varying.contains(it));
+            if finding.is_error() && holds_an_output && !quotes_its_cause(finding) {
                 finding.diagnostic = finding.diagnostic.clone().into_warning().help(
-                    "it was tried with a made-up value for an output, and is tried again once that is known",
+                    "it holds an output that is not known yet; unless that is the cause, it will fail in its turn",
                 );
             }
             true
@@ -49,7 +85,6 @@ impl ComponentsPlan {
         for plan in &mut self.components {
             plan.findings.retain_mut(&mut confirm);
         }
-        is_any_left
     }
 
     /// The component's objects that depend on a made-up value.
@@ -78,4 +113,17 @@ fn is_verdict(check: Check) -> bool {
             | Check::UnreadValue
             | Check::NoEndpoints
     )
+}
+
+/// A refusal that quotes the same value or field in every plan is not about a made-up one. That of a
+/// CRD's rule quotes only the value's type.
+fn quotes_its_cause(refusal: &Finding) -> bool {
+    let says = |words| refusal.diagnostic.message.contains(words);
+    let is_built_in = refusal
+        .object
+        .iter()
+        .any(|it| builtin::is_group(&it.api_group));
+    says("Unsupported value: ")
+        || says("not declared in schema")
+        || is_built_in && says("Invalid value: ")
 }

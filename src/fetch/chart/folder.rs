@@ -189,7 +189,7 @@ impl Listed {
             {
                 bail!(
                     "its {shown} is version {} of `{}`, but it depends on {}; \
-                     run `helm dependency build` there, or correct the version in Chart.yaml",
+                     delete that copy, and the right one is downloaded, or correct the version in Chart.yaml",
                     it.version,
                     it.name,
                     first.version.as_deref().unwrap_or_default()

@@ -34,7 +34,14 @@ fn asking(project: &Project) -> (Vec<String>, Outcome) {
 
 fn known(name: &str, value: Value) -> Outputs {
     let (value, sensitive) = (Some(value), false);
-    Outputs::from([(name.to_owned(), Output { value, sensitive })])
+    Outputs::from([(
+        name.to_owned(),
+        Output {
+            value,
+            sensitive,
+            expected: None,
+        },
+    )])
 }
 
 fn with_outputs(stack: &Stack, cluster: &Cluster, outputs: Outputs) -> Vec<Component> {

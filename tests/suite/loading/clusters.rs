@@ -279,6 +279,7 @@ fn outputs_are_unknown_at_first_and_filled_in_later() {
     assert!(cluster.components[0].awaits_outputs && cluster.components[0].objects.is_empty());
 
     let bucket = Output {
+        expected: None,
         value: Some(json!("hidden-bucket")),
         sensitive: true,
     };

@@ -177,13 +177,79 @@ fn what_only_a_made_up_value_breaks_is_no_finding() {
 }
 
 #[test]
-fn a_refusal_of_an_object_that_holds_an_output_is_a_warning() {
+fn in_an_object_that_holds_an_output_only_a_refusal_that_quotes_its_cause_is_an_error() {
     let (server, project) = (Server::borrow(), with_echo(Project::empty()));
-    let template =
-        service("80", "HTTP").replace("web}", "web, labels: {of: {{ .Values.value | quote }} }}");
-    configure_chart(&server, &project, "\"one\"", &template);
+    let holding = |service: String| {
+        service.replace("web}", "web, labels: {of: {{ .Values.value | quote }} }}")
+    };
+    configure_chart(
+        &server,
+        &project,
+        "\"one\"",
+        &holding(service("80", "HTTP")),
+    );
+    project.fails(APPLY).says("Unsupported value: \"HTTP\"");
+    configure_chart(
+        &server,
+        &project,
+        "\"one\"",
+        &holding(service("eighty", "TCP")),
+    );
     project
         .succeeds("cluster plan")
         .says("warning: component `app`: the API server rejects Service")
-        .says("tried again once that is known");
+        .says("it will fail in its turn");
+    configure_chart(&server, &project, "\"one\"", "{{ .Values.absent.key }}");
+    project
+        .succeeds("cluster plan")
+        .says("Component app 1.0.0: known after apply")
+        .says("nil pointer evaluating");
+    assert_eq!(events(&project), "");
+}
+
+#[test]
+fn a_number_that_is_not_known_yet_takes_no_object_away() {
+    let (server, project) = (Server::borrow(), with_echo(Project::empty()));
+    let template = format!(
+        "{HOLDER}{{{{ if gt (int .Values.value) 1 }}}}\n{}{{{{ end }}}}",
+        service(
+            "{{ .Values.value }}",
+            "{{ .Values.protocol | default \"TCP\" }}"
+        )
+    );
+    // Its type is not known before its first value.
+    configure_chart(&server, &project, "2", &template);
+    project
+        .succeeds(APPLY)
+        .says("Component app 1.0.0: known after apply")
+        .never_says("warning");
+    configure_chart(&server, &project, "3", &template);
+    project
+        .succeeds("cluster plan")
+        .says("0 to delete")
+        .says("~ Service")
+        .never_says("warning");
+    project.write("app/values.yaml", "protocol: HTTP");
+    project.fails(APPLY).says("Unsupported value: \"HTTP\"");
+    assert_eq!(output(&project, "first value"), "2");
+}
+
+#[test]
+fn only_a_module_that_may_change_the_cluster_excuses_a_missing_reference() {
+    let (server, project) = (Server::borrow(), with_echo(Project::empty()));
+    let mut web = deployment("web", Some(1));
+    web["spec"]["template"]["spec"]["priorityClassName"] = "absent".into();
+    configure_chart(&server, &project, "\"one\"", &(stream(&[web]) + HOLDER));
+    // It has a provisioner, which could run kubectl.
+    project.succeeds("cluster plan").never_says("PriorityClass");
+    let without = ECHO
+        .split("resource \"terraform_data\" \"noted\"")
+        .next()
+        .unwrap();
+    project.write(
+        "echo/main.tf",
+        format!("{without}output \"value\" {{ value = terraform_data.it.output }}\n"),
+    );
+    project.fails(APPLY).says("PriorityClass absent");
+    project.fails("output first value");
 }

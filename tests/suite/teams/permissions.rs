@@ -179,3 +179,25 @@ fn a_webhook_is_beyond_the_planning_role_and_its_plan_is_applied_all_the_same() 
     .exits(0);
     assert_eq!(server.get("configmap/app")["data"]["value"], "two");
 }
+
+#[test]
+fn an_apply_that_lacks_a_right_stops_before_its_first_change() {
+    let (server, project) = (Server::borrow(), Project::empty());
+    let second = manifests("second", "depends_on = [component.first]");
+    configure(&project, &server, &(manifests("first", "") + &second));
+    project.write("first.yaml", stream(&[config_map("first", "old")]));
+    project.write("second.yaml", stream(&[config_map("second", "")]));
+    let applier = Account::new(&server, "applier").allowed_to("apply", &project);
+    applier.run(&project, APPLY).exits(0);
+
+    let may_read = "create role reader --verb get,list --resource deployments";
+    server.kubectl(may_read);
+    server.kubectl("create rolebinding reader --role reader --group system:serviceaccounts");
+    project.write("first.yaml", stream(&[config_map("first", "new")]));
+    project.write(
+        "second.yaml",
+        stream(&[config_map("second", ""), deployment("web", Some(0))]),
+    );
+    (applier.run(&project, APPLY).exits(1)).says("cluster permissions --for apply");
+    assert_eq!(server.get("configmap/first")["data"]["value"], "old");
+}

@@ -15,7 +15,7 @@ pub(super) struct Makers<'a> {
     pub depends_on: BTreeMap<&'a str, &'a [String]>,
     /// The components that the run waits for until they are ready.
     pub awaited: BTreeSet<&'a str>,
-    /// The run applies a module, or a component whose objects are not known yet.
+    /// The run applies a module that may change the cluster, or a component whose objects are not known yet.
     pub is_open: bool,
 }
 

@@ -50,7 +50,7 @@ pub(super) struct Forecaster<'a> {
     pub request: &'a Request<'a>,
     pub inventory: &'a Inventory,
     pub missing_namespaces: &'a BTreeSet<String>,
-    /// The run applies a module, or a component whose objects are not known yet.
+    /// The run applies a module that may change the cluster, or a component whose objects are not known yet.
     pub is_open: bool,
 }
 
