@@ -104,7 +104,8 @@ fn a_mistake_is_found_before_its_namespace_exists() {
 }
 
 #[test]
-fn a_job_that_is_deleted_or_a_hook_that_is_suspended_has_not_run() {
+#[ignore = "long"]
+fn long_a_job_that_is_deleted_or_a_hook_that_is_suspended_has_not_run() {
     let server = Server::borrow();
     let project = server.project(&both("timeout = \"40s\""));
     let endless = |name: &str| {

@@ -97,7 +97,8 @@ fn lose_the_answer(exchange: &Exchange, pass_on: &dyn Fn(&mut Exchange)) {
 }
 
 #[test]
-fn throttling_lost_answers_and_dropped_watches_are_outlasted_with_few_requests_in_flight() {
+#[ignore = "long"]
+fn long_throttling_lost_answers_and_dropped_watches_are_outlasted_with_few_requests_in_flight() {
     let server = Server::borrow();
     let counters: Arc<[AtomicUsize; 4]> = Arc::default();
     let shared = counters.clone();
@@ -226,7 +227,8 @@ async fn a_write_that_is_sent_twice_conflicts_only_with_somebody_elses() {
 }
 
 #[test]
-fn losing_the_answer_to_every_request_once_changes_no_outcome() {
+#[ignore = "long"]
+fn long_losing_the_answer_to_every_request_once_changes_no_outcome() {
     let server = Server::borrow();
     let proxy = proxy_that_loses_each_answer_once(&server);
     let project = proxy.project(&server, json!({}), &both(""));

@@ -174,7 +174,8 @@ fn events_since(server: &Server, version: &Value) -> Vec<String> {
 }
 
 #[test]
-fn a_charts_whole_life_is_the_same_with_stackctl_as_with_helm() {
+#[ignore = "long"]
+fn long_a_charts_whole_life_is_the_same_with_stackctl_as_with_helm() {
     let server = Server::borrow();
     let (widgets, project) = (Widgets::on(&server), server.project(""));
     server.kubectl("create namespace NAMESPACE");

@@ -44,7 +44,8 @@ async fn a_run_outlasts_a_restart_of_the_api_server() {
 }
 
 #[test]
-fn after_twenty_kills_at_random_moments_each_next_run_converges() {
+#[ignore = "long"]
+fn long_after_twenty_kills_at_random_moments_each_next_run_converges() {
     const COMPONENTS: [&str; 4] = ["plain-a", "plain-b", "chart-a", "chart-b"];
     let server = Server::borrow();
     server.kubectl("create namespace NAMESPACE");

@@ -135,7 +135,8 @@ fn ignored_fields_are_set_once_and_survive_updates() {
 }
 
 #[test]
-fn a_run_with_nothing_to_do_writes_nothing_starts_no_helm_and_asks_little() {
+#[ignore = "long"]
+fn long_a_run_with_nothing_to_do_writes_nothing_starts_no_helm_and_asks_little() {
     let server = Server::borrow();
     let project = server.project("");
     let mut counts = Vec::new();

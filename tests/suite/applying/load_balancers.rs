@@ -8,7 +8,8 @@ use super::fixtures::stream;
 use crate::support::{Outcome, Project, eventually, programs};
 
 #[test]
-fn a_destroy_waits_for_the_load_balancers_of_gateways() {
+#[ignore = "long"]
+fn long_a_destroy_waits_for_the_load_balancers_of_gateways() {
     let project = Project::new("cluster \"local\" {}");
     project.succeeds("cluster apply --confirm");
     let kubectl = |arguments: &str| {

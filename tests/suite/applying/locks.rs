@@ -71,7 +71,8 @@ fn a_second_run_names_the_holder_and_a_signal_frees_the_lock() {
 }
 
 #[test]
-fn a_run_that_has_lost_its_lock_writes_nothing_more() {
+#[ignore = "long"]
+fn long_a_run_that_has_lost_its_lock_writes_nothing_more() {
     let server = Server::borrow();
     let (project, first) = stuck_apply(&server, &manifests("stuck", ""));
     // Frozen, it is as good as dead to the second run, which waits for the lease to run out.

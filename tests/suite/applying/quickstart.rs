@@ -20,7 +20,8 @@ fn example(name: &str) -> Project {
 }
 
 #[test]
-fn the_quickstart_goes_from_nothing_to_a_cluster_and_back() {
+#[ignore = "long"]
+fn long_the_quickstart_goes_from_nothing_to_a_cluster_and_back() {
     let project = example("quickstart");
     let kubeconfig = project.path("kubeconfig");
     let ask = |program: &str, arguments: &str| {

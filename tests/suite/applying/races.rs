@@ -4,7 +4,8 @@ use super::fixtures::*;
 use crate::support::Server;
 
 #[test]
-fn what_appears_is_made_anew_or_changes_hands_after_the_plan_is_not_written() {
+#[ignore = "long"]
+fn long_what_appears_is_made_anew_or_changes_hands_after_the_plan_is_not_written() {
     let server = Server::borrow();
     let project = server.project(&(manifests("gate", "") + &both(AFTER_GATE)));
     let publish = |names: &[&str], value: &str| {

@@ -4,7 +4,8 @@ use super::fixtures::*;
 use crate::support::{Outcome, Project};
 
 #[test]
-fn a_rehearsal_needs_no_cluster_reports_the_servers_word_and_cleans_up() {
+#[ignore = "long"]
+fn long_a_rehearsal_needs_no_cluster_reports_the_servers_word_and_cleans_up() {
     let blocks = [
         release("good", "good", ""),
         manifests("bad", ""),

@@ -72,7 +72,8 @@ fn assert_untouched(server: &Server, run: impl Fn(&str) -> Outcome, components: 
 }
 
 #[test]
-fn the_second_releases_records_give_an_empty_plan_and_its_history_can_be_gone_back_to() {
+#[ignore = "long"]
+fn long_the_second_releases_records_give_an_empty_plan_and_its_history_can_be_gone_back_to() {
     const ALL: [&str; 5] = ["plain", "overlay", "app", "numbers", "password"];
     let (server, project) = restore("0af134d");
     let key = Outcome::of(&mut Command::new(
@@ -142,7 +143,8 @@ fn the_second_releases_terraform_state_gives_an_empty_plan() {
 }
 
 #[test]
-fn the_first_releases_records_give_an_empty_plan_and_can_be_finished_upgraded_and_removed() {
+#[ignore = "long"]
+fn long_the_first_releases_records_give_an_empty_plan_and_can_be_finished_upgraded_and_removed() {
     const SETTLED: &str = "plain ignoring asking";
     let (server, project) = restore("5d7a93a");
     let random = || server.get("secret/ignoring")["data"]["random"].take();

@@ -99,7 +99,8 @@ fn a_failed_upgrade_leaves_the_old_revision_whole() {
 }
 
 #[test]
-fn helm_works_on_what_we_write_and_we_take_up_what_it_did() {
+#[ignore = "long"]
+fn long_helm_works_on_what_we_write_and_we_take_up_what_it_did() {
     let server = Server::borrow();
     let project = server.project("");
     let configure = |round: usize| {

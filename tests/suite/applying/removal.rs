@@ -258,7 +258,8 @@ fn another_repository_under_the_same_names_prunes_nothing() {
 }
 
 #[test]
-fn a_component_of_five_thousand_objects_is_recorded_and_pruned() {
+#[ignore = "long"]
+fn long_a_component_of_five_thousand_objects_is_recorded_and_pruned() {
     let server = Server::borrow();
     let project = server.project(&manifests("big", ""));
     let objects: Vec<_> = (0..5000)
@@ -322,7 +323,8 @@ fn a_replacement_that_the_plan_could_not_check_is_checked_before_the_deletion() 
 }
 
 #[test]
-fn a_port_that_a_leaving_service_still_holds_is_explained() {
+#[ignore = "long"]
+fn long_a_port_that_a_leaving_service_still_holds_is_explained() {
     let server = Server::borrow();
     let project = server.project(&manifests("app", ""));
     let write = |name: &str, port| {

@@ -179,7 +179,8 @@ fn a_chart_that_changes_on_disk_after_the_plan_is_applied_as_planned() {
 }
 
 #[test]
-fn a_second_render_is_announced_shown_and_guarded() {
+#[ignore = "long"]
+fn long_a_second_render_is_announced_shown_and_guarded() {
     let server = Server::borrow();
     let project = server.project("");
     let configure = |round: u8, settings: &str| {

@@ -33,7 +33,8 @@ data:
 "#;
 
 #[test]
-fn a_sensitive_variable_shows_nowhere_before_or_after_it_changes() {
+#[ignore = "long"]
+fn long_a_sensitive_variable_shows_nowhere_before_or_after_it_changes() {
     let server = Server::borrow();
     let project = server.project("");
     let configure = |password: &str, tag: &str, fail: bool| {

@@ -16,7 +16,8 @@ pub(super) fn shell(project: &Project, script: &str) -> String {
 }
 
 #[test]
-fn with_stand_ins_a_backup_brings_the_cluster_back_in_place_and_on_a_fresh_host() {
+#[ignore = "long"]
+fn long_with_stand_ins_a_backup_brings_the_cluster_back_in_place_and_on_a_fresh_host() {
     let lab = Lab::start(&[1, 2, 3, 4]);
     let project = &lab.project;
     lab.configure(&[1], &[2], ENDPOINT);

@@ -42,7 +42,8 @@ fn at(version: &str) -> String {
 }
 
 #[test]
-fn with_stand_ins_hosts_join_in_order_and_are_reset_clean() {
+#[ignore = "long"]
+fn long_with_stand_ins_hosts_join_in_order_and_are_reset_clean() {
     let lab = Lab::start(&[1, 2, 3]);
     let settings = format!("{STATIC_POD}\n{NETWORK}");
     lab.configure(&[1], &[2, 3], &settings);
@@ -133,7 +134,8 @@ fn with_stand_ins_hosts_join_in_order_and_are_reset_clean() {
 }
 
 #[test]
-fn with_stand_ins_an_upgrade_keeps_a_replica_ready_and_outlives_its_tunnel() {
+#[ignore = "long"]
+fn long_with_stand_ins_an_upgrade_keeps_a_replica_ready_and_outlives_its_tunnel() {
     let lab = Lab::start(&[1, 2, 3]);
     lab.configure(&[1], &[2, 3], &at(OLD_VERSION));
     lab.apply("");

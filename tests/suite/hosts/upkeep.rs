@@ -32,7 +32,8 @@ output "hosts" {
 }"#;
 
 #[test]
-fn with_stand_ins_certificates_and_runtimes_are_renewed_and_no_data_goes_unasked() {
+#[ignore = "long"]
+fn long_with_stand_ins_certificates_and_runtimes_are_renewed_and_no_data_goes_unasked() {
     let lab = Lab::start(&[1, 2, 3]);
     let (project, age) = (&lab.project, programs::program("age"));
     let keygen = age.with_file_name("age-keygen");
@@ -101,7 +102,8 @@ fn with_stand_ins_certificates_and_runtimes_are_renewed_and_no_data_goes_unasked
 }
 
 #[test]
-fn with_stand_ins_the_only_controller_is_backed_up_before_terraform_replaces_it() {
+#[ignore = "long"]
+fn long_with_stand_ins_the_only_controller_is_backed_up_before_terraform_replaces_it() {
     let lab = Lab::start(&[1]);
     let (project, age) = (&lab.project, programs::program("age"));
     let keygen = age.with_file_name("age-keygen");
@@ -126,7 +128,7 @@ fn with_stand_ins_the_only_controller_is_backed_up_before_terraform_replaces_it(
     (project.succeeds("cluster plan")).says("this loses etcd, and takes no backup first");
     configure("new", &format!("backup_recipients = [\"{recipient}\"]"));
     let replaced = project
-        .succeeds("cluster apply --confirm --allow-replace --infrastructure-only")
+        .succeeds("cluster apply --confirm --allow-replace")
         .text();
     let place = |text| {
         replaced
@@ -139,7 +141,8 @@ fn with_stand_ins_the_only_controller_is_backed_up_before_terraform_replaces_it(
 }
 
 #[test]
-fn with_stand_ins_a_key_that_is_no_longer_listed_loses_its_login() {
+#[ignore = "long"]
+fn long_with_stand_ins_a_key_that_is_no_longer_listed_loses_its_login() {
     let lab = Lab::start(&[1]);
     let keys = "/run/.ssh/authorized_keys";
     lab.run(
@@ -165,7 +168,8 @@ fn with_stand_ins_a_key_that_is_no_longer_listed_loses_its_login() {
 }
 
 #[test]
-fn with_stand_ins_the_example_platform_resets_a_worker_before_it_switches_it_off() {
+#[ignore = "long"]
+fn long_with_stand_ins_the_example_platform_resets_a_worker_before_it_switches_it_off() {
     let lab = Lab::start(&[1, 2]);
     let project = &lab.project;
     project.copy_from(&Path::new(env!("CARGO_MANIFEST_DIR")).join("examples/own-platform"));

@@ -110,7 +110,8 @@ fn assert_serves_a_platform_that_outputs_its_kubeconfig(host: &Project) {
 }
 
 #[tokio::test]
-async fn lives_through_a_kill_a_restart_and_a_taken_port_until_it_is_destroyed() {
+#[ignore = "long"]
+async fn long_lives_through_a_kill_a_restart_and_a_taken_port_until_it_is_destroyed() {
     let project = Project::new("cluster \"local\" {}");
     let mut killed = project.command("cluster apply --confirm").spawn().unwrap();
     eventually("etcd runs", || {
@@ -156,7 +157,9 @@ async fn lives_through_a_kill_a_restart_and_a_taken_port_until_it_is_destroyed()
 }
 
 #[test]
-fn a_destroy_that_is_interrupted_once_the_certificates_are_gone_is_finished_by_the_same_command() {
+#[ignore = "long"]
+fn long_a_destroy_that_is_interrupted_once_the_certificates_are_gone_is_finished_by_the_same_command()
+ {
     let project = Project::new("cluster \"local\" { terraform_files = [\"own.tf\"] }");
     // Terraform runs it in the root module's folder, three levels below the project.
     let pause = r#"
@@ -186,7 +189,8 @@ fn a_destroy_that_is_interrupted_once_the_certificates_are_gone_is_finished_by_t
 }
 
 #[test]
-fn a_first_start_that_fails_says_why_and_leaves_nothing_in_the_way() {
+#[ignore = "long"]
+fn long_a_first_start_that_fails_says_why_and_leaves_nothing_in_the_way() {
     let project = Project::new("cluster \"local\" { api_server_flags = [\"--no-such-flag\"] }");
     project
         .fails("cluster apply --confirm")
@@ -210,7 +214,8 @@ fn a_first_start_that_fails_says_why_and_leaves_nothing_in_the_way() {
 }
 
 #[test]
-fn terraform_and_opentofu_take_turns_offline_whatever_the_users_settings() {
+#[ignore = "long"]
+fn long_terraform_and_opentofu_take_turns_offline_whatever_the_users_settings() {
     let project = Project::new("cluster \"local\" {}");
     project.write("broken.tfrc", "provider_installation {");
     let key = format!("{ASSETS}/terraform/pki/admin.key");

@@ -31,7 +31,8 @@ fn the_environments_example_makes_two_different_clusters() {
 }
 
 #[test]
-fn the_environments_example_applies_with_an_output_and_is_destroyed() {
+#[ignore = "long"]
+fn long_the_environments_example_applies_with_an_output_and_is_destroyed() {
     let with_output = ENVIRONMENTS
         .replace(
             "ENVIRONMENT = cluster.name",

@@ -228,7 +228,8 @@ fn a_bad_manifest_is_named_by_file_and_line_and_never_quoted() {
 }
 
 #[test]
-fn loops_past_the_limit_are_refused() {
+#[ignore = "long"]
+fn long_loops_past_the_limit_are_refused() {
     let project = Project::new(
         r#"cluster "self-managed" {
   for_each = { for number in range(1000) : number => number }

@@ -11,7 +11,8 @@ use crate::applying::fixtures::*;
 use crate::support::{Server, eventually};
 
 #[test]
-fn the_example_is_made_changed_and_destroyed_in_one_run_each() {
+#[ignore = "long"]
+fn long_the_example_is_made_changed_and_destroyed_in_one_run_each() {
     let project = Project::empty();
     project.copy_from(&Path::new(env!("CARGO_MANIFEST_DIR")).join("examples/modules"));
     project
@@ -80,7 +81,8 @@ fn chain(server: &Server, project: &Project, value: &str) {
 }
 
 #[test]
-fn a_run_that_is_killed_at_any_step_is_finished_by_the_next() {
+#[ignore = "long"]
+fn long_a_run_that_is_killed_at_any_step_is_finished_by_the_next() {
     let (server, project) = (Server::borrow(), with_echo(Project::empty()));
     let kill_at = |command: &str, step: &str| {
         let log = std::fs::File::create(project.path("log")).unwrap();
@@ -126,7 +128,8 @@ fn a_run_that_is_killed_at_any_step_is_finished_by_the_next() {
 }
 
 #[test]
-fn a_component_alone_uses_the_outputs_that_are_stored() {
+#[ignore = "long"]
+fn long_a_component_alone_uses_the_outputs_that_are_stored() {
     let (server, project) = (Server::borrow(), with_echo(Project::empty()));
     chain(&server, &project, "old");
     project
@@ -186,7 +189,8 @@ fn an_output_of_a_live_object_is_awaited() {
 }
 
 #[test]
-fn a_secret_stays_one_along_the_chain() {
+#[ignore = "long"]
+fn long_a_secret_stays_one_along_the_chain() {
     let (server, project) = (Server::borrow(), with_echo(Project::empty()));
     project.write("key/main.tf", "variable \"round\" {}\noutput \"key\" {\n value = \"hush-${md5(var.round)}\"\n sensitive = true\n}\n");
     for round in ["1", "2"] {
@@ -223,7 +227,8 @@ fn a_secret_stays_one_along_the_chain() {
 }
 
 #[test]
-fn a_secret_that_a_module_does_not_mark_stays_masked_after_it_has_left_the_stack() {
+#[ignore = "long"]
+fn long_a_secret_that_a_module_does_not_mark_stays_masked_after_it_has_left_the_stack() {
     let server = Server::borrow();
     let block = |value: &str| {
         format!(

@@ -16,7 +16,8 @@ fn cluster(server: &Server, name: &str, body: &str) -> String {
 }
 
 #[test]
-fn a_chain_runs_there_and_back_between_two_clusters() {
+#[ignore = "long"]
+fn long_a_chain_runs_there_and_back_between_two_clusters() {
     let (server, project) = (Server::borrow(), with_echo(Project::empty()));
     let configure = |value: &str| {
         let hub = echo("first", &format!("value = \"{value}\""), "")

@@ -126,7 +126,8 @@ fn a_module_from_git_runs_with_terraform_too() {
 }
 
 #[test]
-fn a_destroy_that_skips_the_components_keeps_their_state() {
+#[ignore = "long"]
+fn long_a_destroy_that_skips_the_components_keeps_their_state() {
     let project = with_echo(Project::new(&format!(
         "cluster \"local\" {{\n{}}}",
         echo("db", "value = \"x\"", "")

@@ -159,7 +159,8 @@ fn the_checks_cover_a_component_that_awaits_an_output() {
 }
 
 #[test]
-fn what_only_a_made_up_value_breaks_is_no_finding() {
+#[ignore = "long"]
+fn long_what_only_a_made_up_value_breaks_is_no_finding() {
     let server = Server::borrow();
     for (port, protocol, value) in [
         ("{{ .Values.value | int }}", "TCP", "8080"),

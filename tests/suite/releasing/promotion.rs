@@ -97,7 +97,8 @@ fn a_cluster_starts_only_once_those_before_it_are_applied_and_ready() {
 }
 
 #[test]
-fn the_soak_time_is_waited_out_from_a_stored_time_with_no_lock_held() {
+#[ignore = "long"]
+fn long_the_soak_time_is_waited_out_from_a_stored_time_with_no_lock_held() {
     let server = Server::borrow();
     let project = fleet(
         &server,

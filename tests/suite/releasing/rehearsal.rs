@@ -12,7 +12,8 @@ fn stack(components: &str) -> String {
 }
 
 #[test]
-fn a_change_is_rehearsed_on_what_an_earlier_commit_installs() {
+#[ignore = "long"]
+fn long_a_change_is_rehearsed_on_what_an_earlier_commit_installs() {
     let project = Project::empty();
     let widgets = Widgets {
         group: "example.com".into(),
@@ -98,7 +99,8 @@ fn a_change_is_rehearsed_on_what_an_earlier_commit_installs() {
 }
 
 #[test]
-fn a_rehearsal_runs_on_the_real_api_server_of_another_version() {
+#[ignore = "long"]
+fn long_a_rehearsal_runs_on_the_real_api_server_of_another_version() {
     let project = Project::new(&stack(&release("app", "app", "")));
     // Kubernetes 1.34 is the first to serve it.
     let class = json!({"apiVersion": "resource.k8s.io/v1", "kind": "DeviceClass", "metadata": {"name": "v{{ .Capabilities.KubeVersion.Minor }}"}, "spec": {}});
@@ -114,7 +116,8 @@ fn a_rehearsal_runs_on_the_real_api_server_of_another_version() {
 }
 
 #[test]
-fn raising_the_kubernetes_version_warns_of_the_apis_that_it_removes() {
+#[ignore = "long"]
+fn long_raising_the_kubernetes_version_warns_of_the_apis_that_it_removes() {
     let host = Project::new(
         "cluster \"local\" {\n shared = true\n api_server_flags = [\"--runtime-config=networking.k8s.io/v1beta1=true,storage.k8s.io/v1beta1=true\"]\n}",
     );

@@ -9,7 +9,8 @@ pub(super) fn values(server: &Server) -> String {
 }
 
 #[test]
-fn every_source_goes_back_with_no_old_files_and_later_plans_say_that_they_would_undo_it() {
+#[ignore = "long"]
+fn long_every_source_goes_back_with_no_old_files_and_later_plans_say_that_they_would_undo_it() {
     let server = Server::borrow();
     let project = server.project("");
     project.write(

@@ -58,7 +58,8 @@ fn a_rollback_that_is_interrupted_as_it_prunes_is_finished_by_the_same_command()
 }
 
 #[test]
-fn a_failed_update_that_was_undone_does_not_count_as_a_state() {
+#[ignore = "long"]
+fn long_a_failed_update_that_was_undone_does_not_count_as_a_state() {
     for settings in ["rollback_on_failure = true", ""] {
         let server = Server::borrow();
         let project = server.project(&both(settings));
@@ -77,7 +78,8 @@ fn a_failed_update_that_was_undone_does_not_count_as_a_state() {
 }
 
 #[test]
-fn the_last_good_apply_outlives_any_number_of_failures() {
+#[ignore = "long"]
+fn long_the_last_good_apply_outlives_any_number_of_failures() {
     let server = Server::borrow();
     let project = server.project(&both(""));
     publish(&project, "good", false);

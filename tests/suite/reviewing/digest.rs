@@ -175,7 +175,8 @@ fn digest_of(project: &Project) -> String {
 }
 
 #[test]
-fn the_digest_changes_with_each_thing_that_an_apply_would_do_and_only_then() {
+#[ignore = "long"]
+fn long_the_digest_changes_with_each_thing_that_an_apply_would_do_and_only_then() {
     let (server, project) = (Server::borrow(), Project::empty());
     let mut random = fastrand::Rng::with_seed(12);
     let mut names = [&THAT_MATTER[..], &THAT_DO_NOT].concat();

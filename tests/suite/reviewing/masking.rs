@@ -123,7 +123,8 @@ fn run(project: &Project, arguments: &str, password: &str) -> Outcome {
 }
 
 #[test]
-fn no_part_of_a_secret_shows_whatever_a_template_makes_of_it() {
+#[ignore = "long"]
+fn long_no_part_of_a_secret_shows_whatever_a_template_makes_of_it() {
     let mut random = fastrand::Rng::with_seed(31);
     let piped = |one: &str, other: &str| format!("{one} | {other}");
     let helm = chains(&mut random, &HELM, piped);

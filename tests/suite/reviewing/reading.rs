@@ -129,7 +129,8 @@ fn an_adoption_shows_what_changes_beside_the_marks() {
 }
 
 #[test]
-fn markdown_leads_with_every_cluster_and_shares_its_room_among_them() {
+#[ignore = "long"]
+fn long_markdown_leads_with_every_cluster_and_shares_its_room_among_them() {
     let server = Server::borrow();
     let stack = format!(
         r#"cluster "self-managed" {{

@@ -92,7 +92,8 @@ fn hold_against_the_truth(server: &Server, check: &str, cases: &[Case]) {
 }
 
 #[test]
-fn pods_that_the_server_refuses() {
+#[ignore = "long"]
+fn long_pods_that_the_server_refuses() {
     let server = Server::borrow();
     let nodes = Nodes::start(&server);
     let web = |container, pod| workload("web", &nodes.image("1"), container, pod);
@@ -223,7 +224,8 @@ fn pods_that_the_server_refuses() {
 }
 
 #[test]
-fn rollouts_that_a_quota_stops() {
+#[ignore = "long"]
+fn long_rollouts_that_a_quota_stops() {
     let server = Server::borrow();
     let nodes = Nodes::start(&server);
     let web = |tag, spec| {
@@ -264,7 +266,8 @@ fn rollouts_that_a_quota_stops() {
 }
 
 #[test]
-fn references_to_what_is_not_there() {
+#[ignore = "long"]
+fn long_references_to_what_is_not_there() {
     let server = Server::borrow();
     let nodes = Nodes::start(&server);
     let web = |container, pod| workload("web", &nodes.image("1"), container, pod);
@@ -311,7 +314,8 @@ fn references_to_what_is_not_there() {
 }
 
 #[test]
-fn pods_that_fit_no_node() {
+#[ignore = "long"]
+fn long_pods_that_fit_no_node() {
     let server = Server::borrow();
     let nodes = Nodes::start(&server);
     let tagged = |tag, container, pod| workload("web", &nodes.image(tag), container, pod);

@@ -63,7 +63,7 @@ fn assert_holds(property: Property, needed: &[&str]) {
     failures.sort_by_key(|(_, failure)| failure.steps);
     for (seed, Failure { story, steps, .. }) in &failures {
         println!(
-            "=== To replay: STACKCTL_PROPERTY_SEED={seed} STACKCTL_PROPERTY_CASES={steps} cargo test --test suite sequences::\n{story}"
+            "=== To replay: STACKCTL_PROPERTY_SEED={seed} STACKCTL_PROPERTY_CASES={steps} cargo test --test suite -- --ignored sequences::\n{story}"
         );
     }
     assert!(failures.is_empty(), "{} sequences failed", failures.len());
@@ -80,7 +80,8 @@ fn assert_holds(property: Property, needed: &[&str]) {
 }
 
 #[test]
-fn history_does_not_matter() {
+#[ignore = "long"]
+fn long_history_does_not_matter() {
     let needed = [
         "edits by hand",
         "applies by other tools",
@@ -92,7 +93,8 @@ fn history_does_not_matter() {
 }
 
 #[test]
-fn nothing_unnamed_goes() {
+#[ignore = "long"]
+fn long_nothing_unnamed_goes() {
     let needed = ["deletions", "replacements", "new passwords", "kills"];
     assert_holds(Property::NothingUnnamedGoes, &needed);
 }

@@ -119,7 +119,9 @@ fn marked(name: &str, value: &str, place: &str, marks: Value) -> Value {
 }
 
 #[test]
-fn fluxs_objects_become_a_stack_that_changes_no_field_and_takes_over_once_they_are_suspended() {
+#[ignore = "long"]
+fn long_fluxs_objects_become_a_stack_that_changes_no_field_and_takes_over_once_they_are_suspended()
+{
     let (fleet, site) = (Fleet::new(), Site::start());
     let Fleet { server, team } = &fleet;
     let namespace = &server.namespace;
@@ -218,7 +220,8 @@ fn fluxs_objects_become_a_stack_that_changes_no_field_and_takes_over_once_they_a
 }
 
 #[test]
-fn applications_become_a_stack_that_changes_no_field_and_takes_over_once_they_are_gone() {
+#[ignore = "long"]
+fn long_applications_become_a_stack_that_changes_no_field_and_takes_over_once_they_are_gone() {
     let fleet = Fleet::new();
     let Fleet { server, team } = &fleet;
     write_chart(

@@ -180,7 +180,8 @@ fn a_hooks_password_outlasts_a_failed_install_and_an_upgrade() {
 }
 
 #[test]
-fn passwords_from_helpers_subcharts_and_values_are_kept_and_certificates_are_renewed() {
+#[ignore = "long"]
+fn long_passwords_from_helpers_subcharts_and_values_are_kept_and_certificates_are_renewed() {
     const SECRETS: &str = r#"
 {{- define "password" }}{{ default (randAlphaNum 12) . }}{{ end }}
 apiVersion: v1

@@ -93,7 +93,8 @@ fn assert_nowhere(team: &Team, secret: &str) {
 }
 
 #[test]
-fn vaults_secrets_reach_the_cluster_once_read_and_show_nowhere() {
+#[ignore = "long"]
+fn long_vaults_secrets_reach_the_cluster_once_read_and_show_nowhere() {
     let (server, team) = (Server::borrow(), Team::new(""));
     let vault = Vault::start(&team);
     vault

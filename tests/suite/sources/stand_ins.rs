@@ -24,7 +24,8 @@ component "plain" {
 }"#;
 
 #[test]
-fn a_rehearsal_makes_up_what_it_cannot_read_and_still_finds_mistakes() {
+#[ignore = "long"]
+fn long_a_rehearsal_makes_up_what_it_cannot_read_and_still_finds_mistakes() {
     let keyed = Keyed::new(COMPONENTS);
     let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "plain"}, "data": {"a": "YQ=="}});
     keyed.encrypt(

@@ -50,7 +50,8 @@ fn apply_reviewed(server: &Server, project: &Project, plan: &Outcome) -> Outcome
 }
 
 #[test]
-fn a_reader_sees_every_change_and_an_administrator_applies_that_plan() {
+#[ignore = "long"]
+fn long_a_reader_sees_every_change_and_an_administrator_applies_that_plan() {
     let server = Server::borrow();
     let project = installed(&server);
     for (account, rights) in [

@@ -34,7 +34,8 @@ fn publish(project: &Project, server: &Server, value: &str) {
 }
 
 #[test]
-fn the_planning_role_gets_the_administrators_plan_and_can_write_nothing() {
+#[ignore = "long"]
+fn long_the_planning_role_gets_the_administrators_plan_and_can_write_nothing() {
     let (server, project) = (Server::borrow(), Project::empty());
     let login = "component \"login\" {\n source = \"secret\"\n namespace = \"NAMESPACE\"\n generate = { a = {} }\n}\n";
     configure(&project, &server, &(both("wait = false") + login));

@@ -120,7 +120,8 @@ impl GitHub {
 }
 
 #[test]
-fn a_pull_request_is_planned_previewed_merged_and_applied_again_after_a_failure() {
+#[ignore = "long"]
+fn long_a_pull_request_is_planned_previewed_merged_and_applied_again_after_a_failure() {
     let (production, github) = (Server::borrow(), GitHub::start());
     let shared = Project::new("cluster \"local\" {}");
     shared.succeeds("cluster apply --confirm --skip-components");
