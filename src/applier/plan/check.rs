@@ -55,7 +55,7 @@ impl Check<'_> {
             }
             let unrendered = announce_second_render(plan, follows_change, follows_start, &changed);
             let mut mistakes = Vec::from_iter(unrendered.into_iter().map(|it| (it, None)));
-            let has_stand_ins = plan.component.iter().any(|it| it.has_stand_ins);
+            let has_stand_ins = plan.has_stand_ins();
             let starts = self.has_nodes && plan.changes().any(|change| change.id.makes_pods());
             let is_unknown = plan.action == UnitAction::Deferred
                 || self

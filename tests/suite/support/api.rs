@@ -1,4 +1,4 @@
-//! Plain requests to a test's API server. Starting kubectl costs a hundred times as much as one of these.
+//! Plain requests to a test's API server. They spare starting kubectl for each.
 
 use std::path::Path;
 use std::sync::LazyLock;

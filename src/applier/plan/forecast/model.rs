@@ -45,6 +45,7 @@ pub(super) struct Planned {
     /// Its manifest is as it was last applied, so the plan only repairs it.
     pub is_repair: bool,
     pub is_rejected: bool,
+    pub has_stand_ins: bool,
     pub sensitive: Vec<String>,
 }
 
@@ -128,6 +129,7 @@ impl Forecast {
                 }),
             is_repair: object.is_some_and(|it| it.is_as_applied),
             is_rejected: object.is_some_and(|it| it.rejection.is_some()),
+            has_stand_ins: plan.has_stand_ins(),
             sensitive: change.sensitive.clone(),
         };
         let before = (change.before.as_ref()).filter(|_| change.action != Action::Create);

@@ -121,12 +121,14 @@ fn pulls<'a>(
     let starting = forecast.workloads().filter(|(it, course)| {
         forecast.nodes().next().is_some() && forecast.starts_pods(*it, course)
     });
-    starting.flat_map(|(workload, _)| {
+    starting.flat_map(|(workload, course)| {
+        let has_stand_ins = course.is(|it| it.has_stand_ins);
         let pulling =
             containers(probes.pod_spec(workload)).filter(|it| it["imagePullPolicy"] != "Never");
         let written = pulling
             .filter_map(|it| it["image"].as_str())
-            .filter(|it| *it != PLACEHOLDER && !StandIns::appear_in(it));
+            .filter(|it| *it != PLACEHOLDER)
+            .filter(move |it| !(has_stand_ins && StandIns::appear_in(it)));
         written.filter_map(move |it| Some((workload, it, Image::parse(it)?)))
     })
 }
