@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::fixtures::*;
 use super::nodes::Nodes;
-use crate::support::Server;
+use crate::support::{Outcome, Server, eventually};
 
 /// One component, in a namespace of its own.
 struct Case {
@@ -35,6 +35,24 @@ fn case(
     }
 }
 
+/// The server reads its admission policies only once a second.
+fn await_policy(server: &Server, case: &Case) {
+    if !(case.setting.iter()).any(|it| it["kind"] == "ValidatingAdmissionPolicy") {
+        return;
+    }
+    let pod = json!({"spec": case.wrong[0]["spec"]["template"]["spec"]});
+    let file = server.home().path("probe.yaml");
+    std::fs::write(&file, stream(&[object("v1", "Pod", "probe", pod)])).unwrap();
+    let probe = format!(
+        "create --dry-run=server -n NAMESPACE-{} -f {file:?}",
+        case.name
+    );
+    eventually("the policy is in force", || {
+        let answer = Outcome::of(&mut server.command("kubectl", &probe));
+        answer.stderr.contains("ValidatingAdmissionPolicy")
+    });
+}
+
 fn hold_against_the_truth(server: &Server, check: &str, cases: &[Case]) {
     let project = server.project("");
     let publish = |objects: fn(&Case) -> &[Value], settings: &str| {
@@ -56,6 +74,9 @@ fn hold_against_the_truth(server: &Server, check: &str, cases: &[Case]) {
     };
     publish(|it| &it.earlier, "");
     project.succeeds(APPLY);
+    for case in cases {
+        await_policy(server, case);
+    }
     publish(|it| &it.right, "");
     assert_finds(&project, &[]);
 
