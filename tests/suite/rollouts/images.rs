@@ -58,6 +58,9 @@ fn only_a_registry_that_answers_is_believed_and_only_of_new_images() {
     let pulling = || json!({"imagePullSecrets": [{"name": "pull"}]});
     publish(format!("{host}/app:absent"), pulling());
     assert_finds(&project, &[&["ImageNotFound web", "app:absent"]]);
+    // This tag looks like what stands in for an unknown number.
+    publish(format!("{host}/app:4712"), pulling());
+    assert_finds(&project, &[&["ImageNotFound web", "app:4712"]]);
     publish(format!("{host}/app:1"), pulling());
     project
         .succeeds(APPLY)
