@@ -154,22 +154,13 @@ impl Draft {
         }
     }
 
-    /// Gives its path. A file with the same content serves all that have it.
+    /// Gives its path.
     pub(super) fn add_file(&mut self, folder: &str, stem: &str, content: String) -> String {
-        let is_twin = |it: &&(PathBuf, Vec<u8>)| {
-            it.0.parent() == Some(folder.as_ref()) && it.1 == content.as_bytes()
-        };
-        if let Some((path, _)) = self.files.iter().find(is_twin) {
-            return path.display().to_string();
-        }
-        let mut paths = [stem.to_owned()]
-            .into_iter()
-            .chain((2..).map(|it| format!("{stem}-{it}")));
-        let free = |stem| {
-            Some(format!("{folder}/{stem}.yaml"))
-                .filter(|path| self.files.iter().all(|it| it.0.as_os_str() != &**path))
-        };
-        let path = paths.find_map(free).unwrap_or_default();
+        let stems = [stem.to_owned()].into_iter();
+        let stems = stems.chain((2..).map(|it| format!("{stem}-{it}")));
+        let path = (stems.map(|stem| format!("{folder}/{stem}.yaml")))
+            .find(|path| self.files.iter().all(|it| it.0.as_os_str() != &**path))
+            .unwrap_or_default();
         self.files.push((path.clone().into(), content.into()));
         path
     }

@@ -15,6 +15,20 @@ pub(super) fn as_expression(value: &Value) -> Option<&str> {
     value[EXPRESSION].as_str()
 }
 
+/// The text of each expression in a value.
+pub(super) fn expressions_in(value: &mut Value) -> Vec<&mut String> {
+    match value {
+        Value::Array(items) => items.iter_mut().flat_map(expressions_in).collect(),
+        Value::Object(fields) => (fields.iter_mut())
+            .flat_map(|(key, field)| match field {
+                Value::String(text) => Vec::from_iter((key == EXPRESSION).then_some(text)),
+                other => expressions_in(other),
+            })
+            .collect(),
+        _ => Vec::new(),
+    }
+}
+
 pub(super) fn quoted(text: &str) -> String {
     hcl::Expression::from(text).to_string()
 }

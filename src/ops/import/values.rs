@@ -75,63 +75,74 @@ impl Draft {
     /// Puts an expression in the place of each secret that is known, or that can be guessed.
     pub(super) fn hide_secrets(&mut self, value: &mut Value, owner: &str, known: &[KnownSecret]) {
         let guessed = guess::likely(value);
-        self.hide(
-            value,
-            "",
-            &|path| guessed.iter().any(|it| it == path),
-            owner,
-            known,
-        );
-    }
-
-    fn hide(
-        &mut self,
-        value: &mut Value,
-        path: &str,
-        is_guessed: &dyn Fn(&str) -> bool,
-        owner: &str,
-        known: &[KnownSecret],
-    ) {
-        match value {
-            _ if text::as_expression(value).is_some() => {}
-            Value::Object(fields) => fields.iter_mut().for_each(|(key, field)| {
-                let inner = format!("{path}.{key}");
-                self.hide(
-                    field,
-                    inner.trim_start_matches('.'),
-                    is_guessed,
-                    owner,
-                    known,
-                );
-            }),
-            Value::Array(items) => (items.iter_mut().enumerate()).for_each(|(index, item)| {
-                self.hide(item, &format!("{path}[{index}]"), is_guessed, owner, known)
-            }),
-            Value::String(text) => {
-                if let Some(made) = from_secrets(text, known) {
-                    *value = expression(made);
-                } else if is_guessed(path) && !is_secret_reference(text) {
-                    *value = expression(self.add_variable(&variable_name(owner, path), text));
+        let place = Place {
+            path: String::new(),
+            words: Vec::new(),
+        };
+        let mut hide = |place: &Place, value: &mut Value| {
+            let is_guessed = guessed.contains(&place.path);
+            match value {
+                Value::String(text) => {
+                    if let Some(made) = from_secrets(text, known) {
+                        *value = expression(made);
+                    } else if is_guessed && !is_secret_reference(text) {
+                        *value = expression(self.add_variable(&place.name(owner), text));
+                    }
                 }
+                // A smaller one is a count, such as `maxTokens`.
+                Value::Number(number) if is_guessed && number.as_u64() > Some(9999) => {
+                    let variable = self.add_variable(&place.name(owner), &number.to_string());
+                    *value = expression(format!("tonumber({variable})"));
+                }
+                _ => {}
             }
-            // A smaller one is a count, such as `maxTokens`.
-            Value::Number(number) if is_guessed(path) && number.as_u64() > Some(9999) => {
-                let variable = self.add_variable(&variable_name(owner, path), &number.to_string());
-                *value = expression(format!("tonumber({variable})"));
-            }
-            _ => {}
-        }
+        };
+        place.visit(value, &mut hide);
     }
 }
 
-fn variable_name(owner: &str, path: &str) -> String {
-    let words = Vec::from_iter(
-        path.split(['.', '[', ']'])
-            .filter(|it| it.starts_with(char::is_alphabetic)),
-    );
-    [&[owner], &words[words.len().saturating_sub(2)..]]
-        .concat()
-        .join("_")
+/// Where a value is.
+struct Place {
+    /// As [`guess::likely`] writes it.
+    path: String,
+    /// What a person would call it by.
+    words: Vec<String>,
+}
+
+impl Place {
+    fn visit(&self, value: &mut Value, act: &mut impl FnMut(&Self, &mut Value)) {
+        match value {
+            _ if text::as_expression(value).is_some() => {}
+            Value::Object(fields) => {
+                let name = fields
+                    .get("name")
+                    .and_then(Value::as_str)
+                    .map(str::to_owned);
+                for (key, field) in fields {
+                    let words = match &name {
+                        // As in a container's `env`.
+                        Some(name) if key == "value" => vec![name.clone()],
+                        _ => [&self.words[..], std::slice::from_ref(key)].concat(),
+                    };
+                    let path = format!("{}.{key}", self.path);
+                    let path = path.trim_start_matches('.').to_owned();
+                    Self { path, words }.visit(field, act);
+                }
+            }
+            Value::Array(items) => {
+                for (index, item) in items.iter_mut().enumerate() {
+                    let (path, words) = (format!("{}[{index}]", self.path), self.words.clone());
+                    Self { path, words }.visit(item, act);
+                }
+            }
+            _ => act(self, value),
+        }
+    }
+
+    fn name(&self, owner: &str) -> String {
+        let last = &self.words[self.words.len().saturating_sub(2)..];
+        format!("{owner}_{}", last.join("_"))
+    }
 }
 
 /// An expression for a text that has one of the secrets in it.

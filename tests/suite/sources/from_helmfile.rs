@@ -163,3 +163,57 @@ fn a_chart_from_git_a_wait_that_is_off_and_environments_with_no_context_are_carr
         "{written}"
     );
 }
+
+#[test]
+fn what_came_from_the_environment_is_a_variable_and_what_differs_has_its_environments_name() {
+    let team = with_helmfile();
+    write_chart(&team, "web", "1.0.0", "{{ toJson .Values }}", "");
+    let values = r#"
+stage: {{ .Environment.Name }}
+alerts: https://chat.example.com/{{ requiredEnv "CHAT_ROOM" }}
+unset: {{ env "NEVER_SET" | default "plain" }}
+count: {{ env "COUNT" }}
+extraEnvs: [{name: DB_PASSWORD, value: "word of {{ .Environment.Name }}"}]
+"#;
+    let releases = json!([
+        {"name": "web", "chart": "./web", "values": ["web.yaml.gotmpl"]},
+        {"name": "other", "chart": "./web", "values": [{"same": "everywhere"}]},
+    ]);
+    team.write("web.yaml.gotmpl", values).write(
+        "helmfile.yaml",
+        format!("environments: {{staging: {{}}, production: {{}}}}\n---\nreleases: {releases}"),
+    );
+    let mut import = team.command("--config stack import --helmfile helmfile.yaml");
+    import.envs([("CHAT_ROOM", "T0/B1/unguessable"), ("COUNT", "3")]);
+    crate::support::Outcome::of(&mut import).exits(0);
+
+    let files = files_under(&team.path("stack"));
+    let holders = files.iter().filter(|it| it.1.contains("unguessable"));
+    assert_eq!(Vec::from_iter(holders.map(|it| &it.0)), ["stack.vars"]);
+    for name in ["other", "web.staging", "web.production"] {
+        assert!(team.path(&format!("stack/values/{name}.yaml")).exists());
+    }
+    let variables = team.read("stack/stack.vars");
+    assert_eq!(
+        Vec::from_iter(variables.lines().filter_map(|it| it.split(' ').next())),
+        [
+            "chat_room",
+            "web_db_password_production",
+            "web_db_password_staging"
+        ]
+    );
+    for stage in ["staging", "production"] {
+        let shown = team.values(&format!(
+            "--config stack --cluster {stage} --show-sensitive"
+        ));
+        let web = shown.iter().find(|it| it.contains("alerts")).unwrap();
+        assert_eq!(
+            serde_json::from_str::<Value>(web).unwrap(),
+            json!({
+                "stage": stage, "unset": "plain", "count": 3,
+                "alerts": "https://chat.example.com/T0/B1/unguessable",
+                "extraEnvs": [{"name": "DB_PASSWORD", "value": format!("word of {stage}")}],
+            })
+        );
+    }
+}

@@ -1,5 +1,6 @@
 //! A stack from a helmfile: a cluster for each environment, and a block for each release.
 
+mod environments;
 mod release;
 mod state;
 
@@ -7,13 +8,13 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::checkout::real;
 use super::draft::{Block, Draft};
-use super::text::{self, expression};
 use crate::object::workload::items;
 use crate::tools::Tools;
+use environments::Environment;
 use state::{Helmfile, State, identity};
 
 pub(super) async fn draft(
@@ -32,7 +33,7 @@ pub(super) async fn draft(
         named => named.to_vec(),
     };
     let (mut draft, mut names) = (Draft::default(), BTreeMap::new());
-    let (mut by_environment, mut contexts) = (Vec::new(), Vec::new());
+    let mut drafted = Vec::new();
     for environment in &environments {
         let states = helmfile.states(environment).await?;
         let releases = Vec::from_iter(states.iter().flat_map(|state| {
@@ -71,7 +72,12 @@ pub(super) async fn draft(
                 .find_map(|it| names.get(&(name.to_owned(), it)))
                 .cloned()
         };
-        let mut blocks = Vec::new();
+        let mut part = Draft::default();
+        let inputs = states.iter().flat_map(State::environment_variables);
+        let known = Vec::from_iter(inputs.map(|(name, text)| {
+            let variable = part.add_variable(&name, &text);
+            (text, variable)
+        }));
         for (state, release) in &releases {
             let (namespace, name) = identity(state, release);
             let from = format!("the release {namespace}/{name}");
@@ -85,7 +91,7 @@ pub(super) async fn draft(
             let mut block =
                 Block::new(name_of(&namespace, &name).unwrap_or_default(), from, "helm");
             helmfile
-                .fill(&mut draft, &mut block, state, release)
+                .fill(&mut part, &mut block, state, release, &known)
                 .with_context(|| block.from.clone())?;
             for need in items(&release["needs"]).iter().filter_map(Value::as_str) {
                 let mut parts = need.rsplit('/');
@@ -94,92 +100,10 @@ pub(super) async fn draft(
                     .depends_on
                     .extend(name_of(other.unwrap_or(&namespace), name));
             }
-            blocks.push(block);
+            part.blocks.push(block);
         }
-        by_environment.push(blocks);
-        contexts.push(json!(own));
+        drafted.push(Environment::new(environment, own, part));
     }
-    if environments.len() > 1 && contexts.iter().any(Value::is_null) {
-        let remedy = "no `kubeContext` says which cluster each is in; set each one's `context`, and `shared = true` if they are in the same";
-        draft.leave("the environments", remedy);
-    }
-    join(&mut draft, &environments, &by_environment, &contexts);
+    environments::join(&mut draft, drafted);
     Ok(draft)
-}
-
-/// One block for each release. A setting that differs between the environments goes by the cluster's name.
-fn join(draft: &mut Draft, environments: &[String], blocks: &[Vec<Block>], contexts: &[Value]) {
-    let clusters = Vec::from_iter(environments.iter().map(|it| {
-        it.to_lowercase()
-            .replace(|it: char| !it.is_ascii_alphanumeric(), "-")
-    }));
-    let by_cluster = |values: Vec<(&String, Value)>, name: &str| match values
-        .iter()
-        .all(|it| it.1 == values[0].1)
-    {
-        true => values.into_iter().next().map(|it| it.1).unwrap_or_default(),
-        false => expression(format!(
-            "{}[{name}]",
-            text::on_one_line(&values.into_iter().collect())
-        )),
-    };
-    match &clusters[..] {
-        [only] => draft
-            .settings
-            .extend((only != "default").then(|| ("cluster_name", json!(only)))),
-        all => draft.settings.extend([
-            (
-                "for_each",
-                expression(format!("toset({})", text::on_one_line(&json!(all)))),
-            ),
-            ("cluster_name", expression("each.key")),
-        ]),
-    }
-    let context = by_cluster(
-        clusters.iter().zip(contexts.iter().cloned()).collect(),
-        "each.key",
-    );
-    draft
-        .settings
-        .extend((!context.is_null()).then_some(("context", context)));
-    for first in blocks.iter().flatten() {
-        if draft.block(&first.name).is_some() {
-            continue;
-        }
-        let twins = Vec::from_iter(
-            clusters
-                .iter()
-                .zip(blocks)
-                .map(|(cluster, all)| (cluster, all.iter().find(|it| it.name == first.name))),
-        );
-        let mut block = Block {
-            settings: Vec::new(),
-            ..first.clone()
-        };
-        for (key, _) in twins.iter().flat_map(|it| it.1).flat_map(|it| &it.settings) {
-            if block.get(key).is_null() && *key != "enabled" {
-                let values = twins
-                    .iter()
-                    .filter_map(|(cluster, it)| Some((*cluster, it.as_ref()?.get(key).clone())));
-                block.set(key, by_cluster(values.collect(), "cluster.name"));
-            }
-        }
-        let enabled = twins.iter().map(|(cluster, it)| {
-            (
-                *cluster,
-                json!(it.is_some_and(|it| *it.get("enabled") != false)),
-            )
-        });
-        block.set(
-            "enabled",
-            Some(by_cluster(enabled.collect(), "cluster.name")).filter(|it| *it != true),
-        );
-        block.depends_on.extend(
-            twins
-                .iter()
-                .flat_map(|it| it.1)
-                .flat_map(|it| it.depends_on.clone()),
-        );
-        draft.blocks.push(block);
-    }
 }

@@ -8,7 +8,7 @@ use crate::object::workload::items;
 use crate::ops::import::checkout::relative;
 use crate::ops::import::draft::{Block, Draft};
 use crate::ops::import::text::{self, expression};
-use crate::ops::import::values;
+use crate::ops::import::values::{self, KnownSecret};
 use crate::{config, fetch, yaml};
 
 /// Carried over, or only about how helmfile goes about its work.
@@ -36,6 +36,7 @@ impl Helmfile<'_> {
         block: &mut Block,
         state: &State,
         release: &Value,
+        known: &[KnownSecret],
     ) -> Result<()> {
         let (namespace, name) = identity(state, release);
         let setting = |key: &str| {
@@ -55,7 +56,7 @@ impl Helmfile<'_> {
             "enabled",
             (release["installed"] == false || !is_met).then_some(false),
         );
-        self.set_values(draft, block, state, release)?;
+        self.set_values(draft, block, state, release, known)?;
         block.set(
             "timeout",
             setting("timeout")
@@ -129,6 +130,7 @@ impl Helmfile<'_> {
         block: &mut Block,
         state: &State,
         release: &Value,
+        known: &[KnownSecret],
     ) -> Result<()> {
         let mut twins = items(&state.embedded["releases"]).iter();
         let embedded = twins
@@ -152,7 +154,10 @@ impl Helmfile<'_> {
         }
         let (mut computed, mut secret, mut all) = (json!({}), Value::Null, json!({}));
         let mut flush = |draft: &mut Draft, block: &mut Block, computed: &mut Value| {
-            values::merge(&mut secret, draft.add_values(block, computed.take(), &[])?);
+            values::merge(
+                &mut secret,
+                draft.add_values(block, computed.take(), known)?,
+            );
             anyhow::Ok(())
         };
         for (index, layer) in layers

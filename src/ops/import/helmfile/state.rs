@@ -1,10 +1,12 @@
 //! Asks the real helmfile what its files come to.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use anyhow::{Context, Result, bail};
-use serde_json::Value;
+use regex::Regex;
+use serde_json::{Map, Value};
 use tokio::process::Command;
 
 use crate::diagnostic::Diagnostic;
@@ -15,10 +17,36 @@ use crate::{config, process, yaml};
 
 /// One file of a helmfile, in one environment.
 pub(super) struct State {
+    file: PathBuf,
     pub folder: PathBuf,
     pub body: Value,
     /// The same, with the content of each values file in its place. Only if one of those is a template.
     pub embedded: Value,
+}
+
+impl State {
+    /// Those that its templates read and that are set, with their values. Any may be a secret.
+    pub(super) fn environment_variables(&self) -> BTreeMap<String, String> {
+        static CALL: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r#"\b(?:env|requiredEnv)\s+["`](\w+)["`]"#).expect("the pattern is valid")
+        });
+        let environments = self.body["environments"].as_object().into_iter();
+        let users = (environments.flat_map(Map::values))
+            .chain(items(&self.body["releases"]))
+            .chain([&self.body]);
+        let named = (users.flat_map(|it| items(&it["values"])))
+            .chain(items(&self.body["bases"]))
+            .filter(|it| is_template(it))
+            .filter_map(|it| Some(self.folder.join(it.as_str()?)));
+        let mut found = BTreeMap::new();
+        for file in named.chain([self.file.clone()]) {
+            let text = config::read_text(&file).unwrap_or_default();
+            for call in CALL.captures_iter(&text) {
+                found.extend(std::env::var(&call[1]).map(|it| (call[1].to_owned(), it)));
+            }
+        }
+        found
+    }
 }
 
 pub(super) struct Helmfile<'a> {
@@ -71,6 +99,7 @@ impl Helmfile<'_> {
         .into_iter();
         let states = plain.into_iter().map(|(file, body)| State {
             folder: config::folder_of(&file).into(),
+            file,
             body,
             embedded: embedded.next().unwrap_or_default().1,
         });
