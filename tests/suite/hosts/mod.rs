@@ -5,6 +5,7 @@ mod api;
 mod backups;
 mod commands;
 mod debian;
+mod earlier_releases;
 mod kubeadm;
 mod lab;
 mod life;

@@ -6,7 +6,7 @@ use super::backups::shell;
 use super::lab::{Lab, VERSION};
 use crate::support::programs;
 
-const LOCAL_VOLUME: &str = r#"k create -f - <<END
+pub(super) const LOCAL_VOLUME: &str = r#"k create -f - <<END
 {"apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": "disk"}, "spec": {
   "capacity": {"storage": "1Gi"}, "accessModes": ["ReadWriteOnce"], "local": {"path": "/srv"},
   "claimRef": {"namespace": "shop", "name": "ledger"},

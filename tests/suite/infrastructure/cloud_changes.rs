@@ -1,28 +1,18 @@
 //! What changes do to clusters that exist on moto, a new release of stackctl among them.
 
-use std::process::Command;
-
 use serde_json::json;
 
 use super::cloud_configs::{KEY, NETWORKS};
 use super::moto::{Moto, WITHOUT_ADDONS};
 use super::{APPLY, PLAN, changes};
-use crate::support::{Outcome, Project, programs};
-
-/// Each names a release's binary.
-const FIRST: &str = "STACKCTL_5D7A93A";
-const SECOND: &str = "STACKCTL_0AF134D";
+use crate::support::programs::{self, FIRST_RELEASE, SECOND_RELEASE};
+use crate::support::{Outcome, Project};
 
 /// Applies `config` with that release, and gives the plan that this one then makes.
 fn plan_after(release: &str, config: &str) -> Outcome {
     let moto = Moto::start();
-    let release = std::env::var_os(release).unwrap_or_else(|| panic!("{release} is not set"));
     let project = Project::new(&format!("backend \"local\" {{}}\n{config}"));
-    let mut apply = Command::new(release);
-    apply
-        .args(APPLY.split(' '))
-        .current_dir(project.root())
-        .env("PATH", programs::search_path());
+    let apply = project.command_of(&programs::release(release), APPLY);
     Outcome::of(&mut moto.aimed(&project, apply)).exits(0);
     moto.run(&project, PLAN).exits(0)
 }
@@ -47,7 +37,7 @@ fn rolls_nodes(plan: &Outcome) -> bool {
 #[ignore = "needs the cloud providers"]
 fn a_releases_aws_cluster_keeps_its_hosts_and_moves_the_volume_drivers_rights() {
     let settings = "enable_csi = true\ntags = { team = \"core\" }\nworker_pool \"general\" {}";
-    for release in [FIRST, SECOND] {
+    for release in [FIRST_RELEASE, SECOND_RELEASE] {
         let plan = plan_after(
             release,
             &format!("cluster \"aws\" {{\n{KEY}\n{settings}\n}}"),
@@ -66,7 +56,7 @@ fn a_releases_aws_cluster_keeps_its_hosts_and_moves_the_volume_drivers_rights() 
             r#"Delete aws_iam_role_policy_attachment.volumes["worker"]"#,
             r#"Update aws_instance.host["general-0"]"#,
         ];
-        if release == FIRST {
+        if release == FIRST_RELEASE {
             expected.remove(1);
         }
         assert_eq!(changes, expected, "{}", plan.text());
@@ -93,7 +83,7 @@ fn a_releases_eks_cluster_is_not_rolled_and_gets_no_new_default() {
         }"#;
     // The first release gave it no identity, so it may be using the nodes' role.
     let entry = "component \"aws-ebs-csi-driver\" {}";
-    for (release, component) in [(FIRST, entry), (SECOND, "")] {
+    for (release, component) in [(FIRST_RELEASE, entry), (SECOND_RELEASE, "")] {
         let plan = plan_after(release, &config.replace('@', component));
         let is_harmless = |change: &String| {
             [

@@ -32,6 +32,15 @@ pub(crate) fn stackctl() -> PathBuf {
     }
 }
 
+/// The variables that name the binaries of the earlier releases.
+pub(crate) const FIRST_RELEASE: &str = "STACKCTL_5D7A93A";
+pub(crate) const SECOND_RELEASE: &str = "STACKCTL_0AF134D";
+
+pub(crate) fn release(variable: &str) -> PathBuf {
+    let binary = env::var_os(variable).unwrap_or_else(|| panic!("{variable} is not set"));
+    binary.into()
+}
+
 /// The folder to put on PATH for [`stackctl`].
 pub(crate) fn stackctl_folder() -> PathBuf {
     stackctl().parent().unwrap().to_owned()

@@ -67,7 +67,11 @@ impl Project {
 
     /// The binary, in this folder. `arguments` are split as a shell would split them.
     pub(crate) fn command(&self, arguments: &str) -> Command {
-        let mut command = Command::new(programs::stackctl());
+        self.command_of(&programs::stackctl(), arguments)
+    }
+
+    pub(crate) fn command_of(&self, binary: &Path, arguments: &str) -> Command {
+        let mut command = Command::new(binary);
         command
             .args(shlex::split(arguments).unwrap())
             .current_dir(self.root())

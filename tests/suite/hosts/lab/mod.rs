@@ -113,6 +113,11 @@ impl Lab {
         )
     }
 
+    /// The `release_folder`.
+    pub(super) fn releases(&self) -> PathBuf {
+        self.folder.path().join("releases")
+    }
+
     /// The hosts are `cp-N` and `node-N`, at 10.99.0.N.
     pub(super) fn configure(&self, controllers: &[u8], workers: &[u8], settings: &str) {
         let settings = format!("{}\n{settings}", self.settings());
