@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use crate::applier::{Condition, Truth};
 use crate::infrastructure::{Access, Reach};
 use crate::kubeadm::node::{Node, text};
-use crate::kubernetes::{ApiError, Client};
+use crate::kubernetes::{ApiError, Client, Reason};
 use crate::object::ObjectId;
 use crate::object::readiness::{self, Readiness};
 use crate::run::context::{self, Context, STOPPED};
@@ -45,24 +45,22 @@ impl Health {
 pub(crate) async fn health(context: &Context<'_>, cluster: &Cluster) -> Health {
     let filled = context.with_stored_settings(cluster).await;
     let driver = context.infrastructure(filled.as_ref().map_or(cluster, |it| it));
-    let unwell = |reason, message: String| {
-        (
-            vec![Condition::new(
-                "ControlPlaneReady",
-                Truth::False,
-                reason,
-                message,
-            )],
-            Vec::new(),
-        )
+    let unwell = |status, reason, message: String| {
+        let condition = Condition::new("ControlPlaneReady", status, reason, message);
+        (vec![condition], Vec::new())
+    };
+    let failed = |error: anyhow::Error| match ApiError::reason_of(&error) {
+        Some(Reason::Forbidden) => unwell(Truth::Unknown, "Forbidden", format!("{error:#}")),
+        _ => unwell(Truth::False, "Unreachable", format!("{error:#}")),
     };
     let (mut conditions, nodes) = match filled.and(driver.reach().await) {
-        Ok(Reach::Absent) => unwell("NotCreated", "the cluster does not exist yet".into()),
-        Ok(Reach::Stopped) => unwell("Stopped", STOPPED.into()),
-        Ok(Reach::Running(access)) => examine(&access)
-            .await
-            .unwrap_or_else(|error| unwell("Unreachable", format!("{error:#}"))),
-        Err(error) => unwell("Unreachable", format!("{error:#}")),
+        Ok(Reach::Absent) => {
+            let message = "the cluster does not exist yet".into();
+            unwell(Truth::False, "NotCreated", message)
+        }
+        Ok(Reach::Stopped) => unwell(Truth::False, "Stopped", STOPPED.into()),
+        Ok(Reach::Running(access)) => examine(&access).await.unwrap_or_else(failed),
+        Err(error) => failed(error),
     };
     // A failure to look is in the conditions already.
     for warning in driver.warnings().await.unwrap_or_default() {

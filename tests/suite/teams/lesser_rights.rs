@@ -158,6 +158,18 @@ fn a_replacement_that_only_the_server_could_foresee_is_not_applied_as_reviewed()
     assert_eq!(server.get("priorityclass/NAMESPACE")["value"], 1);
 }
 
+#[test]
+fn health_tells_a_missing_right_from_a_server_that_is_down() {
+    let (server, project) = (Server::borrow(), Project::empty());
+    configure(&project, &server, "");
+    let health = Account::new(&server, "nobody").run(&project, "health --output json");
+    let ready = &health.exits(1).json()["clusters"][0]["conditions"][0];
+    assert_eq!(
+        [&ready["status"], &ready["reason"]],
+        ["Unknown", "Forbidden"]
+    );
+}
+
 /// OpenTofu is real, and the bucket is a mock that lets its user only read.
 #[test]
 fn a_first_plan_needs_no_right_to_write_to_a_gcs_bucket() {
