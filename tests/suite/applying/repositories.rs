@@ -7,14 +7,12 @@ use serde_json::json;
 use sha2::{Digest, Sha256};
 
 use super::fixtures::*;
-use crate::support::{Outcome, Server, http};
+use crate::support::{Outcome, Project, Server, http};
 
-#[test]
-fn charts_come_from_archives_repositories_and_registries_and_are_cached() {
-    let server = Server::borrow();
-    let project = server.project("");
+/// Serves the chart `hello` as a repository and as a registry, and counts the requests.
+fn publish(server: &Server, project: &Project) -> (http::Listener, Arc<AtomicUsize>) {
     write_chart(
-        &project,
+        project,
         "hello",
         "1.2.3",
         &stream(&[config_map("{{ .Release.Name }}", "")]),
@@ -74,45 +72,59 @@ fn charts_come_from_archives_repositories_and_registries_and_are_cached() {
             _ => exchange.respond(404, &[], ""),
         }
     });
-    let address = format!("127.0.0.1:{}", host.port);
-    let config = |version: &str| {
-        let sources = [
-            ("archive", "chart = \"./hello-1.2.3.tgz\"".to_owned()),
-            (
-                "private",
-                format!(
-                    "repository = \"http://reader:open%20sesame@{address}/private\"\n chart = \"hello\"\n version = \"1.2.3\""
-                ),
-            ),
-            (
-                "registry",
-                format!("chart = \"oci://{address}/charts/hello\"\n version = \"1.2.3\""),
-            ),
-            (
-                "repository",
-                format!(
-                    "repository = \"http://{address}\"\n chart = \"hello\"\n version = \"{version}\""
-                ),
-            ),
-        ];
-        sources.map(|(name, source)| format!("component \"{name}\" {{\n source = \"helm\"\n namespace = \"NAMESPACE\"\n {source}\n}}\n")).concat()
-    };
-    let run = |arguments: &str| {
-        Outcome::of(
-            project
-                .command(arguments)
-                .env("STACKCTL_CACHE_DIR", project.path("cache")),
-        )
-    };
+    (host, requests)
+}
 
-    server.configure(&project, &config("9.9.9"));
-    run("validate").exits(0);
+fn from_every_source(host: &http::Listener, version: &str) -> String {
+    let address = format!("127.0.0.1:{}", host.port);
+    let sources = [
+        ("archive", "chart = \"./hello-1.2.3.tgz\"".to_owned()),
+        (
+            "private",
+            format!(
+                "repository = \"http://reader:open%20sesame@{address}/private\"\n chart = \"hello\"\n version = \"1.2.3\""
+            ),
+        ),
+        (
+            "registry",
+            format!("chart = \"oci://{address}/charts/hello\"\n version = \"1.2.3\""),
+        ),
+        (
+            "repository",
+            format!(
+                "repository = \"http://{address}\"\n chart = \"hello\"\n version = \"{version}\""
+            ),
+        ),
+    ];
+    sources.map(|(name, source)| format!("component \"{name}\" {{\n source = \"helm\"\n namespace = \"NAMESPACE\"\n {source}\n}}\n")).concat()
+}
+
+fn run(project: &Project, arguments: &str) -> Outcome {
+    let mut command = project.command(arguments);
+    Outcome::of(command.env("STACKCTL_CACHE_DIR", project.path("cache")))
+}
+
+#[test]
+fn a_version_that_is_not_published_passes_validate_and_stops_an_apply() {
+    let server = Server::borrow();
+    let project = server.project("");
+    let (host, requests) = publish(&server, &project);
+    server.configure(&project, &from_every_source(&host, "9.9.9"));
+    run(&project, "validate").exits(0);
     assert_eq!(requests.load(Ordering::SeqCst), 0);
-    run(APPLY)
+    run(&project, APPLY)
         .exits(1)
         .says("cannot download the chart hello")
         .says("9.9.9");
-    server.configure(&project, &config("1.2.3"));
+}
+
+#[test]
+fn charts_come_from_archives_repositories_and_registries_and_are_cached() {
+    let server = Server::borrow();
+    let project = server.project("");
+    let (host, _) = publish(&server, &project);
+    let run = |arguments| run(&project, arguments);
+    server.configure(&project, &from_every_source(&host, "1.2.3"));
     run(APPLY).exits(0).never_says("sesame");
     assert_eq!(
         server.names("configmaps"),

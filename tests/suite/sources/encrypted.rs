@@ -81,11 +81,11 @@ resources: [secret.yaml]
 generatorOptions: {disableNameSuffixHash: true}
 configMapGenerator: [{name: generated, envs: [settings.env], files: [key.pem]}]";
 
-#[test]
-fn what_was_encrypted_reaches_the_cluster_decrypted_and_is_never_shown_or_kept() {
-    let (server, keyed) = (Server::borrow(), Keyed::new(""));
+/// Each secret in it starts with `hush`.
+fn encrypted_in_every_way(server: &Server) -> Keyed {
+    let keyed = Keyed::new("");
     let team = &keyed.team;
-    team.configure_for(&server, EVERY_WAY);
+    team.configure_for(server, EVERY_WAY);
     write_chart(
         team,
         "app",
@@ -125,12 +125,21 @@ fn what_was_encrypted_reaches_the_cluster_decrypted_and_is_never_shown_or_kept()
         .encrypt("live/key.pem", "hush-binary", "");
     team.watch("sops");
     team.home.write("temporary/.keep", "");
-    let run = |arguments: &str| {
-        let mut command = team.command(&format!("{arguments} --var-file more.yaml"));
-        Outcome::of(command.env("TMPDIR", team.home.path("temporary")))
-            .never_says("hush")
-            .never_says("ENC[")
-    };
+    keyed
+}
+
+fn run_discreetly(team: &Team, arguments: &str) -> Outcome {
+    let mut command = team.command(&format!("{arguments} --var-file more.yaml"));
+    Outcome::of(command.env("TMPDIR", team.home.path("temporary")))
+        .never_says("hush")
+        .never_says("ENC[")
+}
+
+#[test]
+fn what_was_encrypted_reaches_the_cluster_decrypted_and_is_never_shown_or_kept() {
+    let server = Server::borrow();
+    let team = &encrypted_in_every_way(&server).team;
+    let run = |arguments| run_discreetly(team, arguments);
     run("cluster apply --confirm").exits(0).says("ConfigMap");
     assert_eq!(team.calls().matches("--decrypt").count(), 9);
     let value = |name: &str| server.get(&format!("configmap/{name}"))["data"]["value"].clone();
@@ -166,7 +175,14 @@ fn what_was_encrypted_reaches_the_cluster_decrypted_and_is_never_shown_or_kept()
         files_under(team.home.root())
     );
     assert!(!on_disk.contains("hush"));
+}
 
+#[test]
+fn with_no_key_a_run_is_refused_and_validate_checks_the_rest() {
+    let server = Server::borrow();
+    let keyed = encrypted_in_every_way(&server);
+    let team = &keyed.team;
+    let run = |arguments| run_discreetly(team, arguments);
     keyed.lose_the_key();
     for command in ["cluster plan", "cluster apply --confirm"] {
         run(command)
@@ -196,8 +212,16 @@ fn what_was_encrypted_reaches_the_cluster_decrypted_and_is_never_shown_or_kept()
         format!("{GENERATORS}\nnamPrefix: a"),
     );
     run("validate").exits(1).says("namPrefix");
+}
 
-    // Whoever is on call has neither the key nor the variables.
+#[test]
+fn whoever_is_on_call_needs_neither_the_key_nor_the_variables() {
+    let server = Server::borrow();
+    let keyed = encrypted_in_every_way(&server);
+    let team = &keyed.team;
+    run_discreetly(team, "cluster apply --confirm").exits(0);
+    keyed.lose_the_key();
+    team.write("live/kustomization.yaml", "namPrefix: a");
     std::fs::remove_file(team.path("stack.vars")).unwrap();
     team.calls();
     let status = team.succeeds("status --output json").json();

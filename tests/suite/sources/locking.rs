@@ -106,6 +106,24 @@ fn the_same_lock_gives_the_same_objects_or_a_refusal() {
     assert_eq!(team.values(""), all("two"));
 
     team.configure(&chart("a", &url, "2.x"));
+    team.succeeds("lock");
+    assert_eq!(entries(&team).len(), 1);
+}
+
+fn with_one_pin() -> (Site, Team) {
+    let site = Site::start();
+    site.publish("db", "1.0.0", "one");
+    site.publish("db", "2.0.0", "two");
+    let team = Team::new(&chart("a", &site.url(), "1.x"));
+    team.succeeds("lock");
+    (site, team)
+}
+
+#[test]
+fn a_source_with_no_pin_is_refused_until_it_is_locked() {
+    let (site, team) = with_one_pin();
+    let url = site.url();
+    team.configure(&chart("a", &url, "2.x"));
     for command in ["validate", "component render-manifest"] {
         team.fails(command)
             .says(&format!("stack.lock has no entry for {url}/db 2.x"))
@@ -113,8 +131,12 @@ fn the_same_lock_gives_the_same_objects_or_a_refusal() {
     }
     team.fails("lock b").says("the config has no component `b`");
     team.succeeds("lock");
-    assert_eq!(entries(&team).len(), 1);
+    assert_eq!(team.values(""), ["two"]);
+}
 
+#[test]
+fn a_lock_file_opens_as_an_editor_saves_it_and_a_damaged_one_is_explained() {
+    let (_site, team) = with_one_pin();
     let text = team.read("stack.lock");
     team.write(
         "stack.lock",

@@ -113,7 +113,14 @@ fn a_charts_patches_are_in_its_objects_its_hooks_and_its_stored_release() {
     // Chart and values are those of the revision that Helm went back to, but it is patched.
     configure("");
     team.succeeds("cluster plan").says("gone");
+}
 
+#[test]
+fn a_chart_that_renders_a_kind_with_a_space_or_ciphertext_is_refused() {
+    let (server, team) = (Server::borrow(), Team::new(""));
+    write_chart(&team, "app", "1.0.0", "chart", "");
+    let settings = "namespace = \"NAMESPACE\"\n chart = \"./app\"";
+    team.configure_for(&server, &component("web", "helm", settings));
     team.write(
         "app/templates/more.yaml",
         config_map("spaced", "").replace("ConfigMap", "' ConfigMap'"),
@@ -251,19 +258,6 @@ fn an_imported_stack_changes_no_field_and_makes_no_revision() {
         ["db", "my.own", "labelled", "parent"].map(|name| format!("{}/{name}", server.namespace));
     let import = format!("import {}", names.join(" "));
 
-    run("import nothing")
-        .exits(1)
-        .says("no Helm release `nothing`");
-    team.write("values/db.yaml", "mine");
-    run(&import)
-        .exits(1)
-        .says("values/db.yaml exists, so nothing was written");
-    assert_eq!(
-        files_under(team.root()),
-        [("values/db.yaml".into(), "mine".into())]
-    );
-    std::fs::remove_file(team.path("values/db.yaml")).unwrap();
-
     let requests = server.requests_during(|| {
         let imported = run(&import).exits(0).never_says("hunter2");
         imported
@@ -301,4 +295,29 @@ fn an_imported_stack_changes_no_field_and_makes_no_revision() {
     run("cluster apply --confirm --adopt").exits(0);
     assert_eq!((objects(), revisions(&server)), before);
     run(SETTLED).exits(0);
+}
+
+#[test]
+fn an_import_that_finds_no_release_or_would_replace_a_file_writes_nothing() {
+    let (server, team) = (Server::borrow(), Team::new(""));
+    std::fs::remove_file(team.path("stack.hcl")).unwrap();
+    let home = &team.home;
+    write_chart(home, "db", "1.0.0", "", "");
+    let chart = home.path("db");
+    (server.helm(&format!(
+        "install db {chart:?} --create-namespace --set size=2"
+    )))
+    .exits(0);
+    let import = |name: &str| {
+        let mut command = team.command(&format!("import {name}"));
+        Outcome::of(command.env("KUBECONFIG", server.kubeconfig())).exits(1)
+    };
+    import("nothing").says("no Helm release `nothing`");
+    team.write("values/db.yaml", "mine");
+    import(&format!("{}/db", server.namespace))
+        .says("values/db.yaml exists, so nothing was written");
+    assert_eq!(
+        files_under(team.root()),
+        [("values/db.yaml".into(), "mine".into())]
+    );
 }
