@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use crate::diagnostic::{Diagnostic, Diagnostics, Severity};
 use crate::object::ObjectId;
-use crate::stack::Component;
+use crate::stack::{Component, IGNORABLE_CHECKS};
 
 /// The names are a promise, and docs/reference/plans.md explains them.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -59,6 +59,10 @@ pub(crate) struct Finding {
 }
 
 impl Check {
+    pub(crate) fn is_ignorable(self) -> bool {
+        IGNORABLE_CHECKS.contains(&format!("{self:?}").as_str())
+    }
+
     pub(crate) fn is_ignored_by(self, component: &Component) -> bool {
         component.ignore_checks.contains(&format!("{self:?}"))
     }

@@ -102,17 +102,7 @@ impl ComponentsPlan {
 
 /// Whether it judges what an object or a value says, and changes nothing in the plan.
 fn is_verdict(check: Check) -> bool {
-    matches!(
-        check,
-        Check::Rejected
-            | Check::PodRefused
-            | Check::QuotaExceeded
-            | Check::MissingReference
-            | Check::Unschedulable
-            | Check::ImageNotFound
-            | Check::UnreadValue
-            | Check::NoEndpoints
-    )
+    check == Check::Rejected || check.is_ignorable() && check != Check::StillInUse
 }
 
 /// A refusal that quotes the same value or field in every plan is not about a made-up one. That of a
