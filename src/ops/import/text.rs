@@ -4,11 +4,21 @@ use serde_json::{Value, json};
 
 /// No manifest has it as a key.
 const EXPRESSION: &str = "\0";
+const INDEXED: &str = "\0[]";
 const WIDEST: usize = 110;
 
 /// Stands for an expression, within a value.
 pub(super) fn expression(text: impl Into<String>) -> Value {
     json!({EXPRESSION: text.into()})
+}
+
+/// Stands for `map[index]`, which can be broken into lines as the map is.
+pub(super) fn indexed(map: Value, index: &str) -> Value {
+    json!({INDEXED: [map, index]})
+}
+
+fn as_indexed(value: &Value) -> Option<(&Value, &str)> {
+    Some((&value[INDEXED][0], value[INDEXED][1].as_str()?))
 }
 
 pub(super) fn as_expression(value: &Value) -> Option<&str> {
@@ -85,6 +95,7 @@ fn name(key: &str) -> String {
 pub(super) fn on_one_line(value: &Value) -> String {
     match value {
         _ if let Some(text) = as_expression(value) => text.to_owned(),
+        _ if let Some((map, index)) = as_indexed(value) => format!("{}[{index}]", on_one_line(map)),
         Value::String(text) => quoted(text),
         Value::Array(items) => format!(
             "[{}]",
@@ -104,6 +115,9 @@ fn written(value: &Value, depth: usize) -> String {
     let (line, indent) = (on_one_line(value), "  ".repeat(depth));
     match value {
         _ if line.len() + indent.len() <= WIDEST || as_expression(value).is_some() => line,
+        _ if let Some((map, index)) = as_indexed(value) => {
+            format!("{}[{index}]", written(map, depth))
+        }
         Value::Array(items) => {
             let items = items
                 .iter()

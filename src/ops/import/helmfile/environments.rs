@@ -125,10 +125,7 @@ fn join_blocks(draft: &mut Draft, environments: &[Environment]) {
         .all(|it| it.1 == values[0].1)
     {
         true => values.into_iter().next().map(|it| it.1).unwrap_or_default(),
-        false => expression(format!(
-            "{}[{name}]",
-            text::on_one_line(&values.into_iter().collect())
-        )),
+        false => text::indexed(values.into_iter().collect(), name),
     };
     match &clusters[..] {
         [only] => draft
