@@ -15,7 +15,7 @@ check {
 
 check {
   condition     = contains(written, "management_cidrs") || try(settings.private_endpoint, false)
-  error_message = "with no `management_cidrs`, no new cluster is made: `${cluster.name}` could be reached from the whole internet"
+  error_message = "with no `management_cidrs`, `${cluster.name}` keeps the networks that it has; a new cluster is refused, as it could be reached from the whole internet"
   help          = "list the networks of your office, VPN and CI in `management_cidrs`"
   when          = "creating"
 }
