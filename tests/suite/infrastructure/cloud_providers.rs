@@ -171,7 +171,12 @@ fn aws_is_made_changed_and_destroyed() {
     moto.run(&project, APPLY).exits(1).says(refusal);
 
     configure(&second(2));
-    moto.run(&project, APPLY).exits(0).never_says("second-0");
+    // The progress of a slow run names all that Terraform refreshes.
+    let plan = moto.run(&project, APPLY).exits(0).stdout;
+    assert!(
+        plan.contains("second-1") && !plan.contains("second-0"),
+        "{plan}"
+    );
     let changed = running_instances(&moto);
     let names: Vec<_> = changed.keys().collect();
     assert_eq!(
