@@ -96,6 +96,16 @@ impl ClusterClient {
         self.inventory.records.get(component)?.rolled_back_to
     }
 
+    /// What tells it from other clusters, if no stack has claimed it yet.
+    pub(crate) async fn identity_if_unclaimed(&self) -> Option<String> {
+        if !self.inventory.claims.is_empty() {
+            return None;
+        }
+        let client = self.client.for_checks();
+        let system = client.get("/api/v1/namespaces/kube-system").await.ok()??;
+        system["metadata"]["uid"].as_str().map(str::to_owned)
+    }
+
     /// The other stacks and clusters that share it.
     pub(crate) fn other_tenants(&self) -> impl Iterator<Item = &Tenant> {
         let tenants = self.inventory.claims.iter().map(|claim| &claim.tenant);

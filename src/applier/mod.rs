@@ -12,6 +12,7 @@ mod observe;
 mod outputs;
 mod plan;
 mod removed_apis;
+mod rights;
 mod status;
 mod store;
 
@@ -26,8 +27,9 @@ pub(crate) use plan::desired::Manifest;
 pub(crate) use plan::model::{Change, ComponentPlan, ComponentsPlan};
 pub(crate) use plan::plan;
 pub(crate) use plan::request::{Goal, PlannedModule, Render, Request};
-pub(crate) use plan::stand_ins::common_errors;
+pub(crate) use plan::stand_ins::{common_errors, unrendered};
 pub(crate) use removed_apis::removed_apis;
+pub(crate) use rights::missing_rights;
 pub(crate) use status::{ComponentStatus, Condition, Truth, status};
 pub(crate) use store::format::NAMESPACE as STORE_NAMESPACE;
 pub(crate) use store::inventory::{SharedReads, Tenancy, tenants};

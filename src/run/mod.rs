@@ -9,6 +9,7 @@ mod intent;
 mod modules;
 mod objects;
 mod planner;
+mod preflight;
 mod promotion;
 mod protection;
 mod recorded;
@@ -120,6 +121,7 @@ async fn try_apply<'a>(
         return Ok(None);
     }
     run.settle_removals(approval);
+    preflight::refuse_missing_rights(&mut run.work).await;
     let mut plan = run.describe(Rights::Full);
     warn(context, &plan, |it| !it.is_error());
     let vouched = reviewed.iter().try_for_each(|(rights, preview)| {
@@ -192,6 +194,7 @@ impl<'a> Run<'a> {
                 Err(error) => failures.push(Report::failed(&cluster.name, &error)),
             }
         }
+        preflight::refuse_twins(&mut work).await;
         if let Goal::Rollback { name, to: None } = &intent.goal {
             leave_those_rolled_back(&mut work, name, !failures.is_empty());
         }

@@ -53,20 +53,25 @@ impl Batch<'_> {
             .map(|all| BTreeSet::from_iter(all.iter().map(|it| it.name.as_str())));
         let (mut shown, mut obstacles) = (&first & &second, Vec::new());
         while !shown.is_empty() {
-            let [one, other, numbers] = filled.each_ref().map(|filled| {
+            let sets = filled.each_ref().map(|filled| {
                 let chosen = plain.iter().map(|plain| {
                     let mut filled = filled.iter().filter(|it| shown.contains(&*it.name));
                     filled.find(|it| it.name == plain.name).unwrap_or(plain)
                 });
                 Vec::from_iter(chosen.cloned())
             });
-            let [one, other, numbers] = [&one, &other, &numbers].map(|it| self.of(it, goal));
+            let [one, other, numbers] = sets.each_ref().map(|it| self.of(it, goal));
             let (one, other, numbers) = futures::join!(one, other, numbers);
             obstacles.extend(applier::common_errors([&one, &other]));
-            let (Ok(mut one), Ok(other)) = (one, other) else {
-                break;
-            };
             let count = shown.len();
+            let unrendered = [&one, &other].map(|it| applier::unrendered(it, &plain));
+            let (Ok(mut one), Ok(other)) = (one, other) else {
+                shown.retain(|name| unrendered.iter().flatten().all(|it| it != name));
+                match shown.len() < count {
+                    true => continue,
+                    false => break,
+                }
+            };
             shown.retain(|name| {
                 // Where numbers do not fit at all, they prove nothing.
                 let numbers = numbers.iter().filter(|it| it.shows(name));
@@ -75,7 +80,8 @@ impl Batch<'_> {
                     && numbers.chain([&other]).all(|it| one.agrees_with(it, name))
             });
             if shown.len() == count {
-                (numbers.iter().chain([&other])).for_each(|it| one.confirm_by(it));
+                (numbers.iter()).for_each(|it| one.confirm_by(it, StandIns::Numbers));
+                one.confirm_by(&other, StandIns::Second);
                 one.findings.extend(obstacles);
                 return Ok((one, Some(other)));
             }

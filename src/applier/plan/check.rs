@@ -18,6 +18,14 @@ use crate::object::{ObjectId, Stage, builtin};
 use crate::plan::{self, Finding};
 use crate::secrets::Secrets;
 
+pub(crate) const RIGHTS_REMEDY: &str = "`stackctl cluster permissions --for apply` prints a role with the rights that this stack needs";
+
+pub(crate) fn may_grant_rights(changed: &ObjectId) -> bool {
+    changed.is_namespace()
+        || changed.kind.ends_with("Role")
+        || changed.kind.ends_with("RoleBinding")
+}
+
 pub(crate) struct Check<'a> {
     pub kinds: &'a Kinds,
     pub has_nodes: bool,
@@ -34,10 +42,8 @@ impl Check<'_> {
     pub(crate) fn run(&self, plans: &mut [ComponentPlan]) {
         let changes = plans.iter().flat_map(ComponentPlan::changes);
         let changed: BTreeSet<ObjectId> = changes.map(|change| change.id.clone()).collect();
-        let may_grant_rights = self.modules.values().any(|it| it.may_change_cluster)
-            || (changed.iter()).any(|it| {
-                it.is_namespace() || it.kind.ends_with("Role") || it.kind.ends_with("RoleBinding")
-            });
+        let may_gain_rights = self.modules.values().any(|it| it.may_change_cluster)
+            || changed.iter().any(may_grant_rights);
         let (mut changing, mut starting, mut untried) = <_>::default();
         for plan in plans {
             let follows =
@@ -91,7 +97,7 @@ impl Check<'_> {
                     let may_pass = follows_change
                         || is_governed
                         || matches!(reason, Reason::Unanswered | Reason::Missing);
-                    let stays_forbidden = reason == Reason::Forbidden && !may_grant_rights;
+                    let stays_forbidden = reason == Reason::Forbidden && !may_gain_rights;
                     redefined || may_pass && !reason.is_the_objects_fault() && !stays_forbidden
                 };
                 // The note on an excused one might quote a made-up value.
@@ -179,7 +185,7 @@ impl Check<'_> {
         let help = "pruning comes last, so if something that you are removing is in the way, remove it in an apply of its own";
         Some(match reason {
             Some(Reason::Allocated | Reason::OverQuota) => rejected.help(help),
-            Some(Reason::Forbidden) => rejected.help("`stackctl cluster permissions --for apply` prints a role with the rights that this stack needs"),
+            Some(Reason::Forbidden) => rejected.help(RIGHTS_REMEDY),
             _ => rejected,
         })
     }

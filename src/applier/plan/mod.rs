@@ -448,16 +448,7 @@ fn finish(
     };
     let warnings = (request.cluster_client.iter()).flat_map(|cluster| cluster.new_warnings());
     let attributed = problems.into_iter().chain(warnings).map(|problem| {
-        let place = problem.labels.first().map(|it| &it.span);
-        let mut blocks = request
-            .components
-            .iter()
-            .filter(|it| Some(&it.span) == place);
-        // The copies of a block with `for_each` share their place.
-        let named = blocks
-            .clone()
-            .find(|it| problem.message.contains(&format!("`{}`", it.name)));
-        let component = named.or(blocks.next()).map(|it| it.name.clone());
+        let component = model::blamed(&problem, request.components).map(|it| it.name.clone());
         Finding {
             component,
             ..problem.into()

@@ -348,6 +348,15 @@ pub(crate) fn blame(diagnostic: Diagnostic, name: &str, block: Option<&Component
     about.at(block.map(|block| &block.span))
 }
 
+/// The component at whose block it is.
+pub(crate) fn blamed<'a>(problem: &Diagnostic, all: &'a [Component]) -> Option<&'a Component> {
+    let place = problem.labels.first().map(|it| &it.span);
+    let mut blocks = all.iter().filter(|it| Some(&it.span) == place);
+    // The copies of a block with `for_each` share their place.
+    let named = (blocks.clone()).find(|it| problem.message.contains(&format!("`{}`", it.name)));
+    named.or(blocks.next())
+}
+
 pub(crate) struct ComponentsPlan {
     /// In the order in which they run, removals last.
     pub components: Vec<ComponentPlan>,

@@ -5,10 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 
-use super::model::{ComponentPlan, ComponentsPlan, ObjectPlan};
-use crate::diagnostic::{Diagnostic, Diagnostics};
+use super::check::RIGHTS_REMEDY;
+use super::model::{ComponentPlan, ComponentsPlan, ObjectPlan, blamed};
+use crate::diagnostic::{Diagnostic, Diagnostics, Severity};
 use crate::object::builtin;
 use crate::plan::{Check, Finding};
+use crate::stack::{Component, StandIns};
 
 /// What keeps both plans from showing a component, as warnings. A value that it checks may be the cause.
 pub(crate) fn common_errors(plans: [&Result<ComponentsPlan>; 2]) -> Vec<Finding> {
@@ -24,6 +26,17 @@ pub(crate) fn common_errors(plans: [&Result<ComponentsPlan>; 2]) -> Vec<Finding>
     (own.into_iter().filter(is_common))
         .map(|it| it.into_warning().help(help).into())
         .collect()
+}
+
+/// The components because of which there is no plan.
+pub(crate) fn unrendered(plan: &Result<ComponentsPlan>, all: &[Component]) -> Vec<String> {
+    let errors = plan
+        .as_ref()
+        .err()
+        .into_iter()
+        .flat_map(Diagnostics::from_error);
+    let errors = errors.filter(|it| it.severity == Severity::Error);
+    Vec::from_iter(errors.filter_map(|it| Some(blamed(&it, all)?.name.clone())))
 }
 
 impl ComponentsPlan {
@@ -53,18 +66,23 @@ impl ComponentsPlan {
     }
 
     /// Drops each verdict on made-up values that the witness lacks.
-    pub(crate) fn confirm_by(&mut self, witness: &Self) {
+    pub(crate) fn confirm_by(&mut self, witness: &Self, stand_ins: StandIns) {
         let made_up = self.components.iter().filter(|it| it.has_stand_ins());
         let (judged, unjudged): (BTreeSet<_>, BTreeSet<_>) =
             (made_up.map(|it| it.name.clone())).partition(|it| witness.shows(it));
         let varying = judged.iter().flat_map(|it| self.varying(witness, it));
         let varying: BTreeSet<_> = varying.map(|it| it.desired.id.clone()).collect();
         let testimony = witness.findings();
+        // A template that does not quote a text makes a number of it, and the server looks no further.
+        let unfit = (testimony.iter())
+            .filter(|it| it.check == Check::Rejected && matches!(stand_ins, StandIns::Numbers));
+        let unfit = BTreeSet::from_iter(unfit.flat_map(|it| &it.object));
         let mut confirm = |finding: &mut Finding| {
             let is_of =
                 |names: &BTreeSet<String>| finding.component.iter().any(|it| names.contains(it));
             if !is_verdict(finding.check)
                 || is_of(&unjudged)
+                || finding.object.iter().any(|it| unfit.contains(it))
                 || finding.is_error() && !is_of(&judged)
             {
                 return true;
@@ -105,7 +123,7 @@ fn is_verdict(check: Check) -> bool {
     check == Check::Rejected || check.is_ignorable() && check != Check::StillInUse
 }
 
-/// A refusal that quotes the same value or field in every plan is not about a made-up one. That of a
+/// A refusal that quotes the same value, field, standard or right in every plan is not about a made-up one. That of a
 /// CRD's rule quotes only the value's type.
 fn quotes_its_cause(refusal: &Finding) -> bool {
     let says = |words| refusal.diagnostic.message.contains(words);
@@ -115,5 +133,8 @@ fn quotes_its_cause(refusal: &Finding) -> bool {
         .any(|it| builtin::is_group(&it.api_group));
     says("Unsupported value: ")
         || says("not declared in schema")
+        || says("violates PodSecurity")
+        || says("the Pod Security level")
+        || refusal.diagnostic.help.iter().any(|it| it == RIGHTS_REMEDY)
         || is_built_in && says("Invalid value: ")
 }

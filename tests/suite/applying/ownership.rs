@@ -275,3 +275,24 @@ fn two_clusters_of_one_run_take_turns_on_a_shared_server_and_a_third_fails_alone
     assert_eq!(server.names("configmaps"), ["one", "two"]);
     project.succeeds("cluster plan --detailed-exitcode --cluster one --cluster two");
 }
+
+#[test]
+fn two_blocks_that_lead_to_one_cluster_are_refused_before_either_claims_it() {
+    let (server, project) = (Server::borrow(), crate::support::Project::empty());
+    let configure = |shared: bool| {
+        let kubeconfig = server.kubeconfig();
+        let settings =
+            format!("cluster_name = each.key\nshared = {shared}\nkubeconfig = {kubeconfig:?}");
+        let config =
+            format!("cluster \"self-managed\" {{\nfor_each = [\"a\", \"b\"]\n{settings}\n}}");
+        project.write("stack.hcl", config);
+    };
+    configure(false);
+    for command in ["cluster plan", APPLY] {
+        (project.fails(&format!("{command} --all-clusters")))
+            .says("`a` and `b` are the same cluster")
+            .says("`b` and `a` are the same cluster");
+    }
+    configure(true);
+    project.succeeds(&format!("{APPLY} --all-clusters"));
+}

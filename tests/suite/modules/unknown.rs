@@ -235,6 +235,16 @@ fn a_number_that_is_not_known_yet_takes_no_object_away() {
     assert_eq!(output(&project, "first value"), "2");
 }
 
+fn drop_the_provisioner(project: &Project) {
+    let (without, _) = ECHO
+        .split_once("resource \"terraform_data\" \"noted\"")
+        .unwrap();
+    project.write(
+        "echo/main.tf",
+        format!("{without}output \"value\" {{ value = terraform_data.it.output }}\n"),
+    );
+}
+
 #[test]
 fn only_a_module_that_may_change_the_cluster_excuses_a_missing_reference() {
     let (server, project) = (Server::borrow(), with_echo(Project::empty()));
@@ -243,14 +253,52 @@ fn only_a_module_that_may_change_the_cluster_excuses_a_missing_reference() {
     configure_chart(&server, &project, "\"one\"", &(stream(&[web]) + HOLDER));
     // It has a provisioner, which could run kubectl.
     project.succeeds("cluster plan").never_says("PriorityClass");
-    let without = ECHO
-        .split("resource \"terraform_data\" \"noted\"")
-        .next()
-        .unwrap();
-    project.write(
-        "echo/main.tf",
-        format!("{without}output \"value\" {{ value = terraform_data.it.output }}\n"),
-    );
+    drop_the_provisioner(&project);
     project.fails(APPLY).says("PriorityClass absent");
     project.fails("output first value");
+}
+
+#[test]
+fn an_output_that_a_chart_does_not_quote_hides_no_mistake() {
+    let (server, project) = (Server::borrow(), with_echo(Project::empty()));
+    drop_the_provisioner(&project);
+    let with_pull_policy = |policy: &str| {
+        let mut web = deployment("web", Some(1));
+        let container = &mut web["spec"]["template"]["spec"]["containers"][0];
+        container["env"] = json!([{"name": "URL", "value": "OUTPUT"}]);
+        container["imagePullPolicy"] = policy.into();
+        let template = web
+            .to_string()
+            .replace("\"OUTPUT\"", " {{ .Values.value }} ");
+        configure_chart(&server, &project, "\"one\"", &format!("# YAML\n{template}"));
+    };
+    with_pull_policy("Always");
+    project.succeeds("cluster plan").never_says("warning");
+    with_pull_policy("Sometimes");
+    (project.fails(APPLY)).says("Unsupported value: \"Sometimes\"");
+
+    with_pull_policy("Always");
+    server.kubectl("create namespace NAMESPACE");
+    server.kubectl("label namespace NAMESPACE pod-security.kubernetes.io/enforce=restricted");
+    (project.fails("cluster plan")).says("would refuse the pods of Deployment");
+}
+
+#[test]
+fn a_chart_that_refuses_a_made_up_value_leaves_the_others_checked() {
+    let (server, project) = (Server::borrow(), with_echo(Project::empty()));
+    write_chart(&project, "app", "1.0.0", &(service("80", "HTTP") + HOLDER));
+    write_chart(
+        &project,
+        "list",
+        "1.0.0",
+        "{{ range .Values.value }}{{ end }}",
+    );
+    let values = "values = { value = component.first.outputs.value }";
+    let charts = ["app", "list"].map(|it| release(it, it, values)).concat();
+    server.configure(&project, &(echo("first", "value = [1]", "") + &charts));
+    project
+        .fails(APPLY)
+        .says("Component list 1.0.0: known after apply")
+        .says("Unsupported value: \"HTTP\"");
+    assert_eq!(events(&project), "");
 }

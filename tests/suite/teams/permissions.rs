@@ -202,3 +202,83 @@ fn an_apply_that_lacks_a_right_stops_before_its_first_change() {
     (applier.run(&project, APPLY).exits(1)).says("cluster permissions --for apply");
     assert_eq!(server.get("configmap/first")["data"]["value"], "old");
 }
+
+#[test]
+fn a_right_that_no_dry_run_tries_is_asked_for_before_the_first_change() {
+    let (server, project) = (Server::borrow(), Project::empty());
+    let blocks = manifests("first", "") + &release("app", "app", "depends_on = [component.first]");
+    configure(&project, &server, &blocks);
+    let publish = |value, others: &[Value]| {
+        let own = [&[config_map("first", value)], others].concat();
+        project.write("first.yaml", stream(&own));
+        write_chart(
+            &project,
+            "app",
+            "1.0.0",
+            &stream(&[config_map("app", value)]),
+        );
+    };
+    publish("old", &[deployment("web", Some(0))]);
+    let applier = Account::new(&server, "applier").allowed_to("apply", &project);
+    applier.run(&project, APPLY).exits(0);
+
+    let name = format!("clusterrole/stackctl-apply.default.{}", applier.name);
+    let mut role = server.get(&name);
+    for rule in role["rules"].as_array_mut().unwrap() {
+        let verbs = rule["verbs"].as_array_mut().unwrap();
+        verbs.retain(|it| it != "update" && it != "delete");
+    }
+    server.kubectl_with("replace --filename -", &role.to_string());
+    crate::support::eventually("the right is gone", || {
+        applier.kubectl("auth can-i update secrets").code != Some(0)
+    });
+    publish("new", &[]);
+    applier.run(&project, "cluster plan").exits(0);
+    (applier.run(&project, APPLY).exits(1))
+        .says("component `app`: you may not update Secrets")
+        .says("component `first`: you may not delete Deployment");
+    assert_eq!(server.get("configmap/first")["data"]["value"], "old");
+
+    for (role, rule) in [
+        ("releases", "--verb update --resource secrets"),
+        (
+            "web",
+            "--verb delete --resource deployments --resource-name web",
+        ),
+    ] {
+        server.kubectl(&format!("create role {role} {rule}"));
+        server.kubectl(&format!(
+            "create rolebinding {role} --role {role} --group system:serviceaccounts"
+        ));
+    }
+    applier.await_right("delete deployments/web");
+    applier.run(&project, APPLY).exits(0);
+    assert!(server.names("deployments").is_empty());
+}
+
+#[test]
+fn a_missing_right_stops_an_apply_though_the_object_awaits_an_output() {
+    let (server, project) = (Server::borrow(), Project::empty());
+    let uid = r#"outputs = { it = { kind = "ConfigMap", name = "fresh", path = "metadata.uid" } }"#;
+    let values = "values = { value = component.first.outputs.it }";
+    configure(&project, &server, &manifests("first", ""));
+    project.write("first.yaml", stream(&[config_map("first", "old")]));
+    let applier = Account::new(&server, "applier").allowed_to("apply", &project);
+    applier.run(&project, APPLY).exits(0);
+
+    let maps = [config_map("first", "new"), config_map("fresh", "")];
+    project.write("first.yaml", stream(&maps));
+    let mut web = deployment("web", Some(0));
+    web["spec"]["template"]["spec"]["containers"][0]["env"] =
+        json!([{"name": "OF", "value": "v{{ .Values.value }}"}]);
+    write_chart(&project, "app", "1.0.0", &stream(&[web]));
+    configure(
+        &project,
+        &server,
+        &(manifests("first", uid) + &release("app", "app", values)),
+    );
+    (applier.run(&project, APPLY).exits(1))
+        .says("(known after apply)")
+        .says("error: component `app`: the API server rejects Deployment");
+    assert_eq!(server.get("configmap/first")["data"]["value"], "old");
+}
