@@ -21,6 +21,21 @@ pub(super) fn merge(weaker: &mut Value, stronger: Value) {
     }
 }
 
+/// Takes out of `values` what a stronger layer sets.
+pub(super) fn yield_to(values: &mut Value, stronger: &Value) {
+    let (Some(fields), Some(stronger)) = (values.as_object_mut(), stronger.as_object()) else {
+        return;
+    };
+    let is_map = |it: &Value| it.is_object() && text::as_expression(it).is_none();
+    fields.retain(|key, field| match stronger.get(key) {
+        Some(other) if is_map(field) && is_map(other) => {
+            yield_to(field, other);
+            *field != Value::Object(Map::new())
+        }
+        other => other.is_none(),
+    });
+}
+
 /// Sets what a path such as `a.b[0].c` names, as Helm's `--set` does.
 pub(super) fn set(values: &mut Value, path: &str, value: Value) -> Option<()> {
     const LONGEST_LIST: usize = 1000;
@@ -90,9 +105,15 @@ impl Draft {
                     }
                 }
                 // A smaller one is a count, such as `maxTokens`.
-                Value::Number(number) if is_guessed && number.as_u64() > Some(9999) => {
-                    let variable = self.add_variable(&place.name(owner), &number.to_string());
-                    *value = expression(format!("tonumber({variable})"));
+                Value::Number(number) if number.as_u64() > Some(9999) => {
+                    let text = number.to_string();
+                    let source = known.iter().find(|it| it.0 == text).map(|it| it.1.clone());
+                    let source = source.or_else(|| {
+                        is_guessed.then(|| self.add_variable(&place.name(owner), &text))
+                    });
+                    if let Some(source) = source {
+                        *value = expression(format!("tonumber({source})"));
+                    }
                 }
                 _ => {}
             }

@@ -173,18 +173,27 @@ stage: {{ .Environment.Name }}
 alerts: https://chat.example.com/{{ requiredEnv "CHAT_ROOM" }}
 unset: {{ env "NEVER_SET" | default "plain" }}
 count: {{ env "COUNT" }}
+account: {{ "ACCOUNT" | env }}
+computed: {{ env (printf "%s_%s" "SHOP" "TOKEN") }}
+later: {text: {{ env "CHAT_ROOM" }}, list: [{{ env "CHAT_ROOM" }}]}
 extraEnvs: [{name: DB_PASSWORD, value: "word of {{ .Environment.Name }}"}]
 "#;
     let releases = json!([
-        {"name": "web", "chart": "./web", "values": ["web.yaml.gotmpl"]},
+        {"name": "web", "chart": "./web", "values": ["web.yaml.gotmpl", "later.yaml"]},
         {"name": "other", "chart": "./web", "values": [{"same": "everywhere"}]},
     ]);
+    team.write("later.yaml", "later: {text: file, list: [file]}");
     team.write("web.yaml.gotmpl", values).write(
         "helmfile.yaml",
         format!("environments: {{staging: {{}}, production: {{}}}}\n---\nreleases: {releases}"),
     );
     let mut import = team.command("--config stack import --helmfile helmfile.yaml");
-    import.envs([("CHAT_ROOM", "T0/B1/unguessable"), ("COUNT", "3")]);
+    import.envs([
+        ("CHAT_ROOM", "T0/B1/unguessable\n"),
+        ("COUNT", "3"),
+        ("ACCOUNT", "123456"),
+        ("SHOP_TOKEN", "unguessable too"),
+    ]);
     crate::support::Outcome::of(&mut import).exits(0);
 
     let files = files_under(&team.path("stack"));
@@ -197,7 +206,9 @@ extraEnvs: [{name: DB_PASSWORD, value: "word of {{ .Environment.Name }}"}]
     assert_eq!(
         Vec::from_iter(variables.lines().filter_map(|it| it.split(' ').next())),
         [
+            "account",
             "chat_room",
+            "shop_token",
             "web_db_password_production",
             "web_db_password_staging"
         ]
@@ -211,6 +222,7 @@ extraEnvs: [{name: DB_PASSWORD, value: "word of {{ .Environment.Name }}"}]
             serde_json::from_str::<Value>(web).unwrap(),
             json!({
                 "stage": stage, "unset": "plain", "count": 3,
+                "account": 123456, "computed": "unguessable too", "later": {"text": "file", "list": ["file"]},
                 "alerts": "https://chat.example.com/T0/B1/unguessable",
                 "extraEnvs": [{"name": "DB_PASSWORD", "value": format!("word of {stage}")}],
             })

@@ -153,13 +153,17 @@ impl Helmfile<'_> {
             );
         }
         let (mut computed, mut secret, mut all) = (json!({}), Value::Null, json!({}));
-        let mut flush = |draft: &mut Draft, block: &mut Block, computed: &mut Value| {
-            values::merge(
-                &mut secret,
-                draft.add_values(block, computed.take(), known)?,
-            );
-            anyhow::Ok(())
-        };
+        // `values` counts after all files, so it must lose what a later layer sets.
+        let mut flush =
+            |draft: &mut Draft, block: &mut Block, computed: &mut Value, next: &Value| {
+                values::yield_to(&mut secret, computed);
+                values::merge(
+                    &mut secret,
+                    draft.add_values(block, computed.take(), known)?,
+                );
+                values::yield_to(&mut secret, next);
+                anyhow::Ok(())
+            };
         for (index, layer) in layers
             .iter()
             .copied()
@@ -176,16 +180,15 @@ impl Helmfile<'_> {
                 }
                 Some(_) if is_template(layer) => embedded[index].clone(),
                 Some(file) => {
-                    flush(draft, block, &mut computed)?;
+                    let text = config::read_text(&state.folder.join(file)).ok();
+                    let content = text.and_then(|it| yaml::documents(&it).ok()?.pop());
+                    let content = content.unwrap_or_default();
+                    flush(draft, block, &mut computed, &content)?;
                     block.add("values_files", self.path(state, file));
-                    let text = config::read_text(&state.folder.join(file))
-                        .ok()
-                        .filter(|_| index < layers.len());
-                    values::merge(
-                        &mut all,
-                        text.and_then(|it| yaml::documents(&it).ok()?.pop())
-                            .unwrap_or_default(),
-                    );
+                    // Those of `secrets` are encrypted.
+                    if index < layers.len() {
+                        values::merge(&mut all, content);
+                    }
                     continue;
                 }
                 None => layer.clone(),
@@ -231,8 +234,8 @@ impl Helmfile<'_> {
                 all.pointer(&pointer).cloned().unwrap_or_default(),
             );
         }
-        flush(draft, block, &mut computed)?;
-        block.set("values", secret);
+        flush(draft, block, &mut computed, &Value::Null)?;
+        block.set("values", Some(secret).filter(|it| *it != json!({})));
         Ok(())
     }
 }

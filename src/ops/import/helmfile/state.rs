@@ -2,16 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
 
 use anyhow::{Context, Result, bail};
-use regex::Regex;
 use serde_json::{Map, Value};
 use tokio::process::Command;
 
 use crate::diagnostic::Diagnostic;
 use crate::object::workload::items;
 use crate::ops::import::checkout::real;
+use crate::secrets::{SHORTEST_PIECE, guess};
 use crate::tools::{Tool, Tools};
 use crate::{config, process, yaml};
 
@@ -25,11 +24,8 @@ pub(super) struct State {
 }
 
 impl State {
-    /// Those that its templates read and that are set, with their values. Any may be a secret.
+    /// Those that its templates may have read, with their values. Any may be a secret.
     pub(super) fn environment_variables(&self) -> BTreeMap<String, String> {
-        static CALL: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r#"\b(?:env|requiredEnv)\s+["`](\w+)["`]"#).expect("the pattern is valid")
-        });
         let environments = self.body["environments"].as_object().into_iter();
         let users = (environments.flat_map(Map::values))
             .chain(items(&self.body["releases"]))
@@ -38,14 +34,20 @@ impl State {
             .chain(items(&self.body["bases"]))
             .filter(|it| is_template(it))
             .filter_map(|it| Some(self.folder.join(it.as_str()?)));
-        let mut found = BTreeMap::new();
-        for file in named.chain([self.file.clone()]) {
-            let text = config::read_text(&file).unwrap_or_default();
-            for call in CALL.captures_iter(&text) {
-                found.extend(std::env::var(&call[1]).map(|it| (call[1].to_owned(), it)));
-            }
-        }
-        found
+        let files = named.chain([self.file.clone()]);
+        let templates = String::from_iter(files.filter_map(|it| config::read_text(&it).ok()));
+        let is_read = |name: &str, value: &str| {
+            let is_quoted = ['"', '`']
+                .iter()
+                .any(|it| templates.contains(&format!("{it}{name}{it}")));
+            // A template may also compute the name.
+            let is_secret = guess::is_suspect(name, value) && !["PWD", "OLDPWD"].contains(&name);
+            is_quoted || is_secret && value.len() >= SHORTEST_PIECE
+        };
+        let all = std::env::vars_os().filter_map(|(name, value)| {
+            Some((name.into_string().ok()?, value.to_str()?.trim().to_owned()))
+        });
+        all.filter(|(name, value)| is_read(name, value)).collect()
     }
 }
 
