@@ -52,16 +52,24 @@ impl Batch<'_> {
         let [first, second, _] = (filled.each_ref())
             .map(|all| BTreeSet::from_iter(all.iter().map(|it| it.name.as_str())));
         let (mut shown, mut obstacles) = (&first & &second, Vec::new());
+        // Those that take no number get words in that set too, so that the others keep their witness.
+        let mut wordy = Vec::new();
         while !shown.is_empty() {
-            let sets = filled.each_ref().map(|filled| {
-                let chosen = plain.iter().map(|plain| {
-                    let mut filled = filled.iter().filter(|it| shown.contains(&*it.name));
-                    filled.find(|it| it.name == plain.name).unwrap_or(plain)
-                });
-                Vec::from_iter(chosen.cloned())
-            });
+            let [first, second, numbers] = &filled;
+            let numbers = numbers.iter().filter(|it| !wordy.contains(&it.name));
+            let numbers = numbers.chain(first.iter().filter(|it| wordy.contains(&it.name)));
+            let sets = [
+                filled_in(&plain, first, &shown),
+                filled_in(&plain, second, &shown),
+                filled_in(&plain, numbers, &shown),
+            ];
             let [one, other, numbers] = sets.each_ref().map(|it| self.of(it, goal));
             let (one, other, numbers) = futures::join!(one, other, numbers);
+            let unfit = applier::unrendered(&numbers, &plain);
+            if one.is_ok() && unfit.iter().any(|it| !wordy.contains(it)) {
+                wordy.extend(unfit);
+                continue;
+            }
             obstacles.extend(applier::common_errors([&one, &other]));
             let count = shown.len();
             let unrendered = [&one, &other].map(|it| applier::unrendered(it, &plain));
@@ -116,4 +124,18 @@ impl Batch<'_> {
         };
         Box::pin(applier::plan(&request)).await
     }
+}
+
+/// All of `plain`, with those that are `shown` as `filled` has them.
+fn filled_in<'a>(
+    plain: &'a [Component],
+    filled: impl IntoIterator<Item = &'a Component>,
+    shown: &BTreeSet<&str>,
+) -> Vec<Component> {
+    let filled = Vec::from_iter(filled.into_iter().filter(|it| shown.contains(&*it.name)));
+    let chosen = |plain: &'a Component| {
+        let twin = filled.iter().find(|it| it.name == plain.name);
+        twin.copied().unwrap_or(plain).clone()
+    };
+    plain.iter().map(chosen).collect()
 }

@@ -92,9 +92,11 @@ impl ComponentsPlan {
                 return false;
             }
             let holds_an_output = finding.object.iter().any(|it| varying.contains(it));
-            if finding.is_error() && holds_an_output && !quotes_its_cause(finding) {
+            let is_doubtful =
+                holds_an_output && !quotes_its_cause(finding) || may_be_derived(finding);
+            if finding.is_error() && is_doubtful {
                 finding.diagnostic = finding.diagnostic.clone().into_warning().help(
-                    "it holds an output that is not known yet; unless that is the cause, it will fail in its turn",
+                    "it may depend on an output that is not known yet; unless that is the cause, it will fail in its turn",
                 );
             }
             true
@@ -121,6 +123,20 @@ impl ComponentsPlan {
 /// Whether it judges what an object or a value says, and changes nothing in the plan.
 fn is_verdict(check: Check) -> bool {
     check == Check::Rejected || check.is_ignorable() && check != Check::StillInUse
+}
+
+/// A template that picks a part out of any made-up value gets zero or nothing. And a field may be
+/// refused for not matching one that is made up.
+fn may_be_derived(refusal: &Finding) -> bool {
+    const WORDS: [&str; 4] = [
+        "value: 0:",
+        "value: \"\"",
+        "Required value",
+        "does not match template",
+    ];
+    WORDS
+        .iter()
+        .any(|it| refusal.diagnostic.message.contains(it))
 }
 
 /// A refusal that quotes the same value, field, standard or right in every plan is not about a made-up one. That of a

@@ -302,3 +302,43 @@ fn a_chart_that_refuses_a_made_up_value_leaves_the_others_checked() {
         .says("Unsupported value: \"HTTP\"");
     assert_eq!(events(&project), "");
 }
+
+#[test]
+fn what_a_template_derives_from_a_made_up_value_refuses_no_correct_stack() {
+    let (server, project) = (Server::borrow(), with_echo(Project::empty()));
+    let named = |name, port| service(port, "TCP").replace("web", name);
+    let mut web = deployment("web", Some(0));
+    web["spec"]["selector"]["matchLabels"]["app"] = "{{ trimSuffix `/80` .Values.value }}".into();
+    let charts = [
+        (
+            "part",
+            named("part", "{{ (split `/` .Values.value)._1 | int }}"),
+        ),
+        ("selector", stream(&[web])),
+    ];
+    let mut blocks = echo("first", "value = \"web/80\"", "") + &echo("port", "value = 81", "");
+    for (name, template) in charts {
+        write_chart(&project, name, "1.0.0", &template);
+        blocks += &release(
+            name,
+            name,
+            "values = { value = component.first.outputs.value }",
+        );
+    }
+    write_chart(
+        &project,
+        "whole",
+        "1.0.0",
+        &named("whole", "{{ .Values.value | int }}"),
+    );
+    blocks += &release(
+        "whole",
+        "whole",
+        "values = { value = component.port.outputs.value }",
+    );
+    server.configure(&project, &blocks);
+    project
+        .succeeds(APPLY)
+        .never_says("`whole`: the API server");
+    assert_eq!(server.names("services"), ["part", "whole"]);
+}
