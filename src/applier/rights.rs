@@ -7,8 +7,13 @@ use serde_json::json;
 
 use super::cluster_client::ClusterClient;
 use super::plan::check::{RIGHTS_REMEDY, may_grant_rights};
-use super::plan::model::{Action, ChartWork, ComponentPlan, ComponentsPlan};
+use super::plan::model::{
+    Action, Change, ChartWork, ComponentPlan, ComponentsPlan, Uninstall, UnitAction,
+};
+use super::plan::revisions::{self, MOST_REVISIONS};
+use super::store::format::NAMESPACE;
 use crate::diagnostic::Diagnostic;
+use crate::helm::DeletePolicy;
 use crate::kubernetes::{Client, Mode};
 use crate::object::ObjectId;
 use crate::plan::{Check, Finding};
@@ -52,7 +57,8 @@ pub(crate) async fn missing_rights(cluster: &ClusterClient, plan: &ComponentsPla
         // A role may name single objects.
         for (component, id) in users {
             if right.is_denied(client, &id.name).await {
-                return Some(component.finding(Check::Rejected, right.refusal(id)));
+                let refusal = Diagnostic::error(format!("you may not {} {id}", right.verb));
+                return Some(component.finding(Check::Rejected, refusal.help(RIGHTS_REMEDY)));
             }
         }
         None
@@ -60,20 +66,43 @@ pub(crate) async fn missing_rights(cluster: &ClusterClient, plan: &ComponentsPla
     join_all(verdicts).await.into_iter().flatten().collect()
 }
 
-/// A Secret with no name stands for a release's revisions.
 fn untried_writes(plan: &ComponentPlan) -> Vec<(&'static str, ObjectId)> {
-    let revisions = |namespace| ObjectId::new("", "Secret", namespace, "");
-    let of_objects = plan.objects.iter().flat_map(|it| &it.change);
-    let deleted = (of_objects.filter(|it| it.action == Action::Replace))
-        .chain(&plan.pruning.deletions)
-        .map(|it| it.id.clone());
-    let uninstalled = (plan.pruning.uninstalls.iter()).map(|it| revisions(&it.id.namespace));
-    let revised = (plan.chart.iter()).filter(|it| matches!(it.work, ChartWork::Revise(..)));
-    let stored = revised.flat_map(|chart| {
-        ["create", "update"].map(|verb| (verb, revisions(&chart.recorded.id.namespace)))
-    });
-    let deletions = deleted.chain(uninstalled).map(|id| ("delete", id));
-    deletions.chain(stored).collect()
+    let uninstalls = &plan.pruning.uninstalls;
+    let objects = (plan.objects.iter()).chain(uninstalls.iter().flat_map(|it| &it.hooks));
+    let mut writes = Vec::new();
+    for object in objects {
+        let is_deleted = |change: &Change| {
+            change.action == Action::Replace
+                || object.desired.is_deleted_by(DeletePolicy::HookSucceeded)
+        };
+        let deleted = object.change.iter().filter(|it| is_deleted(it));
+        writes.extend(deleted.map(|it| ("delete", it.id.clone())));
+    }
+    writes.extend((plan.pruning.deletions.iter()).map(|it| ("delete", it.id.clone())));
+    let restarted = plan.consumers.iter().chain(&plan.pruning.consumers);
+    writes.extend((restarted.filter(|it| it.is_certain)).map(|it| ("patch", it.workload.clone())));
+    for Uninstall { id, revisions, .. } in uninstalls {
+        writes.extend((revisions::latest(revisions)).map(|it| ("update", id.secret(it.number()))));
+        writes.extend(
+            revisions
+                .iter()
+                .map(|it| ("delete", id.secret(it.number()))),
+        );
+    }
+    if let Some(chart) = &plan.chart
+        && let ChartWork::Revise(_, next) = &chart.work
+    {
+        let id = &chart.recorded.id;
+        let new = id.secret(next.revision());
+        writes.extend([("create", new.clone()), ("update", new)]);
+        let oldest = (chart.revisions.first()).filter(|_| chart.revisions.len() >= MOST_REVISIONS);
+        writes.extend(oldest.map(|it| ("delete", id.secret(it.number()))));
+    }
+    if plan.action == UnitAction::Remove {
+        let record = ObjectId::new("", "ConfigMap", NAMESPACE, &plan.record.name());
+        writes.push(("delete", record));
+    }
+    writes
 }
 
 impl Right {
@@ -91,13 +120,5 @@ impl Right {
         answer.is_ok_and(|it| {
             it["status"]["allowed"] == false && it["status"]["evaluationError"].is_null()
         })
-    }
-
-    fn refusal(&self, id: &ObjectId) -> Diagnostic {
-        let what = match id.name.as_str() {
-            "" => format!("Secrets in {}, which hold its Helm release", id.namespace),
-            _ => id.to_string(),
-        };
-        Diagnostic::error(format!("you may not {} {what}", self.verb)).help(RIGHTS_REMEDY)
     }
 }

@@ -5,12 +5,12 @@ use anyhow::{Result, bail};
 use super::work::Task;
 use super::write::outdated;
 use crate::applier::plan::model::{ChartPlan, Phase, Uninstall};
+use crate::applier::plan::revisions::MOST_REVISIONS;
 use crate::applier::store::record::ReleaseId;
 use crate::applier::store::releases::{Opened, Revision};
 use crate::helm::{Operation, Status, Stored};
 use crate::kubernetes::ApiError;
 
-const MOST_REVISIONS: usize = 10;
 const CHANGED: &str = "changed by Helm";
 
 impl Task<'_> {

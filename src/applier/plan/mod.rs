@@ -26,7 +26,7 @@ mod prune;
 mod reconcilers;
 mod remove;
 pub(super) mod request;
-mod revisions;
+pub(super) mod revisions;
 mod rollback;
 pub(super) mod stand_ins;
 mod without_secrets;

@@ -10,8 +10,11 @@ use crate::diagnostic::Diagnostic;
 use crate::helm::{Operation, Status, Stored};
 use crate::object::{Object, ObjectId, diff, ignore};
 
+/// As many as Helm keeps.
+pub(crate) const MOST_REVISIONS: usize = 10;
+
 /// `None` if the release is not installed.
-pub(super) fn latest(revisions: &[Revision]) -> Option<&Revision> {
+pub(crate) fn latest(revisions: &[Revision]) -> Option<&Revision> {
     (revisions.last()).filter(|latest| latest.status() != Status::Uninstalled)
 }
 

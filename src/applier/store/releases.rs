@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use super::record::{Record, ReleaseId};
 use crate::helm::{Status, Stored};
 use crate::kubernetes::{Client, Mode};
+use crate::object::ObjectId;
 
 /// A label on the revisions that stackctl starts. Helm copies labels to later revisions, so its
 /// value is the revision's number.
@@ -195,6 +196,10 @@ impl ReleaseId {
             client.merge(&self.path(revision.number()), &patch).await?;
         }
         Ok(())
+    }
+
+    pub(crate) fn secret(&self, number: u64) -> ObjectId {
+        ObjectId::new("", "Secret", &self.namespace, &self.secret_name(number))
     }
 
     fn secret_name(&self, number: u64) -> String {

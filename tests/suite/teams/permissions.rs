@@ -235,12 +235,16 @@ fn a_right_that_no_dry_run_tries_is_asked_for_before_the_first_change() {
     publish("new", &[]);
     applier.run(&project, "cluster plan").exits(0);
     (applier.run(&project, APPLY).exits(1))
-        .says("component `app`: you may not update Secrets")
+        .says("component `app`: you may not update Secret")
+        .says("sh.helm.release.v1.app.v2")
         .says("component `first`: you may not delete Deployment");
     assert_eq!(server.get("configmap/first")["data"]["value"], "old");
 
     for (role, rule) in [
-        ("releases", "--verb update --resource secrets"),
+        (
+            "releases",
+            "--verb update --resource secrets --resource-name sh.helm.release.v1.app.v1 --resource-name sh.helm.release.v1.app.v2",
+        ),
         (
             "web",
             "--verb delete --resource deployments --resource-name web",
@@ -281,4 +285,37 @@ fn a_missing_right_stops_an_apply_though_the_object_awaits_an_output() {
         .says("(known after apply)")
         .says("error: component `app`: the API server rejects Deployment");
     assert_eq!(server.get("configmap/first")["data"]["value"], "old");
+}
+
+#[test]
+fn a_restart_and_an_uninstall_need_their_rights_before_the_first_change() {
+    let (server, project) = (Server::borrow(), Project::empty());
+    let first = manifests("first", "");
+    configure(
+        &project,
+        &server,
+        &(first.clone() + &release("app", "app", "")),
+    );
+    write_chart(&project, "app", "1.0.0", &stream(&[config_map("app", "")]));
+    let publish = |value| {
+        let mut web = deployment("web", Some(0));
+        web["spec"]["template"]["spec"]["containers"][0]["envFrom"] =
+            json!([{"configMapRef": {"name": "first"}}]);
+        project.write("first.yaml", stream(&[config_map("first", value), web]));
+    };
+    publish("old");
+    as_administrator(&server, &project, APPLY).exits(0);
+    server.kubectl("create clusterrole NAMESPACE-reader --verb get,list --resource *.*");
+    let applier = Account::new(&server, "applier").bound_to("NAMESPACE-reader");
+    server.kubectl("create role maps --verb patch,delete --resource configmaps");
+    server.kubectl("create rolebinding maps --role maps --group system:serviceaccounts");
+    applier.await_right("patch configmaps");
+
+    publish("new");
+    configure(&project, &server, &first);
+    (applier.run(&project, &format!("{APPLY} --prune")).exits(1))
+        .says("`first`: you may not patch Deployment")
+        .says("`app`: you may not update Secret")
+        .says("`app`: you may not delete Secret")
+        .says("`app`: you may not delete ConfigMap stackctl-system/");
 }
