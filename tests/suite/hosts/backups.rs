@@ -6,8 +6,8 @@ use std::process::Command;
 use super::lab::Lab;
 use crate::support::{Outcome, Project, programs};
 
-const ENDPOINT: &str = "api_endpoint = \"10.99.0.1\"";
-const SECRET: &str = "k get secret hidden -o 'go-template={{base64decode .data.word}}'";
+pub(super) const ENDPOINT: &str = "api_endpoint = \"10.99.0.1\"";
+pub(super) const SECRET: &str = "k get secret hidden -o 'go-template={{base64decode .data.word}}'";
 
 pub(super) fn shell(project: &Project, script: &str) -> String {
     let mut command = Command::new("bash");

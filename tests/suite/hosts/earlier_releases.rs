@@ -1,7 +1,8 @@
-//! The changelog's steps for clusters of hosts, taken on what the earlier releases make in the lab.
+//! What the earlier releases make in the lab: it opens, and the changelog's steps work on it.
 
 use std::fs;
 
+use super::backups::{ENDPOINT, SECRET, shell};
 use super::lab::Lab;
 use super::upkeep::LOCAL_VOLUME;
 use crate::support::programs::{self, FIRST_RELEASE, SECOND_RELEASE};
@@ -140,4 +141,35 @@ fn the_first_releases_controller_gets_snapshots_and_load_balancers_with_no_resta
         .lack("kubeadm upgrade");
     assert!(!is_excluded());
     lab.run(1, "ls /var/backups/stackctl/daily/2*.tar.gz");
+}
+
+#[test]
+#[ignore = "needs the earlier releases"]
+fn the_second_releases_backups_are_restored_in_place_and_on_a_fresh_host() {
+    let lab = Lab::start(&[1, 2]);
+    let project = &lab.project;
+    lab.configure(&[1], &[2], ENDPOINT);
+    apply_with(SECOND_RELEASE, &lab);
+    lab.run(
+        1,
+        "k create secret generic hidden --from-literal word=needle",
+    );
+    let keygen = programs::program("age").with_file_name("age-keygen");
+    let recipient = shell(project, &format!("{keygen:?} -o key; {keygen:?} -y key"));
+    for arguments in ["plain".into(), format!("secret --recipient {recipient}")] {
+        let backup = format!("cluster backup --out {arguments}");
+        Outcome::of(&mut project.command_of(&programs::release(SECOND_RELEASE), &backup)).exits(0);
+    }
+    lab.apply("");
+
+    lab.run(1, "k delete secret hidden");
+    project.succeeds("cluster restore --confirm plain");
+    assert_eq!(lab.run(1, SECRET), "needle");
+
+    lab.switch("wipe", 1);
+    lab.switch("on", 1);
+    project.succeeds("cluster restore --confirm secret --identity key");
+    assert_eq!(lab.run(1, SECRET), "needle");
+    lab.apply("");
+    assert_eq!(nodes(&lab), "node/cp-1 node/node-2");
 }

@@ -9,7 +9,8 @@ use nix::unistd::Pid;
 use stackctl::process::daemon::Daemon;
 
 use super::{APPLY, DESTROY, changes, read_json, with_machines};
-use crate::support::{Outcome, Project, eventually, programs};
+use crate::support::programs::{self, FIRST_RELEASE, SECOND_RELEASE};
+use crate::support::{Outcome, Project, eventually};
 
 const ASSETS: &str = ".stackctl/default";
 const PROGRAMS: [&str; 3] = ["etcd", "kube-apiserver", "kube-controller-manager"];
@@ -243,4 +244,30 @@ fn long_terraform_and_opentofu_take_turns_offline_whatever_the_users_settings() 
         .succeeds(&format!("{APPLY} --verbose"))
         .never_says("tofu plan");
     project.succeeds(DESTROY);
+}
+
+#[tokio::test]
+#[ignore = "needs the earlier releases"]
+async fn a_control_plane_of_an_earlier_release_keeps_its_objects_and_its_keys() {
+    let apply = "cluster apply --confirm";
+    for release in [FIRST_RELEASE, SECOND_RELEASE] {
+        let project = Project::new("cluster \"local\" {}");
+        Outcome::of(&mut project.command_of(&programs::release(release), apply)).exits(0);
+        kubectl(&project, "create secret generic kept --from-literal a=b").exits(0);
+        let stored = || {
+            let secret = kubectl(&project, "get secret kept --output json").exits(0);
+            let key = project.read(&format!("{ASSETS}/terraform/pki/admin.key"));
+            (secret.stdout, key)
+        };
+        let before = stored();
+        project.succeeds("cluster plan --detailed-exitcode");
+
+        for name in PROGRAMS {
+            daemon(&project, name).kill().await.unwrap();
+        }
+        project.succeeds(apply);
+        assert!(stored() == before, "{release}");
+        project.succeeds("cluster destroy --confirm");
+        assert!(!project.path(ASSETS).exists());
+    }
 }
