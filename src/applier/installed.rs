@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 
+use super::plan::revisions::latest;
 use super::store::releases::{Releases, Revision};
 use crate::helm::{Status, Stored};
 use crate::kubernetes::Client;
@@ -25,8 +26,7 @@ pub(crate) async fn installed(
 ) -> Result<Vec<Installed>> {
     let mut all = BTreeMap::new();
     for (id, revisions) in Releases::read(client, [&String::new()]).await?.0 {
-        let last = revisions.last();
-        let Some(last) = last.filter(|last| last.status() != Status::Uninstalled) else {
+        let Some(last) = latest(&revisions) else {
             continue;
         };
         let deployed = revisions.iter().rfind(|it| Revision::is_deployed(it));

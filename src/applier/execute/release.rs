@@ -5,7 +5,7 @@ use anyhow::{Result, bail};
 use super::work::Task;
 use super::write::outdated;
 use crate::applier::plan::model::{ChartPlan, Phase, Uninstall};
-use crate::applier::plan::revisions::MOST_REVISIONS;
+use crate::applier::plan::revisions::{self, MOST_REVISIONS};
 use crate::applier::store::record::ReleaseId;
 use crate::applier::store::releases::{Opened, Revision};
 use crate::helm::{Operation, Status, Stored};
@@ -102,10 +102,7 @@ impl Task<'_> {
             revisions,
             hooks,
         } = uninstall;
-        let Some(latest) = revisions
-            .last()
-            .filter(|it| it.status() != Status::Uninstalled)
-        else {
+        let Some(latest) = revisions::latest(revisions) else {
             return Ok(None);
         };
         self.step.progress(format!("uninstalling the {id}"));
