@@ -15,6 +15,15 @@ pub(super) fn shell(project: &Project, script: &str) -> String {
     Outcome::of(&mut command).exits(0).stdout.trim().to_owned()
 }
 
+/// Makes an age key in this file of the project, and gives its recipient.
+pub(super) fn make_key(project: &Project, file: &str) -> String {
+    let keygen = programs::program("age").with_file_name("age-keygen");
+    shell(
+        project,
+        &format!("{keygen:?} -o {file}; {keygen:?} -y {file}"),
+    )
+}
+
 #[test]
 #[ignore = "long"]
 fn long_with_stand_ins_a_backup_brings_the_cluster_back_in_place_and_on_a_fresh_host() {
@@ -44,11 +53,8 @@ fn long_with_stand_ins_a_backup_brings_the_cluster_back_in_place_and_on_a_fresh_
     );
     project.run("health").never_says("snapshot");
 
-    let keygen = programs::program("age").with_file_name("age-keygen");
-    let recipient = shell(
-        project,
-        &format!("{keygen:?} -o key; {keygen:?} -o other-key; {keygen:?} -y key"),
-    );
+    let recipient = make_key(project, "key");
+    make_key(project, "other-key");
     project
         .fails("cluster backup --out plain")
         .says("--recipient");

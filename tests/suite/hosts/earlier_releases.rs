@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use super::backups::{ENDPOINT, SECRET, shell};
+use super::backups::{ENDPOINT, SECRET, make_key};
 use super::lab::Lab;
 use super::upkeep::LOCAL_VOLUME;
 use crate::support::programs::{self, FIRST_RELEASE, SECOND_RELEASE};
@@ -11,7 +11,7 @@ use crate::support::{Outcome, eventually};
 const APPLY: &str = "cluster apply --confirm";
 
 fn apply_with(release: &str, lab: &Lab) {
-    Outcome::of(&mut lab.project.command_of(&programs::release(release), APPLY)).exits(0);
+    lab.project.succeeds_with(release, APPLY);
     lab.calls();
 }
 
@@ -154,11 +154,10 @@ fn the_second_releases_backups_are_restored_in_place_and_on_a_fresh_host() {
         1,
         "k create secret generic hidden --from-literal word=needle",
     );
-    let keygen = programs::program("age").with_file_name("age-keygen");
-    let recipient = shell(project, &format!("{keygen:?} -o key; {keygen:?} -y key"));
+    let recipient = make_key(project, "key");
     for arguments in ["plain".into(), format!("secret --recipient {recipient}")] {
         let backup = format!("cluster backup --out {arguments}");
-        Outcome::of(&mut project.command_of(&programs::release(SECOND_RELEASE), &backup)).exits(0);
+        project.succeeds_with(SECOND_RELEASE, &backup);
     }
     lab.apply("");
 

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::backups::shell;
+use super::backups::{make_key, shell};
 use super::lab::{Lab, VERSION};
 use crate::support::programs;
 
@@ -36,8 +36,7 @@ output "hosts" {
 fn long_with_stand_ins_certificates_and_runtimes_are_renewed_and_no_data_goes_unasked() {
     let lab = Lab::start(&[1, 2, 3]);
     let (project, age) = (&lab.project, programs::program("age"));
-    let keygen = age.with_file_name("age-keygen");
-    let recipient = shell(project, &format!("{keygen:?} -o key; {keygen:?} -y key"));
+    let recipient = make_key(project, "key");
     let endpoint = "api_endpoint = \"10.99.0.1\"";
     lab.configure(&[1, 2], &[3], endpoint);
     lab.apply("");
@@ -106,8 +105,7 @@ fn long_with_stand_ins_certificates_and_runtimes_are_renewed_and_no_data_goes_un
 fn long_with_stand_ins_the_only_controller_is_backed_up_before_terraform_replaces_it() {
     let lab = Lab::start(&[1]);
     let (project, age) = (&lab.project, programs::program("age"));
-    let keygen = age.with_file_name("age-keygen");
-    let recipient = shell(project, &format!("{keygen:?} -o key; {keygen:?} -y key"));
+    let recipient = make_key(project, "key");
     project.write(
         "own/platform.hcl",
         "provides = \"hosts\"\ninclude = [\"kubeadm\"]",

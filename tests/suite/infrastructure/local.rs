@@ -252,7 +252,7 @@ async fn a_control_plane_of_an_earlier_release_keeps_its_objects_and_its_keys() 
     let apply = "cluster apply --confirm";
     for release in [FIRST_RELEASE, SECOND_RELEASE] {
         let project = Project::new("cluster \"local\" {}");
-        Outcome::of(&mut project.command_of(&programs::release(release), apply)).exits(0);
+        project.succeeds_with(release, apply);
         kubectl(&project, "create secret generic kept --from-literal a=b").exits(0);
         let stored = || {
             let secret = kubectl(&project, "get secret kept --output json").exits(0);

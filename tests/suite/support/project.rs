@@ -89,6 +89,12 @@ impl Project {
         Outcome::of(&mut self.command(arguments))
     }
 
+    /// As [`Self::succeeds`], with the binary of an earlier release.
+    #[track_caller]
+    pub(crate) fn succeeds_with(&self, release: &str, arguments: &str) -> Outcome {
+        Outcome::of(&mut self.command_of(&programs::release(release), arguments)).exits(0)
+    }
+
     /// Runs a command that must exit with 0.
     #[track_caller]
     pub(crate) fn succeeds(&self, arguments: &str) -> Outcome {
