@@ -6,30 +6,7 @@ mod rehearsal;
 mod rollback;
 mod rollback_targets;
 
-use std::process::Command;
-
-use crate::support::{Outcome, Project};
-
-fn git(project: &Project, arguments: &str) -> String {
-    let mut git = Command::new("git");
-    git.args(["-c", "user.name=test", "-c", "user.email=test@example.com"])
-        .args(arguments.split(' '))
-        .env("GIT_CONFIG_GLOBAL", "/dev/null")
-        .current_dir(project.root());
-    Outcome::of(&mut git).exits(0).stdout.trim().to_owned()
-}
-
-/// Gives the commit's id.
-fn commit(project: &Project) -> String {
-    for step in [
-        "init --quiet",
-        "add --all",
-        "commit --quiet --message change",
-    ] {
-        git(project, step);
-    }
-    git(project, "rev-parse HEAD")
-}
+use crate::support::{Project, commit, git};
 
 /// Each apply as `number outcome`, and a rollback with `to N`.
 #[track_caller]

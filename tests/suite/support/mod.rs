@@ -1,4 +1,5 @@
 mod api;
+mod git;
 pub(crate) mod http;
 pub(crate) mod programs;
 mod project;
@@ -7,6 +8,7 @@ mod server;
 
 use std::time::{Duration, Instant};
 
+pub(crate) use git::{commit, git};
 pub(crate) use project::{Outcome, Project};
 pub(crate) use server::Server;
 
