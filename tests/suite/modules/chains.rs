@@ -84,25 +84,25 @@ fn chain(server: &Server, project: &Project, value: &str) {
 #[ignore = "long"]
 fn long_a_run_that_is_killed_at_any_step_is_finished_by_the_next() {
     let (server, project) = (Server::borrow(), with_echo(Project::empty()));
-    let kill_at = |command: &str, step: &str| {
+    let kill_when = |command: &str, stall_at: &str, moment: &str, has_come: &dyn Fn() -> bool| {
         let log = std::fs::File::create(project.path("log")).unwrap();
         let mut run = project
             .command(command)
+            .env("STALL_AT", stall_at)
             .stderr(log)
             .process_group(0)
             .spawn()
             .unwrap();
-        eventually(step, || {
-            project.read("log").contains(step) || run.try_wait().unwrap().is_some()
-        });
+        eventually(moment, || has_come() || run.try_wait().unwrap().is_some());
         _ = killpg(Pid::from_raw(run.id().cast_signed()), Signal::SIGKILL);
         run.wait().unwrap();
-        assert!(
-            project.read("log").contains(step),
-            "{}",
-            project.read("log")
-        );
+        assert!(has_come(), "{moment}: {}", project.read("log"));
         server.kubectl("delete lease --all --namespace stackctl-system");
+    };
+    let kill_at = |command: &str, stall_at: &str, step: &str| {
+        kill_when(command, stall_at, step, &|| {
+            project.read("log").contains(step)
+        });
     };
     let steps = [
         "✓ Apply first",
@@ -113,7 +113,7 @@ fn long_a_run_that_is_killed_at_any_step_is_finished_by_the_next() {
     ];
     for (round, step) in steps.into_iter().enumerate() {
         chain(&server, &project, &format!("v{round}"));
-        kill_at(APPLY, step);
+        kill_at(APPLY, "", step);
         project.succeeds(APPLY);
         assert_eq!(
             output(&project, "last value"),
@@ -122,7 +122,23 @@ fn long_a_run_that_is_killed_at_any_step_is_finished_by_the_next() {
         );
         assert_settled(&project);
     }
-    kill_at("cluster destroy --confirm", "✓ Remove middle");
+    // Terraform repeats a provisioner that was cut off, so without the stall a late kill could leave two notes.
+    kill_at("cluster destroy --confirm", "-first", "✓ Remove middle");
+    project.succeeds("cluster destroy --confirm");
+    assert_eq!(events(&project), "+first +last -last -first");
+
+    let kill_in_provisioner = |command: &str, note: &str| {
+        let stalled = project.path("events.stalled");
+        _ = std::fs::remove_file(&stalled);
+        kill_when(command, note, "a provisioner runs", &|| stalled.exists());
+    };
+    kill_in_provisioner(APPLY, "+last");
+    project
+        .fails(APPLY)
+        .says("its last apply did not finish")
+        .says("would replace terraform_data.noted");
+    project.succeeds(&format!("{APPLY} --allow-replace"));
+    kill_in_provisioner("cluster destroy --confirm", "-first");
     project.succeeds("cluster destroy --confirm");
     assert_eq!(events(&project), "+first +last -last -first");
 }

@@ -13,7 +13,7 @@ use crate::support::Project;
 const BACKEND: &str = "backend \"local\" {}\n";
 
 /// Its one resource holds `value`, and is replaced when `identity` changes. It notes in the stack's
-/// `events` file when it is made and destroyed.
+/// `events` file when it is made and destroyed. A run stalls before the note that its `STALL_AT` names.
 const ECHO: &str = r#"
 variable "value" { default = "" }
 variable "identity" { default = "" }
@@ -25,13 +25,18 @@ resource "terraform_data" "it" {
 }
 resource "terraform_data" "noted" {
   input = { name = var.name, events = var.events }
-  provisioner "local-exec" { command = "echo +${self.input.name} >> '${self.input.events}'" }
+  provisioner "local-exec" { command = "sh note.sh +${self.input.name} '${self.input.events}'" }
   provisioner "local-exec" {
     when    = destroy
-    command = "echo -${self.input.name} >> '${self.input.events}'"
+    command = "sh note.sh -${self.input.name} '${self.input.events}'"
   }
 }
 output "value" { value = terraform_data.it.output }
+"#;
+
+const NOTE: &str = r#"
+[ "$1" != "$STALL_AT" ] || { touch "$2.stalled"; sleep 10; exit 1; }
+echo "$1" >> "$2"
 "#;
 
 /// A component of the module that [`with_echo`] writes.
@@ -44,6 +49,7 @@ fn echo(name: &str, variables: &str, settings: &str) -> String {
 fn with_echo(project: Project) -> Project {
     project.write("backend.hcl", BACKEND);
     project.write("echo/main.tf", ECHO).write("events", "");
+    project.write("echo/note.sh", NOTE);
     project
 }
 
