@@ -45,6 +45,35 @@ pub(crate) async fn pins_another_commit(folder: &Path, reference: &str) -> bool 
         .is_ok_and(|it| it.lines().next() != it.lines().last())
 }
 
+/// The top of the checkout that `folder` is in.
+pub(crate) async fn checkout_of(folder: &Path) -> Result<PathBuf> {
+    let printed = run(git(folder, &["rev-parse", "--show-toplevel"])?).await?;
+    Ok(printed.trim_end_matches('\n').into())
+}
+
+/// False outside a repository. `file` is absolute.
+pub(crate) async fn tracks_or_ignores(file: &Path) -> bool {
+    let new = async {
+        let arguments = [
+            "--literal-pathspecs",
+            "ls-files",
+            "--others",
+            "--exclude-standard",
+        ];
+        let mut command = git(file.parent().unwrap_or(file), &arguments)?;
+        command.arg(file);
+        run(command).await
+    };
+    new.await.is_ok_and(|it| it.is_empty())
+}
+
+/// The lines of a checkout's text files as git stores them, so with none that git-crypt has decrypted.
+pub(crate) async fn tracked_text(checkout: &Path) -> String {
+    let every_line = ["grep", "--cached", "--no-color", "-I", "-h", "-e", ""];
+    let lines = async { run(git(checkout, &every_line)?).await };
+    lines.await.unwrap_or_default()
+}
+
 /// One commit's files, in a folder of their own.
 pub(crate) struct Export {
     checkout: PathBuf,
@@ -54,8 +83,7 @@ pub(crate) struct Export {
 impl Export {
     /// Of the repository that `within` is in. `scratch` is an empty folder, which the caller removes.
     pub(crate) async fn new(within: &Path, reference: &str, scratch: &Path) -> Result<Self> {
-        let checkout = run(git(within, &["rev-parse", "--show-toplevel"])?).await?;
-        let checkout = PathBuf::from(checkout.trim_end_matches('\n'));
+        let checkout = checkout_of(within).await?;
         let named = format!("{reference}^{{commit}}");
         let verify = [
             "rev-parse",

@@ -2,12 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
+use std::rc::Rc;
 
 use anyhow::Result;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use super::text::{self, expression};
+use super::vocabulary::Vocabulary;
 use crate::yaml;
 
 pub(crate) const VARIABLES_FILE: &str = "stack.vars";
@@ -42,6 +44,8 @@ pub(super) struct Draft {
     pub locals: Map<String, Value>,
     /// Sensitive ones, with their values.
     pub variables: BTreeMap<String, String>,
+    /// If templates made the values, a text that this does not cover may be a secret.
+    pub vocabulary: Option<Rc<Vocabulary>>,
     names: BTreeSet<String>,
 }
 

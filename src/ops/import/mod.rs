@@ -13,6 +13,7 @@ mod releases;
 mod settings;
 mod text;
 mod values;
+mod vocabulary;
 mod write;
 
 use std::path::Path;

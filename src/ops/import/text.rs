@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 /// No manifest has it as a key.
 const EXPRESSION: &str = "\0";
 const INDEXED: &str = "\0[]";
+const COMPUTED_KEY: &str = "\0()";
 const WIDEST: usize = 110;
 
 /// Stands for an expression, within a value.
@@ -15,6 +16,16 @@ pub(super) fn expression(text: impl Into<String>) -> Value {
 /// Stands for `map[index]`, which can be broken into lines as the map is.
 pub(super) fn indexed(map: Value, index: &str) -> Value {
     json!({INDEXED: [map, index]})
+}
+
+/// Stands for `(key) = value`, as an entry of a map.
+pub(super) fn with_computed_key(key: String, value: Value) -> (String, Value) {
+    let place = format!("{COMPUTED_KEY}{key}");
+    (place, json!({"key": expression(key), "value": value}))
+}
+
+pub(super) fn is_computed_key(key: &str) -> bool {
+    key.starts_with(COMPUTED_KEY)
 }
 
 fn as_indexed(value: &Value) -> Option<(&Value, &str)> {
@@ -71,7 +82,8 @@ pub(super) fn attributes<'a>(
 ) -> String {
     let lines = Vec::from_iter(
         all.into_iter()
-            .map(|(key, value)| (name(key), written(value, depth))),
+            .map(entry)
+            .map(|(key, value)| (key, written(value, depth))),
     );
     let (indent, mut text) = ("  ".repeat(depth), String::new());
     for run in lines.chunk_by(|one, other| !one.1.contains('\n') && !other.1.contains('\n')) {
@@ -84,11 +96,12 @@ pub(super) fn attributes<'a>(
     text
 }
 
-fn name(key: &str) -> String {
-    if is_bare(key) {
-        key.to_owned()
-    } else {
-        quoted(key)
+/// With its key as it is written.
+fn entry<'a>((key, value): (&str, &'a Value)) -> (String, &'a Value) {
+    match key {
+        _ if is_computed_key(key) => (format!("({})", on_one_line(&value["key"])), &value["value"]),
+        _ if is_bare(key) => (key.to_owned(), value),
+        _ => (quoted(key), value),
     }
 }
 
@@ -104,7 +117,8 @@ pub(super) fn on_one_line(value: &Value) -> String {
         Value::Object(fields) if !fields.is_empty() => {
             let fields = fields
                 .iter()
-                .map(|(key, it)| format!("{} = {}", name(key), on_one_line(it)));
+                .map(|(key, it)| entry((key, it)))
+                .map(|(key, it)| format!("{key} = {}", on_one_line(it)));
             format!("{{ {} }}", Vec::from_iter(fields).join(", "))
         }
         other => other.to_string(),

@@ -5,6 +5,7 @@ use serde_json::{Map, Value};
 
 use super::draft::{Block, Draft};
 use super::text::{self, expression};
+use super::vocabulary::DIGITS_OF_A_COUNT;
 use crate::secrets::{SHORTEST_PIECE, guess};
 use crate::stack::{is_secret_reference, merge_values};
 
@@ -87,33 +88,53 @@ impl Draft {
         Ok(secret)
     }
 
-    /// Puts an expression in the place of each secret that is known, or that can be guessed.
+    /// Puts an expression in the place of each secret that is known or can be guessed, and of each text from
+    /// outside the vocabulary.
     pub(super) fn hide_secrets(&mut self, value: &mut Value, owner: &str, known: &[KnownSecret]) {
-        let guessed = guess::likely(value);
+        let (guessed, vocabulary) = (guess::likely(value), self.vocabulary.clone());
+        let is_from_files = |text: &str| vocabulary.as_ref().is_none_or(|it| it.covers(text));
         let place = Place {
             path: String::new(),
             words: Vec::new(),
         };
         let mut hide = |place: &Place, value: &mut Value| {
             let is_guessed = guessed.contains(&place.path);
+            let mut hidden = |text: &str, is_guessed: bool| {
+                let rest = (known.iter().filter(|it| holds(text, it)))
+                    .fold(text.to_owned(), |rest, it| rest.replace(&it.0, " "));
+                let made = from_secrets(text, known);
+                let is_secret = !is_from_files(&rest) || is_guessed && made.is_none();
+                if !is_secret || is_secret_reference(text) {
+                    return made;
+                }
+                let words = Vec::from_iter(place.words.iter().filter(|it| is_from_files(it)));
+                let last = words[words.len().saturating_sub(2)..].iter();
+                let name = last.fold(owner.to_owned(), |name, word| format!("{name}_{word}"));
+                Some(self.add_variable(&name, text))
+            };
             match value {
                 Value::String(text) => {
-                    if let Some(made) = from_secrets(text, known) {
+                    if let Some(made) = hidden(text, is_guessed) {
                         *value = expression(made);
-                    } else if is_guessed && !is_secret_reference(text) {
-                        *value = expression(self.add_variable(&place.name(owner), text));
                     }
                 }
-                // A smaller one is a count, such as `maxTokens`.
-                Value::Number(number) if number.as_u64() > Some(9999) => {
-                    let text = number.to_string();
-                    let source = known.iter().find(|it| it.0 == text).map(|it| it.1.clone());
-                    let source = source.or_else(|| {
-                        is_guessed.then(|| self.add_variable(&place.name(owner), &text))
-                    });
-                    if let Some(source) = source {
-                        *value = expression(format!("tonumber({source})"));
+                // A shorter one is a count, such as `maxTokens`.
+                Value::Number(number)
+                    if number.is_u64() && number.to_string().len() > DIGITS_OF_A_COUNT =>
+                {
+                    if let Some(made) = hidden(&number.to_string(), is_guessed) {
+                        *value = expression(format!("tonumber({made})"));
                     }
+                }
+                Value::Object(fields) => {
+                    let entries = std::mem::take(fields).into_iter();
+                    fields.extend(entries.map(|(key, field)| {
+                        let made = (!is_from_files(&key)).then(|| hidden(&key, false));
+                        match made.flatten() {
+                            Some(made) => text::with_computed_key(made, field),
+                            None => (key, field),
+                        }
+                    }));
                 }
                 _ => {}
             }
@@ -131,6 +152,7 @@ struct Place {
 }
 
 impl Place {
+    /// A map comes after what it holds.
     fn visit(&self, value: &mut Value, act: &mut impl FnMut(&Self, &mut Value)) {
         match value {
             _ if text::as_expression(value).is_some() => {}
@@ -149,6 +171,7 @@ impl Place {
                     let path = path.trim_start_matches('.').to_owned();
                     Self { path, words }.visit(field, act);
                 }
+                act(self, value);
             }
             Value::Array(items) => {
                 for (index, item) in items.iter_mut().enumerate() {
@@ -159,19 +182,17 @@ impl Place {
             _ => act(self, value),
         }
     }
+}
 
-    fn name(&self, owner: &str) -> String {
-        let last = &self.words[self.words.len().saturating_sub(2)..];
-        format!("{owner}_{}", last.join("_"))
-    }
+fn holds(text: &str, (secret, _): &KnownSecret) -> bool {
+    !secret.is_empty()
+        && (secret == text || secret.len() >= SHORTEST_PIECE && text.contains(secret))
 }
 
 /// An expression for a text that has one of the secrets in it.
 fn from_secrets(text: &str, known: &[KnownSecret]) -> Option<String> {
-    let is_in = |it: &&KnownSecret| {
-        !it.0.is_empty() && (it.0 == text || it.0.len() >= SHORTEST_PIECE && text.contains(&it.0))
-    };
-    let (secret, source) = known.iter().filter(is_in).max_by_key(|it| it.0.len())?;
+    let within = known.iter().filter(|it| holds(text, it));
+    let (secret, source) = within.max_by_key(|it| it.0.len())?;
     if secret == text {
         return Some(source.clone());
     }
@@ -204,7 +225,9 @@ fn take_expressions(values: &mut Value) -> Value {
             if !has_one(field) {
                 return true;
             }
-            let is_whole = field.is_array() || text::as_expression(field).is_some();
+            let is_whole = field.is_array()
+                || text::as_expression(field).is_some()
+                || text::is_computed_key(key);
             taken[key] = if is_whole {
                 field.take()
             } else {

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::fixtures::*;
-use crate::support::programs;
+use crate::support::{Outcome, commit, git, programs};
 
 const HELMFILE: &str = r#"
 environments:
@@ -63,10 +63,7 @@ fn an_imported_helmfile_renders_what_helmfile_does_in_each_environment() {
     imported
         .says("shop/web: its `hooks` has no counterpart")
         .never_says("hunter2");
-    let holders = files_under(&team.path("stack"))
-        .into_iter()
-        .filter(|it| it.1.contains("hunter2"));
-    assert_eq!(Vec::from_iter(holders.map(|it| it.0)), ["stack.vars"]);
+    assert_eq!(holders(&team, "hunter2"), ["stack.vars"]);
     let stack = team.read("stack/stack.hcl");
     for kept in [
         "\"../common.yaml\"",
@@ -132,15 +129,8 @@ fn the_files_of_a_folder_name_their_values_from_there_and_a_missing_one_is_repor
 fn a_chart_from_git_a_wait_that_is_off_and_environments_with_no_context_are_carried_or_named() {
     let team = with_helmfile();
     write_chart(&team, "upstream/charts/web", "1.0.0", "from git", "");
-    for arguments in [
-        "init -q -b main",
-        "add .",
-        "-c user.name=t -c user.email=t@example.com commit -qm one",
-    ] {
-        let mut git = std::process::Command::new("git");
-        git.args(arguments.split(' '))
-            .current_dir(team.path("upstream"));
-        crate::support::Outcome::of(&mut git).exits(0);
+    for arguments in ["init -q -b main", "add .", "commit -qm one"] {
+        git(&team, &format!("-C upstream {arguments}"));
     }
     let repository = url::Url::from_file_path(team.path("upstream")).unwrap();
     let release = json!({"name": "web", "chart": format!("git::{repository}@charts/web?ref=main"), "wait": false});
@@ -194,11 +184,9 @@ extraEnvs: [{name: DB_PASSWORD, value: "word of {{ .Environment.Name }}"}]
         ("ACCOUNT", "123456"),
         ("SHOP_TOKEN", "unguessable too"),
     ]);
-    crate::support::Outcome::of(&mut import).exits(0);
+    Outcome::of(&mut import).exits(0);
 
-    let files = files_under(&team.path("stack"));
-    let holders = files.iter().filter(|it| it.1.contains("unguessable"));
-    assert_eq!(Vec::from_iter(holders.map(|it| &it.0)), ["stack.vars"]);
+    assert_eq!(holders(&team, "unguessable"), ["stack.vars"]);
     for name in ["other", "web.staging", "web.production"] {
         assert!(team.path(&format!("stack/values/{name}.yaml")).exists());
     }
@@ -228,4 +216,117 @@ extraEnvs: [{name: DB_PASSWORD, value: "word of {{ .Environment.Name }}"}]
             })
         );
     }
+}
+
+fn import_with(team: &Team, environment: &[(&str, &str)]) -> Outcome {
+    let mut import = team.command("--config stack import --helmfile helmfile.yaml.gotmpl");
+    let imported = Outcome::of(import.envs(environment.iter().copied())).exits(0);
+    team.succeeds("--config stack fmt --check");
+    imported
+}
+
+/// The files of the stack that have this text, in any case.
+fn holders(team: &Team, text: &str) -> Vec<String> {
+    let files = files_under(&team.path("stack")).into_iter();
+    let holders = files.filter(|it| it.1.to_lowercase().contains(&text.to_lowercase()));
+    holders.map(|it| it.0).collect()
+}
+
+#[test]
+fn what_a_template_makes_of_a_secret_is_in_no_file_that_gets_committed() {
+    let team = with_helmfile();
+    write_chart(&team, "web", "1.0.0", "{{ toJson .Values }}", "");
+    let values = r#"
+encoded: {{ requiredEnv "LOGIN" | b64enc }}
+joined: {{ printf "me:%s" (env "LOGIN") | b64enc }}
+cut: {{ env "PAIR" | splitList "," | last }}
+short: https://example.com/{{ env "PIN" }}/in
+mixed: {{ env "LOGIN" }} {{ env "PAIR" | splitList "," | first | upper }}
+digits: {{ env "PAIR" | splitList "," | rest | first }}
+computed: {{ env (printf "%s_%s" "MY" "ROOM") }}
+included: {{ tpl (readFile "part.txt") . }}
+ignored: {{ readFile "private.txt" }}
+fromIgnoredValues: {{ .Values.hidden }}
+told: {{ exec "sed" (list "s/x/y/g" "command.txt") }}
+users: { {{ env "LOGIN" }}: {role: {{ env "MY_ROOM" }}, size: 1}, {{ env "PIN" | upper }}: 2, guest: 3, admin: 4 }
+notes: {{ readFile "notes.txt" }}
+url: "http://{{ .Release.Name | upper }}.{{ .Environment.Name }}:{{ add 8000 80 }}\nnext"
+"#;
+    let helmfile = r#"
+environments: {default: {values: [local.yaml]}}
+---
+releases: [{name: web, chart: ./web, values: [web.yaml.gotmpl, later.yaml]}]
+"#;
+    team.write("helmfile.yaml.gotmpl", helmfile)
+        .write("later.yaml", "users: {admin: 5}")
+        .write("part.txt", r#"{{ env "OTHER" }}"#)
+        .write("notes.txt", "tracked prose")
+        .write("command.txt", "xxcommandxx")
+        .write("private.txt", "quokka")
+        .write("local.yaml", "hidden: numbat")
+        .write(".gitignore", "private.txt\nlocal.yaml\n");
+    commit(&team);
+    team.write("web.yaml.gotmpl", values);
+    let imported = import_with(
+        &team,
+        &[
+            ("LOGIN", "wombat-wombat"),
+            ("PAIR", "dingo,8675309,bilby"),
+            ("PIN", "k7q"),
+            ("MY_ROOM", "echidna"),
+            ("OTHER", "wallaby"),
+        ],
+    );
+
+    let (encoded, joined) = ("d29tYmF0LXdvbWJhdA==", "bWU6d29tYmF0LXdvbWJhdA==");
+    let secrets = "wombat dingo 8675309 bilby k7q echidna wallaby quokka numbat yycommandyy";
+    for secret in secrets.split(' ').chain([encoded, joined]) {
+        assert_eq!(holders(&team, secret), ["stack.vars"], "{secret}");
+        assert!(!(imported.stdout.clone() + &imported.stderr).contains(secret));
+    }
+    for public in ["tracked prose", "http://WEB.default:8080", "guest"] {
+        assert_eq!(holders(&team, public), ["values/web.yaml"], "{public}");
+    }
+    let shown = team.values("--config stack --show-sensitive");
+    assert_eq!(
+        serde_json::from_str::<Value>(&shown[0]).unwrap(),
+        json!({
+            "encoded": encoded, "joined": joined, "cut": "bilby", "short": "https://example.com/k7q/in",
+            "mixed": "wombat-wombat DINGO", "digits": 8675309, "computed": "echidna", "included": "wallaby",
+            "ignored": "quokka", "fromIgnoredValues": "numbat", "told": "yycommandyy",
+            "users": {"wombat-wombat": {"role": "echidna", "size": 1}, "K7Q": 2, "guest": 3, "admin": 5},
+            "notes": "tracked prose", "url": "http://WEB.default:8080\nnext",
+        })
+    );
+}
+
+#[test]
+fn a_secret_in_a_patch_or_an_address_is_a_variable_too() {
+    let (team, site) = (with_helmfile(), Site::start());
+    write_chart(&team, "web", "1.0.0", "{{ .Values.text }}", "");
+    site.files.write("values.yaml", "text: remote");
+    let helmfile = r#"
+releases:
+  - name: web
+    chart: ./web
+    values: ['SITE/values.yaml?access={{ env "ACCESS" }}']
+    strategicMergePatches:
+      - {apiVersion: v1, kind: ConfigMap, metadata: {name: web-web}, data: {more: {{ env "WORD" | upper }} }}
+      - {apiVersion: v1, kind: ConfigMap, metadata: {name: web-web}, data: {plain: public}}
+      - patch.yaml.gotmpl
+"#;
+    team.write(
+        "helmfile.yaml.gotmpl",
+        helmfile.replace("SITE", &site.url()),
+    );
+    import_with(&team, &[("ACCESS", "wombat-wombat"), ("WORD", "bilby")])
+        .says("its patch patch.yaml.gotmpl is a template");
+    for secret in ["wombat", "bilby"] {
+        assert_eq!(holders(&team, secret), ["stack.vars"], "{secret}");
+    }
+    assert_eq!(holders(&team, "public"), ["patches/web.yaml"]);
+    assert_eq!(
+        team.objects("--config stack --show-sensitive")[0]["data"],
+        json!({"value": "remote", "more": "BILBY", "plain": "public"})
+    );
 }

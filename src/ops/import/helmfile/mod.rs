@@ -1,11 +1,13 @@
 //! A stack from a helmfile: a cluster for each environment, and a block for each release.
 
 mod environments;
+mod inputs;
 mod release;
 mod state;
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::rc::Rc;
 
 use anyhow::{Context, Result};
 use serde_json::Value;
@@ -32,10 +34,17 @@ pub(super) async fn draft(
         [] => helmfile.environments().await?,
         named => named.to_vec(),
     };
+    let mut built = Vec::new();
+    for environment in &environments {
+        built.push(helmfile.states(environment).await?);
+    }
+    let mut vocabulary = inputs::vocabulary(built.iter().flatten()).await?;
+    // The name of `default` is in no file.
+    vocabulary.learn(&environments.join(" "));
+    let vocabulary = Rc::new(vocabulary);
     let (mut draft, mut names) = (Draft::default(), BTreeMap::new());
     let mut drafted = Vec::new();
-    for environment in &environments {
-        let states = helmfile.states(environment).await?;
+    for (environment, states) in environments.iter().zip(&built) {
         let releases = Vec::from_iter(states.iter().flat_map(|state| {
             items(&state.body["releases"])
                 .iter()
@@ -73,6 +82,7 @@ pub(super) async fn draft(
                 .cloned()
         };
         let mut part = Draft::default();
+        part.vocabulary = Some(vocabulary.clone());
         let inputs = states.iter().flat_map(State::environment_variables);
         let known = Vec::from_iter(inputs.map(|(name, text)| {
             let variable = part.add_variable(&name, &text);

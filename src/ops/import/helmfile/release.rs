@@ -29,6 +29,20 @@ fn git_address(written: &str) -> String {
     }
 }
 
+/// An address can have a token as its login, in its path or in its query.
+fn hide_addresses(draft: &mut Draft, block: &mut Block, known: &[KnownSecret]) {
+    for (key, setting) in &mut block.settings {
+        let texts = match setting {
+            Value::Array(items) => items.as_mut_slice(),
+            one => std::slice::from_mut(one),
+        };
+        let is_address = |it: &str| it.contains("://") || fetch::is_git(it);
+        for address in (texts.iter_mut()).filter(|it| it.as_str().is_some_and(is_address)) {
+            draft.hide_secrets(address, &format!("{}_{key}", block.name), known);
+        }
+    }
+}
+
 impl Helmfile<'_> {
     pub(super) fn fill(
         &self,
@@ -70,14 +84,42 @@ impl Helmfile<'_> {
         );
         block.set("wait", (*setting("wait") == false).then_some(false));
         for patch in items(&release["strategicMergePatches"]) {
-            let file = match patch.as_str() {
-                Some(file) => self.path(state, file),
-                None => draft.add_file("patches", &block.name, yaml::to_string(patch)?),
-            };
-            block.add("patches", json!({"file": file}));
+            self.add_patch(draft, block, state, patch, known)?;
         }
+        hide_addresses(draft, block, known);
         draft.leave_other_keys(&block.from, release, KNOWN);
         draft.leave_other_keys(&"the helmfile", &json!({"hooks": state.body["hooks"], "helmDefaults.args": state.body["helmDefaults"]["args"]}), "");
+        Ok(())
+    }
+
+    fn add_patch(
+        &self,
+        draft: &mut Draft,
+        block: &mut Block,
+        state: &State,
+        patch: &Value,
+        known: &[KnownSecret],
+    ) -> Result<()> {
+        let made = match patch.as_str() {
+            Some(file) if is_template(patch) => {
+                let remedy =
+                    format!("its patch {file} is a template; add that to `patches` by hand");
+                draft.leave(&block.from, remedy);
+                return Ok(());
+            }
+            Some(file) => json!({"file": self.path(state, file)}),
+            None => {
+                let mut hidden = patch.clone();
+                draft.hide_secrets(&mut hidden, &block.name, known);
+                match hidden == *patch {
+                    true => {
+                        json!({"file": draft.add_file("patches", &block.name, yaml::to_string(patch)?)})
+                    }
+                    false => json!({"merge": hidden}),
+                }
+            }
+        };
+        block.add("patches", made);
         Ok(())
     }
 

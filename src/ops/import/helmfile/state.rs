@@ -1,54 +1,25 @@
 //! Asks the real helmfile what its files come to.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
-use serde_json::{Map, Value};
+use serde_json::Value;
 use tokio::process::Command;
 
 use crate::diagnostic::Diagnostic;
 use crate::object::workload::items;
 use crate::ops::import::checkout::real;
-use crate::secrets::{SHORTEST_PIECE, guess};
 use crate::tools::{Tool, Tools};
 use crate::{config, process, yaml};
 
 /// One file of a helmfile, in one environment.
 pub(super) struct State {
-    file: PathBuf,
+    pub file: PathBuf,
     pub folder: PathBuf,
     pub body: Value,
     /// The same, with the content of each values file in its place. Only if one of those is a template.
     pub embedded: Value,
-}
-
-impl State {
-    /// Those that its templates may have read, with their values. Any may be a secret.
-    pub(super) fn environment_variables(&self) -> BTreeMap<String, String> {
-        let environments = self.body["environments"].as_object().into_iter();
-        let users = (environments.flat_map(Map::values))
-            .chain(items(&self.body["releases"]))
-            .chain([&self.body]);
-        let named = (users.flat_map(|it| items(&it["values"])))
-            .chain(items(&self.body["bases"]))
-            .filter(|it| is_template(it))
-            .filter_map(|it| Some(self.folder.join(it.as_str()?)));
-        let files = named.chain([self.file.clone()]);
-        let templates = String::from_iter(files.filter_map(|it| config::read_text(&it).ok()));
-        let is_read = |name: &str, value: &str| {
-            let is_quoted = ['"', '`']
-                .iter()
-                .any(|it| templates.contains(&format!("{it}{name}{it}")));
-            // A template may also compute the name.
-            let is_secret = guess::is_suspect(name, value) && !["PWD", "OLDPWD"].contains(&name);
-            is_quoted || is_secret && value.len() >= SHORTEST_PIECE
-        };
-        let all = std::env::vars_os().filter_map(|(name, value)| {
-            Some((name.into_string().ok()?, value.to_str()?.trim().to_owned()))
-        });
-        all.filter(|(name, value)| is_read(name, value)).collect()
-    }
 }
 
 pub(super) struct Helmfile<'a> {

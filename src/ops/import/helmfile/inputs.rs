@@ -1,0 +1,63 @@
+//! What a helmfile's templates may have read: its files, and the environment.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+
+use anyhow::Result;
+use serde_json::Map;
+
+use super::state::State;
+use crate::object::workload::items;
+use crate::ops::import::vocabulary::Vocabulary;
+use crate::secrets::{SHORTEST_PIECE, guess};
+use crate::{config, git, interrupt};
+
+impl State {
+    /// Its own, and those that it names.
+    fn files(&self) -> impl Iterator<Item = PathBuf> {
+        let environments = self.body["environments"].as_object().into_iter();
+        let users = (environments.flat_map(Map::values))
+            .chain(items(&self.body["releases"]))
+            .chain([&self.body]);
+        (users.flat_map(|it| items(&it["values"])))
+            .chain(items(&self.body["bases"]))
+            .filter_map(|it| Some(self.folder.join(it.as_str()?)))
+            .chain([self.file.clone()])
+    }
+
+    /// Those that its templates may have read, with their values. Any may be a secret.
+    pub(super) fn environment_variables(&self) -> BTreeMap<String, String> {
+        let files = (self.files())
+            .filter(|it| *it == self.file || it.extension().is_some_and(|it| it == "gotmpl"));
+        let templates = String::from_iter(files.filter_map(|it| config::read_text(&it).ok()));
+        let is_read = |name: &str, value: &str| {
+            let is_quoted = ['"', '`']
+                .iter()
+                .any(|it| templates.contains(&format!("{it}{name}{it}")));
+            // A template may also compute the name.
+            let is_secret = guess::is_suspect(name, value) && !["PWD", "OLDPWD"].contains(&name);
+            is_quoted || is_secret && value.len() >= SHORTEST_PIECE
+        };
+        let all = std::env::vars_os().filter_map(|(name, value)| {
+            Some((name.into_string().ok()?, value.to_str()?.trim().to_owned()))
+        });
+        all.filter(|(name, value)| is_read(name, value)).collect()
+    }
+}
+
+/// Of what is committed, and of the helmfile's own files that have yet to be.
+pub(super) async fn vocabulary(states: impl Iterator<Item = &State>) -> Result<Vocabulary> {
+    let (mut vocabulary, mut checkouts) = (Vocabulary::default(), BTreeSet::new());
+    let files = states.flat_map(State::files);
+    for file in BTreeSet::from_iter(files.filter_map(|it| it.canonicalize().ok())) {
+        checkouts.extend(git::checkout_of(config::folder_of(&file)).await);
+        if !git::tracks_or_ignores(&file).await {
+            vocabulary.learn(&config::read_text(&file).unwrap_or_default());
+        }
+    }
+    for checkout in checkouts {
+        vocabulary.learn(&git::tracked_text(&checkout).await);
+    }
+    interrupt::check()?;
+    Ok(vocabulary)
+}
