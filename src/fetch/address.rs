@@ -40,7 +40,7 @@ pub fn shown(address: &str) -> String {
 }
 
 /// What a program printed, with each URL in it as [`shown`] gives it.
-pub(super) fn without_credentials(message: &str) -> String {
+pub fn without_credentials(message: &str) -> String {
     static URL: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r#"(://)(?:[^/\s]*@)?([^?\s"']*)(?:\?[^\s"']*)?"#).expect("the pattern is valid")
     });

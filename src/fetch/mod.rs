@@ -18,7 +18,7 @@ mod store;
 
 use crate::secrets::Secrets;
 use crate::tools::Tools;
-pub use address::{is_url, shown};
+pub use address::{is_url, shown, without_credentials};
 pub use chart::{
     Chart, Fetched, LocalChart, RemoteChart, Repository, chart_files, check_range, range_admits,
 };

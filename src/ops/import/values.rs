@@ -120,7 +120,7 @@ impl Draft {
                 }
                 // A shorter one is a count, such as `maxTokens`.
                 Value::Number(number)
-                    if number.is_u64() && number.to_string().len() > DIGITS_OF_A_COUNT =>
+                    if number.to_string().matches(char::is_numeric).count() > DIGITS_OF_A_COUNT =>
                 {
                     if let Some(made) = hidden(&number.to_string(), is_guessed) {
                         *value = expression(format!("tonumber({made})"));

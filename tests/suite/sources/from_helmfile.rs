@@ -243,6 +243,7 @@ cut: {{ env "PAIR" | splitList "," | last }}
 short: https://example.com/{{ env "PIN" }}/in
 mixed: {{ env "LOGIN" }} {{ env "PAIR" | splitList "," | first | upper }}
 digits: {{ env "PAIR" | splitList "," | rest | first }}
+fraction: 0.{{ env "PAIR" | splitList "," | rest | first }}
 computed: {{ env (printf "%s_%s" "MY" "ROOM") }}
 included: {{ tpl (readFile "part.txt") . }}
 ignored: {{ readFile "private.txt" }}
@@ -292,7 +293,7 @@ releases: [{name: web, chart: ./web, values: [web.yaml.gotmpl, later.yaml]}]
         serde_json::from_str::<Value>(&shown[0]).unwrap(),
         json!({
             "encoded": encoded, "joined": joined, "cut": "bilby", "short": "https://example.com/k7q/in",
-            "mixed": "wombat-wombat DINGO", "digits": 8675309, "computed": "echidna", "included": "wallaby",
+            "mixed": "wombat-wombat DINGO", "digits": 8675309, "fraction": 0.8675309, "computed": "echidna", "included": "wallaby",
             "ignored": "quokka", "fromIgnoredValues": "numbat", "told": "yycommandyy",
             "users": {"wombat-wombat": {"role": "echidna", "size": 1}, "K7Q": 2, "guest": 3, "admin": 5},
             "notes": "tracked prose", "url": "http://WEB.default:8080\nnext",
@@ -329,4 +330,57 @@ releases:
         team.objects("--config stack --show-sensitive")[0]["data"],
         json!({"value": "remote", "more": "BILBY", "plain": "public"})
     );
+}
+
+#[test]
+fn a_templates_booleans_and_dates_are_those_that_helm_got() {
+    let team = with_helmfile();
+    write_chart(&team, "web", "1.0.0", "{{ toJson .Values }}", "");
+    let helmfile = r#"
+environments: {default: {values: [{mode: off}]}}
+---
+releases: [{name: web, chart: ./web, values: [web.yaml.gotmpl, {inline: yes}]}]
+"#;
+    let values = r#"
+flags: [yes, Off, "no"]
+day: 2024-01-02
+bare: {{ .Values.mode }}
+quoted: {{ .Values.mode | quote }}
+"#;
+    team.write("helmfile.yaml.gotmpl", helmfile)
+        .write("web.yaml.gotmpl", values);
+    import_with(&team, &[]);
+    let theirs = stackctl::yaml::documents(&team.tool("helmfile", "--quiet template")).unwrap();
+    let ours = team.values("--config stack");
+    assert_eq!(ours[0], theirs[0]["data"]["value"]);
+    assert_eq!(
+        serde_json::from_str::<Value>(&ours[0]).unwrap(),
+        json!({"flags": [true, false, "no"], "day": "2024-01-02", "bare": false, "quoted": "off", "inline": "yes"})
+    );
+}
+
+#[test]
+fn a_repositorys_login_is_named_as_left_out_and_helmfiles_errors_give_none_away() {
+    let (team, site) = (with_helmfile(), Site::start());
+    let helmfile = r#"
+repositories:
+  - {name: one, url: "http://me:wombat@HOST"}
+  - {name: two, url: "http://HOST", username: me, password: wombat}
+  - {name: open, url: "http://HOST"}
+releases: [{name: a, chart: one/a}, {name: b, chart: two/b}, {name: c, chart: open/c}]
+"#;
+    team.write("helmfile.yaml.gotmpl", helmfile.replace("HOST", &site.host));
+    import_with(&team, &[])
+        .says("the repository one: its login is left out")
+        .says("the repository two: its login is left out")
+        .never_says("repository open");
+    assert_eq!(holders(&team, "wombat"), [""; 0]);
+
+    let failing = r#"releases: {{ fail (printf "with %s at http://host/a?key=%s" (env "TOKEN") (env "TOKEN" | trunc 6)) }}"#;
+    team.write("helmfile.yaml.gotmpl", failing);
+    let mut import = team.command("--config other import --helmfile helmfile.yaml.gotmpl");
+    Outcome::of(import.env("TOKEN", "wombat-wombat"))
+        .exits(1)
+        .says("at http://host/a")
+        .never_says("wombat");
 }

@@ -6,10 +6,9 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde_json::Map;
 
-use super::state::State;
+use super::state::{State, inherited, is_likely_secret};
 use crate::object::workload::items;
 use crate::ops::import::vocabulary::Vocabulary;
-use crate::secrets::{SHORTEST_PIECE, guess};
 use crate::{config, git, interrupt};
 
 impl State {
@@ -30,18 +29,11 @@ impl State {
         let files = (self.files())
             .filter(|it| *it == self.file || it.extension().is_some_and(|it| it == "gotmpl"));
         let templates = String::from_iter(files.filter_map(|it| config::read_text(&it).ok()));
-        let is_read = |name: &str, value: &str| {
-            let is_quoted = ['"', '`']
-                .iter()
-                .any(|it| templates.contains(&format!("{it}{name}{it}")));
-            // A template may also compute the name.
-            let is_secret = guess::is_suspect(name, value) && !["PWD", "OLDPWD"].contains(&name);
-            is_quoted || is_secret && value.len() >= SHORTEST_PIECE
+        let is_quoted = |name: &str| {
+            (['"', '`'].iter()).any(|it| templates.contains(&format!("{it}{name}{it}")))
         };
-        let all = std::env::vars_os().filter_map(|(name, value)| {
-            Some((name.into_string().ok()?, value.to_str()?.trim().to_owned()))
-        });
-        all.filter(|(name, value)| is_read(name, value)).collect()
+        // A template may also compute the name.
+        (inherited().filter(|it| is_quoted(&it.0) || is_likely_secret(it))).collect()
     }
 }
 

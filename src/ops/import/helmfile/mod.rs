@@ -3,6 +3,7 @@
 mod environments;
 mod inputs;
 mod release;
+mod scalars;
 mod state;
 
 use std::collections::BTreeMap;

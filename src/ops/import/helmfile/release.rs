@@ -60,7 +60,7 @@ impl Helmfile<'_> {
         };
         block.set("namespace", namespace);
         block.set("release_name", Some(name).filter(|it| *it != block.name));
-        self.set_chart(block, state, release);
+        self.set_chart(draft, block, state, release);
         let condition = release["condition"]
             .as_str()
             .map(|it| format!("/{}", it.replace('.', "/")));
@@ -134,13 +134,21 @@ impl Helmfile<'_> {
         }
     }
 
-    fn set_chart(&self, block: &mut Block, state: &State, release: &Value) {
+    fn set_chart(&self, draft: &mut Draft, block: &mut Block, state: &State, release: &Value) {
         let chart = release["chart"].as_str().unwrap_or_default();
         let (alias, name) = chart.split_once('/').unwrap_or_default();
         let repository = items(&state.body["repositories"])
             .iter()
             .find(|it| it["name"] == alias);
         let url = repository.map(|it| (it["url"].as_str().unwrap_or_default(), it["oci"] == true));
+        let is_set = |it: &Value| it.as_str().is_some_and(|it| !it.is_empty());
+        let has_login = repository.is_some_and(|it| is_set(&it["password"]))
+            || url.is_some_and(|(url, is_oci)| !is_oci && fetch::shown(url) != url);
+        if has_login {
+            let remedy =
+                "its login is left out; store it with `helm repo add` or `helm registry login`";
+            draft.leave(format!("the repository {alias}"), remedy);
+        }
         match url {
             Some((url, true)) => block.set(
                 "chart",

@@ -7,11 +7,13 @@ use anyhow::{Context, Result, bail};
 use serde_json::Value;
 use tokio::process::Command;
 
+use super::scalars;
 use crate::diagnostic::Diagnostic;
 use crate::object::workload::items;
 use crate::ops::import::checkout::real;
+use crate::secrets::{SHORTEST_PIECE, Secrets, guess};
 use crate::tools::{Tool, Tools};
-use crate::{config, process, yaml};
+use crate::{config, fetch, process, yaml};
 
 /// One file of a helmfile, in one environment.
 pub(super) struct State {
@@ -47,7 +49,7 @@ impl Helmfile<'_> {
         let mut found = names(plain.collect());
         if found.is_empty() {
             found = names(
-                self.build("default", &[])
+                self.build("default", &[], None)
                     .await?
                     .into_iter()
                     .map(|it| it.1)
@@ -59,13 +61,13 @@ impl Helmfile<'_> {
     }
 
     pub(super) async fn states(&self, environment: &str) -> Result<Vec<State>> {
-        let plain = self.build(environment, &[]).await?;
+        let plain = self.build(environment, &[], None).await?;
         let releases = plain.iter().flat_map(|it| items(&it.1["releases"]));
         let has_template = releases
             .flat_map(|it| items(&it["values"]))
             .any(is_template);
         let mut embedded = if has_template {
-            self.build(environment, &["--embed-values"]).await?
+            self.embedded(environment).await?
         } else {
             Vec::new()
         }
@@ -74,13 +76,30 @@ impl Helmfile<'_> {
             folder: config::folder_of(&file).into(),
             file,
             body,
-            embedded: embedded.next().unwrap_or_default().1,
+            embedded: embedded.next().unwrap_or_default(),
         });
         Ok(states.collect())
     }
 
+    async fn embedded(&self, environment: &str) -> Result<Vec<Value>> {
+        let build = |variable| self.build(environment, &["--embed-values"], variable);
+        let mut bodies = Vec::from_iter(build(None).await?.into_iter().map(|it| it.1));
+        if (bodies.iter()).any(|it| scalars::has_doubtful(&it["releases"])) {
+            let twins = build(Some(scalars::OLDER_PARSER)).await?;
+            for (body, (_, twin)) in bodies.iter_mut().zip(&twins) {
+                scalars::read_as_helm_does(body, twin);
+            }
+        }
+        Ok(bodies)
+    }
+
     /// Each of its files, with its path.
-    async fn build(&self, environment: &str, flags: &[&str]) -> Result<Vec<(PathBuf, Value)>> {
+    async fn build(
+        &self,
+        environment: &str,
+        flags: &[&str],
+        variable: Option<(&str, &str)>,
+    ) -> Result<Vec<(PathBuf, Value)>> {
         let program = which::which("helmfile")
             .context("there is no `helmfile` on PATH; install it, as it is what reads the file")?;
         let mut command = Command::new(program);
@@ -91,13 +110,16 @@ impl Helmfile<'_> {
             .arg(self.tools.program(Tool::Helm).await?);
         command
             .args(["--quiet", "--environment", environment, "build"])
-            .args(flags);
+            .args(flags)
+            .envs(variable);
         let output = process::run(command, None).await?;
         if !output.status.success() {
-            let said = String::from_utf8_lossy(&output.stderr);
+            let said = fetch::without_credentials(&String::from_utf8_lossy(&output.stderr));
+            let secrets = Secrets::default();
+            (inherited().filter(is_likely_secret)).for_each(|it| secrets.add(&it.1));
             let failed = Diagnostic::error(format!(
                 "helmfile cannot build the environment `{environment}`: {}",
-                said.trim()
+                secrets.mask(said.trim())
             ));
             bail!(failed.help("run `helmfile build` until it works, or leave this environment out by naming the others with --environment"));
         }
@@ -124,6 +146,19 @@ impl Helmfile<'_> {
         states.sort_by(|one, other| one.0.cmp(&other.0));
         Ok(states)
     }
+}
+
+/// The variables that helmfile inherits, with their values.
+pub(super) fn inherited() -> impl Iterator<Item = (String, String)> {
+    std::env::vars_os().filter_map(|(name, value)| {
+        Some((name.into_string().ok()?, value.to_str()?.trim().to_owned()))
+    })
+}
+
+pub(super) fn is_likely_secret((name, value): &(String, String)) -> bool {
+    guess::is_suspect(name, value)
+        && !["PWD", "OLDPWD"].contains(&&**name)
+        && value.len() >= SHORTEST_PIECE
 }
 
 /// A release's namespace and name.
