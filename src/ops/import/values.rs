@@ -91,30 +91,16 @@ impl Draft {
     /// Puts an expression in the place of each secret that is known or can be guessed, and of each text from
     /// outside the vocabulary.
     pub(super) fn hide_secrets(&mut self, value: &mut Value, owner: &str, known: &[KnownSecret]) {
-        let (guessed, vocabulary) = (guess::likely(value), self.vocabulary.clone());
-        let is_from_files = |text: &str| vocabulary.as_ref().is_none_or(|it| it.covers(text));
+        let guessed = guess::likely(value);
         let place = Place {
             path: String::new(),
             words: Vec::new(),
         };
         let mut hide = |place: &Place, value: &mut Value| {
             let is_guessed = guessed.contains(&place.path);
-            let mut hidden = |text: &str, is_guessed: bool| {
-                let rest = (known.iter().filter(|it| holds(text, it)))
-                    .fold(text.to_owned(), |rest, it| rest.replace(&it.0, " "));
-                let made = from_secrets(text, known);
-                let is_secret = !is_from_files(&rest) || is_guessed && made.is_none();
-                if !is_secret || is_secret_reference(text) {
-                    return made;
-                }
-                let words = Vec::from_iter(place.words.iter().filter(|it| is_from_files(it)));
-                let last = words[words.len().saturating_sub(2)..].iter();
-                let name = last.fold(owner.to_owned(), |name, word| format!("{name}_{word}"));
-                Some(self.add_variable(&name, text))
-            };
             match value {
                 Value::String(text) => {
-                    if let Some(made) = hidden(text, is_guessed) {
+                    if let Some(made) = self.hidden(text, is_guessed, owner, place, known) {
                         *value = expression(made);
                     }
                 }
@@ -122,24 +108,54 @@ impl Draft {
                 Value::Number(number)
                     if number.to_string().matches(char::is_numeric).count() > DIGITS_OF_A_COUNT =>
                 {
-                    if let Some(made) = hidden(&number.to_string(), is_guessed) {
+                    if let Some(made) =
+                        self.hidden(&number.to_string(), is_guessed, owner, place, known)
+                    {
                         *value = expression(format!("tonumber({made})"));
                     }
                 }
                 Value::Object(fields) => {
-                    let entries = std::mem::take(fields).into_iter();
-                    fields.extend(entries.map(|(key, field)| {
-                        let made = (!is_from_files(&key)).then(|| hidden(&key, false));
-                        match made.flatten() {
-                            Some(made) => text::with_computed_key(made, field),
-                            None => (key, field),
-                        }
-                    }));
+                    for (key, field) in std::mem::take(fields) {
+                        let (key, field) = if !self.is_from_files(&key)
+                            && let Some(made) = self.hidden(&key, false, owner, place, known)
+                        {
+                            text::with_computed_key(made, field)
+                        } else {
+                            (key, field)
+                        };
+                        fields.insert(key, field);
+                    }
                 }
                 _ => {}
             }
         };
         place.visit(value, &mut hide);
+    }
+
+    /// The expression to write for `text`, unless it can stay as it is.
+    fn hidden(
+        &mut self,
+        text: &str,
+        is_guessed: bool,
+        owner: &str,
+        place: &Place,
+        known: &[KnownSecret],
+    ) -> Option<String> {
+        let rest = (known.iter().filter(|it| holds(text, it)))
+            .fold(text.to_owned(), |rest, it| rest.replace(&it.0, " "));
+        let made = from_secrets(text, known);
+        let is_secret = !self.is_from_files(&rest) || is_guessed && made.is_none();
+        if !is_secret || is_secret_reference(text) {
+            return made;
+        }
+        let words = Vec::from_iter(place.words.iter().filter(|it| self.is_from_files(it)));
+        let last = words[words.len().saturating_sub(2)..].iter();
+        let name = last.fold(owner.to_owned(), |name, word| format!("{name}_{word}"));
+        Some(self.add_variable(&name, text))
+    }
+
+    fn is_from_files(&self, text: &str) -> bool {
+        self.vocabulary.as_ref().is_none_or(|it| it.covers(text))
     }
 }
 

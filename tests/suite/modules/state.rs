@@ -100,14 +100,9 @@ fn a_module_from_git_runs_with_terraform_too() {
     for arguments in [
         "init --initial-branch main",
         "add .",
-        "-c user.name=test -c user.email=test@example.com commit --message module",
+        "commit --message module",
     ] {
-        Outcome::of(
-            Command::new("git")
-                .args(arguments.split(' '))
-                .current_dir(repository.root()),
-        )
-        .exits(0);
+        crate::support::git(&repository, arguments);
     }
     let address =
         format!("git::file://{}//echo?ref=main", repository.root().display()).replace(' ', "%20");

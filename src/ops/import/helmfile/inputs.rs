@@ -39,13 +39,17 @@ impl State {
 
 /// Of what is committed, and of the helmfile's own files that have yet to be.
 pub(super) async fn vocabulary(states: impl Iterator<Item = &State>) -> Result<Vocabulary> {
-    let (mut vocabulary, mut checkouts) = (Vocabulary::default(), BTreeSet::new());
-    let files = states.flat_map(State::files);
-    for file in BTreeSet::from_iter(files.filter_map(|it| it.canonicalize().ok())) {
-        checkouts.extend(git::checkout_of(config::folder_of(&file)).await);
-        if !git::tracks_or_ignores(&file).await {
-            vocabulary.learn(&config::read_text(&file).unwrap_or_default());
+    let named = states.flat_map(State::files);
+    let files = BTreeSet::from_iter(named.filter_map(|it| it.canonicalize().ok()));
+    let mut vocabulary = Vocabulary::default();
+    for file in &files {
+        if !git::tracks_or_ignores(file).await {
+            vocabulary.learn(&config::read_text(file).unwrap_or_default());
         }
+    }
+    let mut checkouts = BTreeSet::new();
+    for folder in BTreeSet::from_iter(files.iter().map(|it| config::folder_of(it))) {
+        checkouts.extend(git::checkout_of(folder).await);
     }
     for checkout in checkouts {
         vocabulary.learn(&git::tracked_text(&checkout).await);

@@ -9,13 +9,17 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::Value;
 
+use crate::yaml;
+
 pub(super) const OLDER_PARSER: (&str, &str) = ("HELMFILE_GO_YAML_V3", "false");
 
 static TIME: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"^\d{4}-\d\d-\d\dT\S+$").expect("the pattern is valid"));
 
 fn may_be_boolean(text: &str) -> bool {
-    ["y", "yes", "on", "n", "no", "off"].contains(&&*text.to_lowercase())
+    // Both parsers agree on `true` and `false`.
+    (yaml::keyword(text).and_then(|it| it.as_bool()))
+        .is_some_and(|it| !text.eq_ignore_ascii_case(&it.to_string()))
 }
 
 pub(super) fn has_doubtful(printed: &Value) -> bool {
